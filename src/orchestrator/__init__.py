@@ -1,0 +1,1 @@
+"""From design documents to a verified operator, one phase at a time."""

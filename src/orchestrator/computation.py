@@ -1,0 +1,69 @@
+"""The math of an operator: what tracing a golden gives, and what the generator starts from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pypto.graph.dtypes import DataType
+from pypto.graph.ir import Shape, Value
+from pypto.graph.scalars import Scalar, Var
+from pypto.source import Location
+
+
+@dataclass(frozen=True)
+class TensorType:
+    """Extents are expressions of the design's dynamic axes."""
+
+    shape: Shape
+    dtype: DataType
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One parameter of the golden."""
+
+    name: str
+    value: Value | None
+    """For a tensor, the load of its whole argument buffer."""
+    default: str | None = None
+    """Python source of the default, if it has one."""
+    is_pinned: bool = False
+    """The trace holds only while this non-tensor parameter equals `pinned_to`."""
+    pinned_to: Any = None
+
+
+@dataclass(frozen=True)
+class HostScalar:
+    """A float that the wrapper works out, so that a new one never recompiles the kernel."""
+
+    value: Value
+    """The rank-0 float32 load that stands for it in the graph."""
+    expression: str
+    """Python source over the scalar parameters, the dynamic axes' names and `math`."""
+
+
+@dataclass(frozen=True)
+class Guard:
+    """Something that the trace assumed of the dynamic axes. The wrapper checks it."""
+
+    condition: Scalar
+    location: Location | None
+
+
+@dataclass
+class Computation:
+    """A straight-line graph of whole tensors, whose extents may be symbolic."""
+
+    library: Literal["numpy", "torch"]
+    axes: dict[str, Var]
+    parameters: list[Parameter]
+    values: list[Value]
+    """In program order. `Value.name` is the golden's variable, where there was one."""
+    outputs: list[Value]
+    returns_tuple: bool
+    variables: dict[str, list[Value]]
+    """Every tensor that each of the golden's variables was bound to, in order."""
+    host_scalars: list[HostScalar] = field(default_factory=list)
+    guards: list[Guard] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)

@@ -1,0 +1,64 @@
+"""What one implementation file is to hold: the generator's input and output."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from orchestrator.computation import Computation
+from pypto.graph.ir import CubeTiles, Value
+from pypto.source import Location
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """What DESIGN.md asks of one module. Anything may be absent."""
+
+    blocks: dict[str, int] = field(default_factory=dict)
+    """Block extent by dynamic axis."""
+    vector_tile: tuple[int, ...] | None = None
+    cube_tiles: CubeTiles | None = None
+    location: Location | None = None
+
+
+@dataclass(frozen=True)
+class Module:
+    id: int
+    name: str
+    description: str
+    values: tuple[Value, ...]
+    """The part of the computation that this module does, in program order."""
+    outputs: dict[str, Value]
+    tiling: Tiling = Tiling()
+
+
+@dataclass(frozen=True)
+class Phase:
+    """A whole kernel for `modules`, with its wrapper."""
+
+    stem: str
+    """`<op>` or `<op>_module12`: the wrapper is `<stem>_wrapper`."""
+    computation: Computation
+    modules: tuple[Module, ...]
+    parameters: tuple[str, ...]
+    """Those of the golden's parameters that the wrapper takes, in order."""
+    outputs: dict[str, Value]
+    returns_tuple: bool
+    axis_ranges: dict[str, tuple[int, int]] = field(default_factory=dict)
+    platform: str | None = None
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A block or tile shape in the generated code, and where it came from."""
+
+    module: str
+    subject: str
+    value: str
+    from_design: bool
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Implementation:
+    source: str
+    choices: tuple[Choice, ...]

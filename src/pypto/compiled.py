@@ -1,0 +1,42 @@
+"""What the compiler hands to the runtime."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from pypto.graph.scalars import Scalar, Var
+
+
+@dataclass(frozen=True)
+class StageSummary:
+    """One stage of the plan, for reports."""
+
+    unit: str  # "vector" or "cube"
+    description: str
+    lines: tuple[str, ...]  # the user's lines, as "file.py:12"
+    tile: tuple[int, ...]
+    memory: dict[str, int]  # bytes on chip, by memory
+
+
+@dataclass(frozen=True)
+class CompiledKernel:
+    """Ascend C, and its host side as expressions of the dynamic extents.
+
+    The entry takes one pointer for each tensor parameter, then `workspace`, then `tiling`, which
+    points at one int64 for each of `extents`.
+    """
+
+    name: str
+    entry: str
+    platform: str
+    source: str
+    extents: tuple[Var, ...]
+    blocks: Scalar
+    workspace_bytes: Scalar
+    written: tuple[bool, ...]
+    """For each tensor parameter, whether the kernel may write it."""
+    stages: tuple[StageSummary, ...]
+    notes: tuple[str, ...]
+    """Choices that the user should know of, such as a tile shape that did not fit."""
+    levels: dict[str, str]
+    """The text of each level above the Ascend C, by file name, for dumps."""

@@ -1,0 +1,66 @@
+"""The exceptions that we raise, under upstream's names where it has one."""
+
+from __future__ import annotations
+
+from pypto.source import Location
+
+
+class PyptoError(Exception):
+    def __init__(self, err_code: int, msg: str | BaseException) -> None:
+        if isinstance(msg, BaseException):
+            msg = f"ErrCode: {err_code:X}, {type(msg).__name__}: {msg}"
+        super().__init__(msg)
+        self.err_code = err_code
+
+
+class PyptoGeneralError(PyptoError):
+    """An error that can point at the user's line."""
+
+    code = 0xF1FFFF
+
+    def __init__(self, msg: str | BaseException, location: Location | None = None) -> None:
+        super().__init__(self.code, msg)
+        self.cause: str = self.args[0]
+        self.location = location
+
+    def __str__(self) -> str:
+        if self.location is None:
+            return self.cause
+        _, *callers = self.location.chain()
+        lines = [f"{self.location}: {self.location.text}", self.cause]
+        return "\n".join(lines + [f"  called from {call}: {call.text}" for call in callers])
+
+    def __reduce__(self) -> tuple[type[PyptoGeneralError], tuple[str, Location | None]]:
+        return type(self), (self.cause, self.location)
+
+
+class FeError(PyptoGeneralError):
+    """The program, or a call of it, breaks a rule of the language."""
+
+    code = 0xF00002
+
+
+class PassError(PyptoGeneralError):
+    """A legal program that cannot be lowered for the chip."""
+
+    code = 0xF40000
+
+
+class PyptoRtError(PyptoGeneralError):
+    """A kernel could not be built or run."""
+
+    code = 0xF70000
+
+
+class VerifyError(PyptoGeneralError):
+    """A result differs from its reference."""
+
+    code = 0xFB0000
+
+
+class MachineError(PyptoRtError):
+    """Something is missing on this machine: a compiler, CANN, a device."""
+
+
+class InternalError(PyptoGeneralError):
+    """A bug in the compiler, not in the user's program."""

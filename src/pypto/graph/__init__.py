@@ -1,0 +1,1 @@
+"""The graph: tensors with valid shapes, buffers, and loop and branch regions."""

@@ -1,0 +1,8 @@
+"""The op table. `ops.add(x, y)` records a value; `ops.add` is also that op's record."""
+
+from pypto.graph.ops.base import *  # noqa: F403
+from pypto.graph.ops.casts import *  # noqa: F403
+from pypto.graph.ops.elementwise import *  # noqa: F403
+from pypto.graph.ops.movement import *  # noqa: F403
+from pypto.graph.ops.reductions import *  # noqa: F403
+from pypto.graph.ops.sources import *  # noqa: F403

@@ -1,0 +1,116 @@
+"""Changes of element type."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from pypto.graph.dtypes import ALL, BOOL, F32, Array, DataType
+from pypto.graph.ir import Value
+from pypto.graph.ops.base import Resolve
+from pypto.graph.ops.elementwise import Pointwise
+
+
+class CastMode(Enum):
+    """`CAST_NONE` rounds as NumPy does: toward zero into integers, else to nearest even."""
+
+    CAST_NONE = 0
+    CAST_RINT = 1
+    CAST_ROUND = 2
+    CAST_FLOOR = 3
+    CAST_CEIL = 4
+    CAST_TRUNC = 5
+    CAST_ODD = 6
+
+
+_TO_WHOLE: dict[CastMode, Callable[[Array], Any]] = {
+    CastMode.CAST_RINT: np.rint,
+    CastMode.CAST_ROUND: lambda x: np.copysign(np.floor(np.abs(x) + 0.5), x),
+    CastMode.CAST_FLOOR: np.floor,
+    CastMode.CAST_CEIL: np.ceil,
+}
+
+
+def _round_to_float(exact: Array, dtype: DataType, mode: CastMode) -> Array:
+    nearest = exact.astype(dtype.numpy)
+    if mode in (CastMode.CAST_NONE, CastMode.CAST_RINT):
+        return nearest
+    # Neighbouring floats of one sign have neighbouring bit patterns.
+    bits = nearest.view(f"u{dtype.size}")
+    inner = bits - (np.abs(nearest.astype(np.float64)) > np.abs(exact))
+    low, high = (np.abs(b.view(dtype.numpy).astype(np.float64)) for b in (inner, inner + 1))
+    outwards = {
+        CastMode.CAST_TRUNC: np.zeros(exact.shape, bool),
+        CastMode.CAST_FLOOR: exact < 0,
+        CastMode.CAST_CEIL: exact > 0,
+        CastMode.CAST_ODD: inner % 2 == 0,
+        CastMode.CAST_ROUND: (np.abs(exact) >= (low + high) / 2) | (bits > inner),
+    }[mode]
+    rounded: Array = (inner + (outwards & (low < np.abs(exact)))).view(dtype.numpy)
+    return rounded
+
+
+def _round_to_integer(exact: Array, dtype: DataType, mode: CastMode, saturate: bool) -> Array:
+    whole = np.nan_to_num(_TO_WHOLE.get(mode, np.trunc)(exact), nan=0.0)
+    limits = dtype if saturate or dtype.size >= 4 else DataType.DT_INT32
+    top = np.array(limits.highest, limits.numpy)
+    inside = np.maximum(whole, limits.lowest).astype(limits.numpy)
+    return np.where(whole >= limits.highest, top, inside).astype(dtype.numpy)
+
+
+class Cast(Pointwise):
+    """Float32 to float32 with a mode rounds to a whole number.
+
+    Into 8- and 16-bit integers, and between integers, the low bits are kept unless `saturate`.
+    Floats always saturate into wider integers, and NaN gives 0.
+    """
+
+    def __call__(
+        self,
+        operand: Value,
+        dtype: DataType,
+        mode: CastMode = CastMode.CAST_NONE,
+        saturate: bool = False,
+    ) -> Value:
+        self.check_dtype(dtype, ALL)
+        if dtype is operand.dtype and (dtype is not F32 or mode is CastMode.CAST_NONE):
+            return operand
+        return self.record_broadcast([operand], dtype, mode=mode, saturate=saturate)
+
+    def evaluate(self, value: Value, inputs: Sequence[Array], resolve: Resolve) -> Array:
+        source, target = value.inputs[0].dtype, value.dtype
+        mode, saturate = value.attrs["mode"], value.attrs["saturate"]
+        array = inputs[0].reshape(-1)
+        if target is BOOL:
+            result = array != 0
+        elif source is target:
+            result = _TO_WHOLE.get(mode, np.trunc)(array.astype(np.float64))
+        elif target.is_float:
+            result = _round_to_float(array.astype(np.float64), target, mode)
+        elif source.is_float:
+            result = _round_to_integer(array.astype(np.float64), target, mode, saturate)
+        elif saturate and source is not BOOL:
+            low, high = max(source.lowest, target.lowest), min(source.highest, target.highest)
+            result = np.clip(array, low, high)
+        else:
+            result = array
+        return np.asarray(result).astype(target.numpy).reshape(inputs[0].shape)
+
+
+class Bitcast(Pointwise):
+    """The same bits as another type of the same width."""
+
+    def __call__(self, operand: Value, dtype: DataType) -> Value:
+        if dtype.size != operand.dtype.size:
+            raise self.error(f"{operand.dtype.name} and {dtype.name} differ in width")
+        return operand if dtype is operand.dtype else self.record_broadcast([operand], dtype)
+
+    def evaluate(self, value: Value, inputs: Sequence[Array], resolve: Resolve) -> Array:
+        return inputs[0].view(value.dtype.numpy)
+
+
+cast = Cast("cast")
+bitcast = Bitcast("bitcast")

@@ -1,0 +1,86 @@
+"""Reductions along one axis, and matmul. Only valid elements enter either."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from pypto.graph.dtypes import BF16, F16, F32, I8, I32, Array, DataType, Number
+from pypto.graph.ir import Value
+from pypto.graph.ops import elementwise
+from pypto.graph.ops.base import AxisMap, Op, Resolve, Role, broadcast_axes
+
+
+class Reduction(Op):
+    """Folds `combine` along an axis, which stays with extent 1. Floats accumulate in float32."""
+
+    def __init__(
+        self,
+        name: str,
+        combine: elementwise.Elementwise,
+        identity: Callable[[DataType], Number],
+        instruction: str | None = None,
+    ) -> None:
+        super().__init__(name)
+        self.combine, self.identity, self.instruction = combine, identity, instruction
+
+    def __call__(self, operand: Value, axis: int) -> Value:
+        self.check_dtype(operand.dtype, self.combine.dtypes)
+        axis = self.normalise_axis(axis, operand.rank)
+        shape, valid = ((*s[:axis], 1, *s[axis + 1 :]) for s in (operand.shape, operand.valid))
+        return self.record([operand], operand.dtype, shape, valid, axis=axis)
+
+    def axes(self, value: Value) -> tuple[AxisMap, ...]:
+        reduced = value.attrs["axis"]
+        return (tuple(Role.REDUCED if axis == reduced else axis for axis in range(value.rank)),)
+
+    def evaluate(self, value: Value, inputs: Sequence[Array], resolve: Resolve) -> Array:
+        axis, dtype = value.attrs["axis"], value.dtype
+        data = inputs[0].take(range(resolve(value.inputs[0].valid[axis])), axis)
+        result: Array = self.combine.reference.reduce(  # type: ignore[attr-defined]
+            data.astype(np.float64) if dtype.is_float else data,
+            axis,
+            keepdims=True,
+            initial=self.identity(dtype),
+        )
+        return result.astype(dtype.numpy)
+
+
+class Matmul(Op):
+    """[..., M, K] by [..., K, N], accumulated in float32 or int32. Batch axes broadcast."""
+
+    results = {F16: (F16, F32), BF16: (BF16, F32), F32: (F32,), I8: (I32,)}  # noqa: RUF012
+
+    def __call__(self, left: Value, right: Value, dtype: DataType) -> Value:
+        self.check_dtype(left.dtype, list(self.results))
+        if left.dtype is not right.dtype:
+            raise self.error(f"operands are {left.dtype.name} and {right.dtype.name}; cast one")
+        if dtype not in self.results[left.dtype]:
+            options = " or ".join(option.name for option in self.results[left.dtype])
+            raise self.error(f"{left.dtype.name} operands give {options}, not {dtype.name}")
+        if min(left.rank, right.rank) < 2 or left.shape[-1] != right.shape[-2]:
+            raise self.error(
+                f"cannot multiply {list(left.shape)} by {list(right.shape)}: "
+                "the shapes must be [..., M, K] and [..., K, N]"
+            )
+        batch, valid = self.broadcast([(x.shape[:-2], x.valid[:-2]) for x in (left, right)])
+        shape = (*batch, left.shape[-2], right.shape[-1])
+        return self.record([left, right], dtype, shape, (*valid, left.valid[-2], right.valid[-1]))
+
+    def axes(self, value: Value) -> tuple[AxisMap, ...]:
+        left, right = (broadcast_axes(x.shape[:-2], value.shape[:-2]) for x in value.inputs)
+        return (*left, value.rank - 2, Role.CONTRACTED), (*right, Role.CONTRACTED, value.rank - 1)
+
+    def evaluate(self, value: Value, inputs: Sequence[Array], resolve: Resolve) -> Array:
+        depth = min(resolve(value.inputs[0].valid[-1]), resolve(value.inputs[1].valid[-2]))
+        left, right = (array.astype(np.float64) for array in inputs)
+        result: Array = left[..., :depth] @ right[..., :depth, :]
+        return result.astype(value.dtype.numpy)
+
+
+sum = Reduction("sum", elementwise.add, lambda _: 0, "WholeReduceSum")
+prod = Reduction("prod", elementwise.mul, lambda _: 1)
+amax = Reduction("amax", elementwise.maximum, lambda dtype: dtype.lowest, "WholeReduceMax")
+amin = Reduction("amin", elementwise.minimum, lambda dtype: dtype.highest, "WholeReduceMin")
+matmul = Matmul("matmul")
