@@ -45,6 +45,24 @@ class Phase:
     returns_tuple: bool
     axis_ranges: dict[str, tuple[int, int]] = field(default_factory=dict)
     platform: str | None = None
+    typical_extents: dict[str, int] = field(default_factory=dict)
+    """The largest listed size of each dynamic axis. It steers block sizes and limits nothing."""
+    variants: tuple[Phase, ...] = ()
+    """The same phase traced at each other supported combination of dtypes."""
+    edits: tuple[Edit, ...] = ()
+    """Earlier phases whose files someone changed, oldest first."""
+    exact: bool = False
+    """Forbids the rewrites that `Implementation.liberties` lists."""
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A file that someone changed or wrote. Later files keep its changed Layer H functions."""
+
+    phase: Phase
+    """What the file was generated from, on the same `Computation` as the later phase."""
+    source: str
+    path: str
 
 
 @dataclass(frozen=True)
@@ -62,3 +80,7 @@ class Choice:
 class Implementation:
     source: str
     choices: tuple[Choice, ...]
+    liberties: tuple[str, ...] = ()
+    """Rewrites that round differently from the golden. If a gate fails, retry with `exact`."""
+    carried: tuple[str, ...] = ()
+    """The hand-edited functions that the file keeps."""
