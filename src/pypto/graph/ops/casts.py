@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pypto.graph.dtypes import ALL, BOOL, F32, Array, DataType
+from pypto.graph.dtypes import ALL, BOOL, F16, F32, Array, DataType
 from pypto.graph.ir import Value
 from pypto.graph.ops.base import Resolve
 from pypto.graph.ops.elementwise import Pointwise
@@ -65,7 +65,8 @@ class Cast(Pointwise):
     """Float32 to float32 with a mode rounds to a whole number.
 
     Into 8- and 16-bit integers, and between integers, the low bits are kept unless `saturate`.
-    Floats always saturate into wider integers, and NaN gives 0.
+    Floats always saturate into wider integers, and NaN gives 0. `CAST_ODD` is for float32 to
+    float16; elsewhere it means `CAST_NONE`.
     """
 
     def __call__(
@@ -76,6 +77,8 @@ class Cast(Pointwise):
         saturate: bool = False,
     ) -> Value:
         self.check_dtype(dtype, ALL)
+        if mode is CastMode.CAST_ODD and (operand.dtype, dtype) != (F32, F16):
+            mode = CastMode.CAST_NONE
         if dtype is operand.dtype and (dtype is not F32 or mode is CastMode.CAST_NONE):
             return operand
         return self.record_broadcast([operand], dtype, mode=mode, saturate=saturate)

@@ -16,6 +16,7 @@ from pypto.graph.dtypes import (
     FLOATS,
     I16,
     I32,
+    INTEGERS,
     NUMBERS,
     U16,
     U32,
@@ -58,7 +59,11 @@ class Pointwise(Op):
 
 
 class Elementwise(Pointwise):
-    """Operands of one dtype. It lowers by `instruction` where that applies, else by `expand`."""
+    """Operands of one dtype. It lowers by `instruction` where that applies, else by `expand`.
+
+    `expand` gets operands of at least 32 bits, and its result is rounded once, unless `widen` is
+    off. `meaning` stands in for `reference` where torch, which we follow, differs from NumPy.
+    """
 
     def __init__(
         self,
@@ -70,10 +75,13 @@ class Elementwise(Pointwise):
         result: DataType | None = None,
         instruction: Instruction | None = None,
         expand: Callable[..., Value] | None = None,
+        widen: bool = True,
+        meaning: Callable[..., Any] | None = None,
     ) -> None:
         super().__init__(name)
         self.arity, self.reference, self.dtypes, self.result = arity, reference, dtypes, result
         self.instruction, self.expand = instruction, expand
+        self.widen, self.meaning = widen, meaning or reference
 
     def __call__(self, *operands: Operand) -> Value:
         if len(operands) != self.arity:
@@ -85,7 +93,7 @@ class Elementwise(Pointwise):
     def evaluate(self, value: Value, inputs: Sequence[Array], resolve: Resolve) -> Array:
         if value.inputs[0].dtype.is_float:
             inputs = [array.astype(np.float64) for array in inputs]
-        return np.asarray(self.reference(*inputs)).astype(value.dtype.numpy)
+        return np.asarray(self.meaning(*inputs)).astype(value.dtype.numpy)
 
 
 class Where(Pointwise):
@@ -131,7 +139,8 @@ class Shift(Pointwise):
         self.instruction = Instruction(instruction, (I16, U16, I32, U32))
 
     def __call__(self, operand: Value, bits: int) -> Value:
-        self.check_dtype(operand.dtype, self.instruction.dtypes)
+        self.check_dtype(operand.dtype, INTEGERS)
+        assert 0 <= bits < 8 * operand.dtype.size
         return self.record_broadcast([operand], operand.dtype, bits=bits)
 
     def evaluate(self, value: Value, inputs: Sequence[Array], resolve: Resolve) -> Array:
@@ -157,7 +166,7 @@ maximum = _arithmetic("maximum", np.maximum, "Max")
 minimum = _arithmetic("minimum", np.minimum, "Min")
 sub = Elementwise("sub", 2, np.subtract, NUMBERS, instruction=Instruction("Sub", _ARITHMETIC))
 div = Elementwise("div", 2, np.divide, FLOATS, instruction=Instruction("Div", _HALF_AND_FLOAT))
-neg = Elementwise("neg", 1, np.negative, NUMBERS, expand=lambda x: x * -1)
+neg = Elementwise("neg", 1, np.negative, NUMBERS, expand=lambda x: x * -1, widen=False)
 exp = _float_function("exp", np.exp, "Exp")
 log = _float_function("log", np.log, "Ln")
 sqrt = _float_function("sqrt", np.sqrt, "Sqrt")
