@@ -59,8 +59,8 @@ class Evaluator:
             case ir.StoreRows(value, index, buffer):
                 rows, columns = map(self.resolve, value.valid)
                 for row in range(min(rows, self.resolve(index.valid[0]))):
-                    target = self._array(buffer)[self.values[index][row]]
-                    target[:columns] = self.values[value][row, :columns]
+                    if 0 <= (target := self.values[index][row]) < self.resolve(buffer.shape[0]):
+                        self._array(buffer)[target, :columns] = self.values[value][row, :columns]
             case ir.ReadElement(variable, buffer, indices):
                 self.variables[variable] = int(self._array(buffer)[(*map(self.resolve, indices),)])
             case ir.SetCell(cell, scalar):

@@ -34,6 +34,14 @@ _TO_WHOLE: dict[CastMode, Callable[[Array], Any]] = {
 }
 
 
+def _as_double(array: Array) -> Array:
+    """Bits that a float64 has no room for stay visible to a later rounding."""
+    if array.dtype.itemsize == 8:
+        lost = np.where(np.abs(array.astype(np.float64)) >= 2**53, array % 4096, 0)
+        array = array - lost + np.minimum(lost, 1) * 2048
+    return array.astype(np.float64)
+
+
 def _round_to_float(exact: Array, dtype: DataType, mode: CastMode) -> Array:
     nearest = exact.astype(dtype.numpy)
     if mode in (CastMode.CAST_NONE, CastMode.CAST_RINT):
@@ -92,7 +100,7 @@ class Cast(Pointwise):
         elif source is target:
             result = _TO_WHOLE.get(mode, np.trunc)(array.astype(np.float64))
         elif target.is_float:
-            result = _round_to_float(array.astype(np.float64), target, mode)
+            result = _round_to_float(_as_double(array), target, mode)
         elif source.is_float:
             result = _round_to_integer(array.astype(np.float64), target, mode, saturate)
         elif saturate and source is not BOOL:

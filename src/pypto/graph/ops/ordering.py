@@ -54,6 +54,8 @@ class Argsort(Op):
 
 
 argsort = Argsort("argsort")
+sort_keys = Argsort("sort_keys")
+"""The chip's sort: descending along the last axis, of float32 numbers that hold no NaN."""
 
 
 def topk(

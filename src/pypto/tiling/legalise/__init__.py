@@ -1,0 +1,20 @@
+"""Rewrites a graph into the ops and types that both chips have instructions for.
+
+What is left afterwards:
+
+- elementwise ops whose `instruction` covers their dtype, shifts by constants, `choose`, `bitcast`,
+  and casts in `conversions.INSTRUCTION_MODES`, whose mode is the one to emit and which saturate;
+- reductions in float32 or int32, `amax` and `amin` in float16 too, and `matmul`;
+- sources, movement and stores of 8-, 16- and 32-bit numbers;
+- `gather`, `scatter` and `sort_keys` along the last axis, `index_select` and `index_update` along
+  any other, and scans. Indices are int32, and whatever these compute is float32 or int32.
+
+No value is boolean, 64 bits wide or unused. Boolean memory is seen as uint8, and 64-bit memory as
+int32 with a trailing axis of 2.
+
+    %1 = lt(%x, %y); %2 = where(%1, %a, %b)    becomes    %2 = choose(%x, %y, %a, %b, comparison=lt)
+"""
+
+from pypto.tiling.legalise.rewriter import legalise
+
+__all__ = ["legalise"]

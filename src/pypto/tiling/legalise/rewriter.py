@@ -1,0 +1,135 @@
+"""The walk over a graph, and the builder that applies the rules.
+
+A rule takes a value whose inputs are already rewritten, and either declines with None or records a
+replacement with the ordinary ops. Those pass through the same builder, so a rule need only take one
+step. Boolean and 64-bit values are replaced by stand-ins that name their legal parts. Each consumer
+looks through the stand-in, which so ends up unused.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from pypto.graph import ir, ops
+from pypto.graph.builder import Builder, S
+from pypto.graph.dtypes import BOOL, I32, U8
+from pypto.tiling.legalise import booleans, conversions, routines, simplify, widths, words
+from pypto.tiling.legalise.recording import fit
+
+_RULES = (
+    simplify.simplify,
+    widths.expand_composite,
+    routines.rewrite,
+    booleans.rewrite,  # before `words`, which then has only comparisons and `where` to deal with
+    words.rewrite,
+    conversions.rewrite,
+    widths.rewrite,
+)
+
+
+def legalise(graph: ir.Graph) -> ir.Graph:
+    rewriter = _Rewriter()
+    with rewriter, np.errstate(all="ignore"):
+        rewriter.rewrite_block(graph.body)
+    return replace(graph, body=_without_dead_values(rewriter.body, set()))
+
+
+def _identity(value: ir.Value) -> Hashable:
+    # repr tells 0.0 from -0.0, and finds NaN equal to itself.
+    attrs = tuple((k, repr(v) if isinstance(v, float) else v) for k, v in value.attrs.items())
+    return value.op, value.inputs, attrs, value.dtype, value.shape, value.valid, value.hints
+
+
+class _Rewriter(Builder):
+    def __init__(self) -> None:
+        super().__init__()
+        self.replacements: dict[ir.Value, ir.Value] = {}
+        self.known: dict[Hashable, ir.Value] = {}
+        """Of this block only: reusing an outer block's value would force it through memory."""
+
+    def add(self, statement: S) -> S:
+        if not isinstance(statement, ir.Value):
+            return super().add(statement)
+        if statement.op is ops.load:
+            return cast(S, self._apply_rules(statement))
+        identity = _identity(statement)
+        if identity not in self.known:
+            self.known[identity] = self._apply_rules(statement)
+        return cast(S, self.known[identity])
+
+    def _apply_rules(self, value: ir.Value) -> ir.Value:
+        for rule in _RULES:
+            if (replacement := rule(value)) is not None:
+                return fit(replacement, value.shape, value.valid)
+        return super().add(value)
+
+    def rewrite_block(self, block: ir.Block) -> None:
+        for statement in block:
+            self.location = getattr(statement, "location", self.location)
+            self.hints = getattr(statement, "hints", self.hints)
+            self._rewrite(statement)
+
+    def _nested(self, block: ir.Block) -> ir.Block:
+        rewritten: ir.Block = []
+        outer, self.known = self.known, {}
+        with self.inside(rewritten):
+            self.rewrite_block(block)
+        self.known = outer
+        return rewritten
+
+    def _rewrite(self, statement: ir.Statement) -> None:
+        match statement:
+            case ir.Value():
+                inputs = tuple(self.replacements[operand] for operand in statement.inputs)
+                result = self.replacements[statement] = self.add(replace(statement, inputs=inputs))
+                result.name = result.name or statement.name
+            case ir.Store():
+                self.add(_store(replace(statement, value=self.replacements[statement.value])))
+            case ir.StoreRows():
+                value, index = (self.replacements[x] for x in ir.operands_of(statement))
+                self.add(_store_rows(replace(statement, value=value, index=ops.cast(index, I32))))
+            case ir.ReadElement() if statement.buffer.dtype is BOOL:
+                self.add(replace(statement, buffer=replace(statement.buffer, dtype=U8)))
+            case ir.Loop():
+                self.add(replace(statement, body=self._nested(statement.body)))
+            case ir.Branch():
+                if_true, if_false = map(self._nested, ir.blocks_of(statement))
+                self.add(replace(statement, if_true=if_true, if_false=if_false))
+            case _:
+                self.add(statement)
+
+
+def _store(store: ir.Store) -> ir.Store:
+    value, buffer = store.value, store.buffer
+    if value.dtype is BOOL:
+        return replace(store, value=ops.cast(value, U8), buffer=replace(buffer, dtype=U8))
+    if value.dtype.size == 8:
+        offsets = (*store.offsets, 0)
+        return replace(store, value=words.packed(value), buffer=words.of(buffer), offsets=offsets)
+    return store
+
+
+def _store_rows(store: ir.StoreRows) -> ir.StoreRows:
+    value, buffer = store.value, store.buffer
+    if value.dtype is BOOL:
+        return replace(store, value=ops.cast(value, U8), buffer=replace(buffer, dtype=U8))
+    if value.dtype.size == 8:
+        buffer = replace(buffer, shape=(buffer.shape[0], buffer.shape[1] * 2), dtype=I32)
+        return replace(store, value=ops.reinterpret(value, I32), buffer=buffer)
+    return store
+
+
+def _without_dead_values(block: ir.Block, used: set[ir.Value]) -> ir.Block:
+    kept: ir.Block = []
+    for statement in reversed(block):
+        if isinstance(statement, ir.Value) and statement not in used:
+            continue
+        for nested in ir.blocks_of(statement):
+            nested[:] = _without_dead_values(nested, used)
+        used.update(ir.operands_of(statement))
+        kept.append(statement)
+    return kept[::-1]

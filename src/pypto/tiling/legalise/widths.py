@@ -1,0 +1,76 @@
+"""Moves each computation to a type that the chip can do it in, rounding the result once."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pypto.graph import ops
+from pypto.graph.dtypes import BF16, BOOL, F16, F32, I16, I32, U16, U32, DataType
+from pypto.graph.ir import Value
+from pypto.tiling.legalise.recording import again, data_of, with_data
+
+_ORDERED = (ops.maximum, ops.minimum, ops.amax, ops.amin)
+_SINGLE_SOURCE_MOVEMENT = (ops.permute, ops.reshape, ops.view, ops.expand)
+
+
+def _computing_type(dtype: DataType) -> DataType:
+    return F32 if dtype.is_float else I32
+
+
+def expand_composite(value: Value) -> Value | None:
+    op = value.op
+    if not isinstance(op, ops.Elementwise) or op.expand is None:
+        return None
+    dtype = value.inputs[0].dtype
+    if op.instruction and {dtype, _computing_type(dtype)} & {*op.instruction.dtypes}:
+        return None
+    if op.widen and dtype.size < 4:
+        dtype = _computing_type(dtype)
+    result = op.expand(*(ops.cast(operand, dtype) for operand in value.inputs))
+    return ops.cast(result, value.dtype)
+
+
+def rewrite(value: Value) -> Value | None:
+    if value.op is ops.matmul:
+        return _narrow_matmul(value)
+    if value.dtype is BOOL or value.dtype.size == 8 or _is_native(value):
+        return None
+    dtype, data = value.dtype, data_of(value)
+    if dtype is U32 and value.op in _ORDERED:
+        flipped = [ops.bitcast(x, I32) + I32.lowest for x in data]
+        return ops.bitcast(with_data(value, flipped) + I32.lowest, U32)
+    wide = _computing_type(dtype)
+    if dtype is U16 and value.op in (ops.add, ops.sub, ops.mul):
+        wide = I16
+    result = with_data(value, [ops.cast(x, wide) for x in data])
+    # An empty maximum gives the identity of the wide type, which must become that of the narrow.
+    return ops.cast(result, dtype, saturate=value.op in (ops.amax, ops.amin))
+
+
+def _is_native(value: Value) -> bool:
+    op, dtype = value.op, value.dtype
+    if isinstance(op, ops.Elementwise | ops.Shift):
+        allowed: Sequence[DataType] = op.instruction.dtypes if op.instruction else ()
+        return dtype in allowed
+    if isinstance(op, ops.Reduction | ops.Scan) or value.attrs.get("combine"):
+        return dtype in (F32, I32) or (dtype is F16 and op in _ORDERED)
+    return op is not ops.gather or dtype.size > 1
+
+
+def _narrow_matmul(value: Value) -> Value | None:
+    """Products of 16-bit floats are exact in float32, and the cube is faster on them."""
+    if value.inputs[0].dtype is not F32:
+        return None
+    left, right = map(_before_widening, value.inputs)
+    if left.dtype is not right.dtype or left.dtype is F32:
+        return None
+    return again(value, [left, right])
+
+
+def _before_widening(value: Value) -> Value:
+    source = value.inputs[0] if value.inputs else value
+    if value.op is ops.cast and source.dtype in (F16, BF16):
+        return ops.with_valid(source, value.valid)
+    if value.op in _SINGLE_SOURCE_MOVEMENT and (narrow := _before_widening(source)) is not source:
+        return with_data(value, [narrow])
+    return value
