@@ -1,0 +1,89 @@
+"""PyPTO: tensor programs in Python, compiled to Ascend C. `docs/language.md` is the reference."""
+
+# ruff: noqa: F401
+
+import importlib
+from typing import Any
+
+from pypto import converter, error, experimental, frontend, op, operation, pypto_impl
+from pypto.frontend import jit
+from pypto.frontend import ops as _ops
+from pypto.frontend.arguments import from_torch
+from pypto.frontend.enums import (
+    AtomicRMWMode,
+    AtomicType,
+    CachePolicy,
+    CompStage,
+    DequantScaleRoundingMode,
+    OpType,
+    OutType,
+    PrecisionType,
+    ReduceMode,
+    ReLuType,
+    RunMode,
+    SatStatus,
+    SaturationMode,
+    ScatterMode,
+    StatusType,
+    TileOpFormat,
+    TopKAlgo,
+    TransMode,
+)
+from pypto.frontend.loops import is_loop_begin, is_loop_end, loop, loop_unroll
+from pypto.frontend.options import (
+    get_codegen_options,
+    get_cube_tile_shapes,
+    get_debug_options,
+    get_host_options,
+    get_pass_options,
+    get_vec_tile_shapes,
+    get_verify_options,
+    options,
+    reset_options,
+    set_codegen_options,
+    set_cube_tile_shapes,
+    set_debug_options,
+    set_host_options,
+    set_matrix_size,
+    set_options,
+    set_pass_options,
+    set_semantic_label,
+    set_vec_tile_shapes,
+    set_verify_options,
+)
+from pypto.frontend.paths import cond
+from pypto.frontend.platform import platform
+from pypto.frontend.recording import Function, get_current_function, get_last_function
+from pypto.frontend.symbolic import Element, ceildiv, max, min
+from pypto.graph.dtypes import DataType
+from pypto.graph.ops import CastMode
+from pypto.symbolic_scalar import SymbolicScalar, SymInt
+from pypto.tensor import Tensor
+
+function, element = Function, Element
+DYNAMIC = DYN = StatusType.DYNAMIC
+STATIC = StatusType.STATIC
+
+globals().update(
+    _ops.FUNCTIONS,
+    **DataType.__members__,
+    **DequantScaleRoundingMode.__members__,
+    # These hide the modules of the same names, as upstream's do.
+    tensor=Tensor,
+    symbolic_scalar=SymbolicScalar,
+)
+
+# The runtime takes a while to import, and defining a kernel does not need it.
+_DEFERRED = {"KernelFault": "pypto.runtime.faults", "profile": "pypto.runtime"}
+
+
+def bytes_of(dtype: DataType) -> int:
+    return dtype.size
+
+
+def __getattr__(name: str) -> Any:
+    if name == "runtime":
+        return importlib.import_module("pypto.runtime")
+    if name in _DEFERRED:
+        return getattr(importlib.import_module(_DEFERRED[name]), name)
+    raise AttributeError(f"module 'pypto' has no attribute {name!r}")

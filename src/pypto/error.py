@@ -64,3 +64,23 @@ class MachineError(PyptoRtError):
 
 class InternalError(PyptoGeneralError):
     """A bug in the compiler, not in the user's program."""
+
+
+class ParserError(PyptoError):
+    """Here for programs that catch it. We raise `FeError` in its place."""
+
+    def __init__(self, node: object, msg: str | BaseException) -> None:
+        super().__init__(FeError.code, msg)
+        self.node = node
+
+
+class RenderedParserError(ParserError):
+    pass
+
+
+class PyptoWarning(UserWarning):
+    """Something in the program is ignored, such as a misspelt option."""
+
+
+class PyptoNote(UserWarning):
+    """The compiler chose for the user, or overruled a wish, such as a tile shape."""

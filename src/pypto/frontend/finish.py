@@ -1,0 +1,107 @@
+"""Turns what was captured into a lean graph.
+
+Drops whatever cannot affect an argument, and declares each local and cell in the innermost block
+that can hold it: what is declared inside a loop is private to a trip, so trips can run side by side.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from pypto.error import FeError
+from pypto.frontend.capture import Capture
+from pypto.frontend.liveness import (
+    Liveness,
+    Place,
+    is_argument,
+    place_read,
+    place_written,
+    variable_set,
+    variables_used,
+)
+from pypto.graph import ir
+from pypto.graph.scalars import Expr, Var
+
+Path: TypeAlias = tuple[tuple[ir.Block, ir.Statement], ...]
+"""From the outside in, each block and the statement in it that leads to some statement."""
+
+
+def finish_block(capture: Capture) -> ir.Block:
+    body = capture.body
+    _dissolve_anchors(body)
+    births = {
+        place: {id(scope.block) for scope in birth.chain()}
+        for place, birth in capture.births.items()
+    }
+    liveness = Liveness(body, capture.homes, births)
+    _keep(body, _needed(body, liveness))
+    _declare(body, liveness)
+    return body
+
+
+def _dissolve_anchors(block: ir.Block) -> None:
+    statements, block[:] = block[:], []
+    for statement in statements:
+        for nested in ir.blocks_of(statement):
+            _dissolve_anchors(nested)
+        if isinstance(statement, ir.Branch) and not isinstance(statement.condition, Expr):
+            block += statement.if_true
+        else:
+            block.append(statement)
+
+
+def _paths(block: ir.Block, outer: Path = ()) -> Iterator[tuple[ir.Statement, Path]]:
+    for statement in block:
+        path = (*outer, (block, statement))
+        yield statement, path
+        for nested in ir.blocks_of(statement):
+            yield from _paths(nested, path)
+
+
+def _needed(body: ir.Block, liveness: Liveness) -> set[ir.Statement]:
+    paths = dict(_paths(body))
+    setters: dict[Var | None, ir.Statement] = {variable_set(s): s for s in paths}
+    waiting = [statement for statement in paths if is_argument(place_written(statement))]
+    needed: set[ir.Statement] = set()
+    while waiting:
+        statement = waiting.pop()
+        if statement not in needed:
+            needed.add(statement)
+            waiting += ir.operands_of(statement)
+            waiting += liveness.sources[statement]
+            waiting += (region for _, region in paths[statement][-2:])
+            waiting += (setters[v] for v in variables_used(statement) if v in setters)
+    return needed
+
+
+def _keep(block: ir.Block, needed: set[ir.Statement]) -> None:
+    block[:] = [statement for statement in block if statement in needed]
+    for statement in block:
+        for nested in ir.blocks_of(statement):
+            _keep(nested, needed)
+
+
+def _declare(body: ir.Block, liveness: Liveness) -> None:
+    uses: dict[Place, list[Path]] = defaultdict(list)
+    for statement, path in _paths(body):
+        place = place_read(statement) or place_written(statement)
+        if place and not is_argument(place):
+            uses[place].append(path)
+    for place, paths in uses.items():
+        accesses = [path[-1][1] for path in paths]
+        carriers = {loop for access in accesses for loop in liveness.carried_by[access]}
+        depth = 0
+        while paths[0][depth][1] not in carriers and all(
+            len(path) > depth + 1 and path[depth + 1][0] is paths[0][depth + 1][0] for path in paths
+        ):
+            depth += 1
+        block, first = paths[0][depth]
+        if isinstance(place, ir.Storage):
+            location = getattr(accesses[0], "location", None)
+            if not any(map(place_written, accesses)):
+                raise FeError(f"{place.name} is read here, but nothing was written to it", location)
+            block.insert(block.index(first), ir.Declare(place, location))
+        elif not isinstance(first, ir.SetCell):
+            block.insert(block.index(first), ir.SetCell(place, 0))

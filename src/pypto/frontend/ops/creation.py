@@ -1,0 +1,68 @@
+"""Tensors made from numbers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from pypto.error import FeError
+from pypto.frontend.capture import active_capture
+from pypto.frontend.ops.operands import number_of, static_shape, valid_of
+from pypto.frontend.symbolic import SymbolicScalar, SymInt
+from pypto.frontend.tensor import Tensor
+from pypto.graph import ops
+from pypto.graph.dtypes import F32, I32, DataType
+
+__all__ = ["arange", "full", "ones", "zeros"]
+
+
+def _require_kernel(op: str) -> None:
+    if active_capture() is None:
+        raise FeError(
+            f"pypto.{op} makes a tensor inside a kernel. To allocate on the host, "
+            f"use np.{op} or torch.{op} and pass the array to the kernel"
+        )
+
+
+def full(
+    size: Sequence[SymInt],
+    fill_value: Any,
+    dtype: DataType,
+    *,
+    valid_shape: Sequence[SymInt] | None = None,
+) -> Tensor:
+    _require_kernel("full")
+    shape = static_shape("full", size) or (1,)
+    fill = (
+        fill_value.expr if isinstance(fill_value, SymbolicScalar) else number_of("full", fill_value)
+    )
+    return Tensor.of(ops.full(shape, fill, dtype, valid_of("full", valid_shape, len(shape))))
+
+
+def _filled(op: str, fill: int, size: Sequence[Any], dtype: DataType | None) -> Tensor:
+    _require_kernel(op)
+    if size and isinstance(size[-1], DataType):
+        *size, dtype = size
+    return full(size[0] if size and isinstance(size[0], Sequence) else size, fill, dtype or F32)
+
+
+def zeros(*size: Any, dtype: DataType | None = None) -> Tensor:
+    return _filled("zeros", 0, size, dtype)
+
+
+def ones(*size: Any, dtype: DataType | None = None) -> Tensor:
+    return _filled("ones", 1, size, dtype)
+
+
+def arange(*bounds: Any) -> Tensor:
+    """(end), (start, end) or (start, end, step). FP32 if any is a float, else INT32."""
+    _require_kernel("arange")
+    numbers = [number_of("arange", bound) for bound in bounds]
+    start, end, step = (0, *numbers, 1) if len(numbers) == 1 else (*numbers, 1)[:3]
+    if len(numbers) > 3 or step == 0 or (end - start) / step < 0:
+        raise FeError(f"arange cannot get from {start} to {end} in steps of {step}")
+    dtype = F32 if any(isinstance(number, float) for number in numbers) else I32
+    result = ops.cast(ops.iota(math.ceil((end - start) / step)), dtype)
+    result = result if step == 1 else result * step
+    return Tensor.of(result if start == 0 else result + start)

@@ -1,0 +1,119 @@
+"""Ops along an axis."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from pypto.frontend.enums import TopKAlgo
+from pypto.frontend.ops.elementwise import in_float32
+from pypto.frontend.ops.operands import value_of
+from pypto.frontend.tensor import Tensor
+from pypto.graph import ir, ops
+from pypto.graph.dtypes import F32, I64
+
+__all__ = [
+    "amax",
+    "amin",
+    "argmax",
+    "argmin",
+    "argsort",
+    "cumprod",
+    "cumsum",
+    "prod",
+    "rms_norm",
+    "softmax",
+    "sum",
+    "topk",
+    "var",
+]
+
+
+def _dropping(value: ir.Value, axes: Sequence[int], keepdim: bool) -> Tensor:
+    """There are no tensors of rank 0, so one axis always stays."""
+    for axis in [] if keepdim else sorted({axis % value.rank for axis in axes}, reverse=True):
+        value = ops.squeeze(value, axis) if value.rank > 1 else value
+    return Tensor.of(value)
+
+
+def _reduce(
+    name: str, op: Callable[[ir.Value, int], ir.Value], input: Tensor, dim: int, keepdim: bool
+) -> Tensor:
+    return _dropping(op(value_of(name, input), dim), [dim], keepdim)
+
+
+def sum(input: Tensor, dim: int, keepdim: bool = False) -> Tensor:
+    return _reduce("sum", ops.sum, input, dim, keepdim)
+
+
+def prod(self: Tensor, dim: int, keepdim: bool = False) -> Tensor:
+    return _reduce("prod", ops.prod, self, dim, keepdim)
+
+
+def amax(input: Tensor, dim: int, keepdim: bool = False) -> Tensor:
+    return _reduce("amax", ops.amax, input, dim, keepdim)
+
+
+def amin(input: Tensor, dim: int, keepdim: bool = False) -> Tensor:
+    return _reduce("amin", ops.amin, input, dim, keepdim)
+
+
+def argmax(input: Tensor, dim: int = -1, keepdim: bool = False) -> Tensor:
+    return _reduce("argmax", ops.argmax, input, dim, keepdim)
+
+
+def argmin(input: Tensor, dim: int = -1, keepdim: bool = False) -> Tensor:
+    return _reduce("argmin", ops.argmin, input, dim, keepdim)
+
+
+def var(
+    input: Tensor,
+    dim: int | Sequence[int] | None = None,
+    correction: float = 1,
+    keepdim: bool = False,
+) -> Tensor:
+    value = value_of("var", input)
+    axes = [dim] if isinstance(dim, int) else list(dim or range(value.rank))
+    return _dropping(ops.var(value, axes, correction), axes, keepdim)
+
+
+def _widened(op: str, input: Tensor) -> ir.Value:
+    value = value_of(op, input)
+    return value if value.dtype.is_float else ops.cast(value, I64)
+
+
+def cumsum(input: Tensor, dim: int) -> Tensor:
+    """Integers accumulate in INT64, as in torch."""
+    return Tensor.of(ops.cumsum(_widened("cumsum", input), dim))
+
+
+def cumprod(input: Tensor, dim: int) -> Tensor:
+    return Tensor.of(ops.cumprod(_widened("cumprod", input), dim))
+
+
+def topk(
+    input: Tensor,
+    k: int,
+    dim: int | None = None,
+    largest: bool = True,
+    algo: TopKAlgo = TopKAlgo.MERGE_SORT,
+) -> list[Tensor]:
+    """The values in order, and their INT32 positions. The lower position wins a tie."""
+    axis = -1 if dim is None else dim
+    return [Tensor.of(part) for part in ops.topk(value_of("topk", input), int(k), axis, largest)]
+
+
+def argsort(input: Tensor, dim: int | None = None, descending: bool = False) -> Tensor:
+    axis = -1 if dim is None else dim
+    return Tensor.of(ops.argsort(value_of("argsort", input), axis, descending))
+
+
+def softmax(input: Tensor, dim: int) -> Tensor:
+    return in_float32(lambda x: ops.softmax(x, dim), value_of("softmax", input))
+
+
+def rms_norm(input: Tensor, gamma: Tensor | None = None, epsilon: float = 1e-6) -> Tensor:
+    def normalise(x: ir.Value) -> ir.Value:
+        scaled = x / ops.sqrt(ops.mean(x * x, [-1]) + epsilon)
+        return scaled if gamma is None else scaled * ops.cast(value_of("rms_norm", gamma), F32)
+
+    return in_float32(normalise, value_of("rms_norm", input))

@@ -1,0 +1,110 @@
+"""The recording form: `with pypto.function(name, *tensors):` traces the Python that runs inside."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
+
+from pypto.error import FeError
+from pypto.frontend import arguments, options
+from pypto.frontend.arguments import Parameter
+from pypto.frontend.capture import Capture, active_capture, identifier
+from pypto.frontend.contents import InMemory
+from pypto.frontend.finish import finish_block
+from pypto.frontend.liveness import place_written
+from pypto.frontend.locations import errors_located
+from pypto.frontend.platform import platform
+from pypto.frontend.program import Program, check_run_mode
+from pypto.frontend.tensor import Tensor
+from pypto.graph import ir
+from pypto.graph.dtypes import Array
+
+
+class Function:
+    """Records its `with` block. Arguments that are not tensors are ignored."""
+
+    latest: Function | None = None
+    current: Function | None = None
+
+    def __init__(self, name: str, *args: Any) -> None:
+        self.name = name
+        self._tensors = [arg for arg in args if isinstance(arg, Tensor)]
+
+    def __enter__(self) -> Function:
+        if active_capture():
+            raise FeError("pypto.function cannot be used inside another function or a kernel")
+        self._capture = capture = Capture(sys._getframe(1).f_back)
+        capture.paths = []
+        self._location = capture.location
+        self._names = arguments.distinct_names([tensor.name for tensor in self._tensors])
+        self._parameters = list(map(Parameter, self._names, self._tensors))
+        shapes = [p.shape_in(capture, p.entries) for p in self._parameters]
+        types = [tensor.dtype for tensor in self._tensors]
+        for parameter, dtype in zip(self._parameters, types, strict=True):
+            parameter.dtype = dtype
+        self._buffers = arguments.lay_out(self._names, shapes, types, ())
+        self._open = ExitStack()
+        self._open.enter_context(capture)
+        self._open.enter_context(options.restored())
+        for tensor, buffer in zip(self._tensors, self._buffers, strict=True):
+            tensor.bind(InMemory(buffer))
+        Function.current = self
+        return self
+
+    def __iter__(self) -> Iterator[None]:
+        yield
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        Function.current = Function.latest = None
+        with self._open, errors_located():
+            if isinstance(error, FeError):
+                raise error
+            if error is None:
+                self._capture.require_scope(self._capture.root)
+                self.graph = ir.Graph(
+                    identifier(self.name) or "kernel",
+                    dict(zip(self._names, self._buffers, strict=True)),
+                    tuple(self._capture.named_extents.values()),
+                    finish_block(self._capture),
+                )
+                self.program = Program(self.graph, platform.name, self._location)
+                Function.latest = self
+
+    def bind(self, *args: Any) -> list[Array]:
+        """The data of each argument, in the shape that was recorded."""
+        if len(args) != len(self._parameters):
+            raise FeError(f"{self.name} takes {len(self._parameters)} tensors, got {len(args)}")
+        arrays = []
+        for parameter, arg in zip(self._parameters, args, strict=True):
+            data = arg.array if isinstance(arg, Tensor) else arg
+            array = arguments.as_array(data, parameter.name)
+            if not parameter.dynamic_axes and math.prod(parameter.entries) == array.size:
+                array = array.reshape(parameter.entries)
+            parameter.check(array)
+            arrays.append(array)
+        written = set(map(place_written, ir.walk(self.graph.body)))
+        for index, first, _ in arguments.find_overlaps(arrays):
+            if any(self._buffers[i].storage in written for i in (index, first)):
+                raise FeError(
+                    f"{self._names[first]} and {self._names[index]} overlap in memory, but were "
+                    "recorded as separate tensors; use pypto.jit, which allows that"
+                )
+        return arrays
+
+
+def get_last_function() -> Function | None:
+    return Function.latest
+
+
+def get_current_function() -> Function | None:
+    return Function.current
+
+
+def run_last_function(*args: Any) -> None:
+    if Function.latest is None:
+        raise FeError("there is nothing to run; record it with `with pypto.function(...)` first")
+    check_run_mode(options.settings.get().groups.get("runtime", {}).get("run_mode"))
+    Function.latest.program.run(Function.latest.bind(*args))

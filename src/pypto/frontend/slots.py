@@ -1,0 +1,156 @@
+"""The places whose changes must be followed through loops and branches.
+
+They are the variables of running functions, the items of the lists, dicts and plain objects that
+those lead to, and tensor handles.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
+from types import CellType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+from pypto.frontend.capture import Capture, Scope, current_capture
+from pypto.graph import ir
+
+UNBOUND: Any = type("Unbound", (), {})()
+serials = itertools.count()
+
+_ITEM_DEPTH = 3
+_MOST_ITEMS = 256
+
+
+class State(NamedTuple):
+    value: Any
+    at_home: object
+
+    def differs(self, other: State) -> bool:
+        return self.value is not other.value or self.at_home is not other.at_home
+
+
+class Slot:
+    """Where paths meet, its value passes through a home: a local buffer, or a cell."""
+
+    def __init__(self, name: str, birth: Scope) -> None:
+        self.name, self.birth = name, birth
+        self.value: Any = UNBOUND
+        self.at_home: object = None
+        """The contents that its home is known to hold."""
+        self.homes: dict[Hashable, ir.Buffer] = {}
+        self.cells: dict[Hashable, ir.Cell] = {}
+        self.parts: dict[int, Slot] = {}
+
+    def get(self) -> Any:
+        return self.value
+
+    def put(self, value: Any) -> None:
+        self.value = value
+
+    @property
+    def state(self) -> State:
+        return State(self.get(), self.at_home)
+
+    def restore(self, state: State) -> None:
+        self.at_home = state.at_home
+        if state.value is not self.get():
+            self.put(state.value)
+
+
+class Variable(Slot):
+    def __init__(self, name: str, birth: Scope, cell: CellType) -> None:
+        super().__init__(name, birth)
+        self.cell = cell
+
+    def get(self) -> Any:
+        with suppress(ValueError):
+            return self.cell.cell_contents
+        return UNBOUND
+
+    def put(self, value: Any) -> None:
+        if value is UNBOUND:
+            del self.cell.cell_contents
+        else:
+            self.cell.cell_contents = value
+
+
+class Item(Slot):
+    def __init__(self, name: str, birth: Scope, container: Any, key: Any) -> None:
+        super().__init__(name, birth)
+        self.container, self.key = container, key
+
+    def get(self) -> Any:
+        with suppress(LookupError):
+            return self.container[self.key]
+        return UNBOUND
+
+    def put(self, value: Any) -> None:
+        with suppress(LookupError):
+            self.container[self.key] = value
+
+
+class Frame:
+    """One running function. `names` is a closure over all of its variables."""
+
+    def __init__(self, names: Callable[[], object]) -> None:
+        self.capture = capture = current_capture()
+        self.scope = capture.scope
+        cells = zip(names.__code__.co_freevars, names.__closure__ or (), strict=True)
+        self.variables = {
+            name: capture.slots.setdefault((id(cell), None), Variable(name, self.scope, cell))
+            for name, cell in cells
+        }
+
+    def __enter__(self) -> Frame:
+        self.capture.frames.append(self)
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        self.capture.frames.pop()
+        if error_type is None:
+            self.capture.require_scope(self.scope)
+
+
+def _with_items(capture: Capture, slot: Slot, depth: int) -> Iterator[Slot]:
+    yield slot
+    container = slot.get()
+    if depth == 0 or isinstance(container, type | ModuleType | FunctionType):
+        return
+    if not isinstance(container, list | tuple | dict):
+        if type(container).__module__.startswith("pypto."):
+            return
+        container = getattr(container, "__dict__", {})
+    if len(container) > _MOST_ITEMS:
+        return
+    for key in list(container) if isinstance(container, dict) else range(len(container)):
+        if (id(container), key) not in capture.slots:
+            item = Item(f"{slot.name}_{key}", slot.birth, container, key)
+            capture.slots[id(container), key] = item
+        yield from _with_items(capture, capture.slots[id(container), key], depth - 1)
+
+
+class Watch:
+    """Remembers how every slot stood when a loop or branch began, until it is closed."""
+
+    def __init__(self, capture: Capture) -> None:
+        self.capture = capture
+        self.serial = next(serials)
+        self.before = {
+            slot: slot.state
+            for frame in capture.frames
+            for variable in frame.variables.values()
+            for slot in _with_items(capture, variable, _ITEM_DEPTH)
+        }
+        capture.watches.append(self)
+
+    def changes(self) -> dict[Slot, State]:
+        return {slot: slot.state for slot, old in self.before.items() if old.differs(slot.state)}
+
+    def rewind(self, changes: dict[Slot, State] | None = None) -> None:
+        """Puts every slot back as it was at the beginning, apart from `changes`."""
+        for slot, state in (self.before | (changes or {})).items():
+            slot.restore(state)
+
+    def close(self) -> None:
+        self.capture.watches.remove(self)
