@@ -51,6 +51,15 @@ class Guard:
     location: Location | None
 
 
+@dataclass(frozen=True)
+class HostGuard:
+    """Something that the trace assumed of the scalar parameters. The wrapper checks it."""
+
+    expression: str
+    """Python source of a condition, over the same names as a `HostScalar`."""
+    location: Location | None
+
+
 @dataclass
 class Computation:
     """A straight-line graph of whole tensors, whose extents may be symbolic."""
@@ -63,7 +72,11 @@ class Computation:
     outputs: list[Value]
     returns_tuple: bool
     variables: dict[str, list[Value]]
-    """Every tensor that each of the golden's variables was bound to, in order."""
+    """Every tensor that each of the golden's variables was bound to, in order.
+
+    One that is missing from `values` is needed by no output.
+    """
     host_scalars: list[HostScalar] = field(default_factory=list)
     guards: list[Guard] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    host_guards: list[HostGuard] = field(default_factory=list)

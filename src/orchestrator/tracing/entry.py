@@ -1,0 +1,102 @@
+"""From a golden and the types of its arguments to a computation."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from orchestrator.computation import Computation, Parameter, TensorType
+from orchestrator.tracing.from_numpy.tracer import trace_numpy
+from orchestrator.tracing.goldens.golden import Golden
+from orchestrator.tracing.literals import python_source
+from orchestrator.tracing.symbols import HostNumber
+from orchestrator.tracing.tensors import pointwise
+from orchestrator.tracing.tensors.handle import Handle
+from orchestrator.tracing.trace import Result, Trace
+from pypto.error import FeError
+from pypto.graph.dtypes import DataType
+from pypto.graph.ir import Value
+from pypto.graph.scalars import Var
+
+
+def trace_golden(
+    golden: Golden,
+    tensors: Mapping[str, TensorType],
+    scalars: Mapping[str, Any],
+    axes: Mapping[str, Var],
+    output_dtypes: Sequence[DataType | None] = (),
+    extents: Mapping[str, int] | None = None,
+) -> Computation:
+    """Parameters in neither `tensors` nor `scalars` take their defaults.
+
+    `output_dtypes` settle only the results that the golden leaves in float64. `extents` are
+    typical sizes of the axes: where the golden branches on a size, the trace follows them.
+    """
+    given = golden.complete({**scalars, **tensors})
+    with Trace(axes, extents or {}) as trace:
+        loads = {name: trace.load(name, tensors[name]) for name in given if name in tensors}
+        handles = {name: Handle(value) for name, value in loads.items()}
+        for name, value in loads.items():
+            trace.bind(name, value)
+        symbols = {
+            name: HostNumber(name, value, frozenset([name]))
+            for name, value in given.items()
+            if type(value) in (int, float)
+        }
+        try:
+            results, returns_tuple = _tracer_for(golden)(golden, given | symbols | handles)
+        except FeError as error:
+            error.location = error.location or golden.location
+            raise
+        outputs = [_output(result, output_dtypes[at : at + 1]) for at, result in enumerate(results)]
+        if written := [name for name, handle in handles.items() if handle.was_written]:
+            text = f"the golden writes to {', '.join(written)}; the wrapper only returns results"
+            trace.note("inputs", text)
+    values = trace.live_values([*loads.values(), *outputs])
+    live = set(values)
+    pinned = trace.pinned | (given.keys() - loads.keys() - symbols.keys())
+    parameters = [
+        Parameter(
+            name,
+            loads.get(name),
+            _default(parameter),
+            name in pinned,
+            given[name] if name in pinned and python_source(given[name]) else None,
+        )
+        for name, parameter in golden.signature.parameters.items()
+    ]
+    return Computation(
+        library=golden.library,
+        axes=dict(axes),
+        parameters=parameters,
+        values=values,
+        outputs=outputs,
+        returns_tuple=returns_tuple,
+        variables=trace.variables,
+        host_scalars=[scalar for scalar in trace.host_scalars.values() if scalar.value in live],
+        guards=list(trace.guards.values()),
+        notes=list(trace.notes.values()),
+        host_guards=trace.host_guards(),
+    )
+
+
+def _tracer_for(golden: Golden) -> Any:
+    if golden.library == "numpy":
+        return trace_numpy
+    from orchestrator.tracing.from_torch.tracer import trace_torch
+
+    return trace_torch
+
+
+def _output(result: Result, declared: Sequence[DataType | None]) -> Value:
+    if result.was_float64 and declared and declared[0] and declared[0].is_float:
+        return pointwise.cast(result.value, declared[0])
+    return result.value
+
+
+def _default(parameter: inspect.Parameter) -> str | None:
+    """A default with no spelling, such as a dataclass, becomes None, which stands for it."""
+    if parameter.default is parameter.empty:
+        return None
+    return python_source(parameter.default) or "None"

@@ -1,0 +1,127 @@
+"""Calls a NumPy golden on traced arrays."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from orchestrator.tracing.from_numpy import arithmetic, making, reducing, registry  # noqa: F401
+from orchestrator.tracing.from_numpy.array import TracedArray, as_array, call_numpy, is_traced
+from orchestrator.tracing.goldens.golden import Golden
+from orchestrator.tracing.goldens.observer import observing
+from orchestrator.tracing.python_calls import TracingObserver, is_hashable
+from orchestrator.tracing.symbols import HostNumber, Symbol, on_host
+from orchestrator.tracing.tensors import pointwise
+from orchestrator.tracing.tensors.constants import constant_array
+from orchestrator.tracing.tensors.handle import Handle
+from orchestrator.tracing.trace import Result, current_trace, unsupported
+from pypto.graph.ir import Value
+
+_UFUNC_NAMES = {"min": "minimum", "max": "maximum", "pow": "power"} | {
+    f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")
+}
+
+
+def trace_numpy(golden: Golden, arguments: Mapping[str, Any]) -> tuple[list[Result], bool]:
+    """Tensors are given as handles. Gives the results, and whether they came as a tuple."""
+    given = {
+        name: TracedArray(x, x.value.dtype.numpy) if isinstance(x, Handle) else x
+        for name, x in arguments.items()
+    }
+    with observing(_NumpyObserver()):
+        returned = golden.call(given)
+    arrays = map(as_array, golden.results(returned))
+    results = [Result(array.value, array.dtype == np.float64) for array in arrays]
+    return results, isinstance(returned, tuple | list)
+
+
+class _NumpyObserver(TracingObserver):
+    def is_tensor(self, value: Any) -> bool:
+        return isinstance(value, TracedArray)
+
+    def is_known(self, tensor: Any) -> bool:
+        return constant_array(tensor.value) is not None
+
+    def elementwise(self, name: str, *operands: Any) -> Any:
+        if name in ("int", "float"):
+            return operands[0].astype(name).item()
+        if name in ("erf", "erfc"):
+            value: Value = pointwise.apply(name, making.astype(operands[0], float).value)
+            return TracedArray(value, np.dtype(float), is_weak=True)
+        if not isinstance(ufunc := getattr(np, _UFUNC_NAMES.get(name, name), None), np.ufunc):
+            raise unsupported(f"math.{name} of a tensor")
+        if name in ("min", "max"):
+            return ufunc(*operands)
+        return TracedArray(as_array(ufunc(*operands)).value, np.dtype(float), is_weak=True)
+
+    def callee(self, function: Any) -> Any:
+        if isinstance(function, np.vectorize):
+            return functools.partial(self._vectorised, function)
+        if isinstance(function, type) and issubclass(function, np.generic):
+            return functools.partial(_make_scalar, function)
+        if isinstance(owner := getattr(function, "__self__", None), np.ndarray):
+            return functools.partial(_call_method, owner, function.__name__)
+        if is_hashable(function) and function in registry.FUNCTIONS:
+            return functools.partial(_call_function, function)
+        return super().callee(function)
+
+    def subject(self, container: Any) -> Any:
+        return _ConstantTable(container) if isinstance(container, np.ndarray) else container
+
+    def bound(self, name: str, value: Any) -> None:
+        if isinstance(value, TracedArray) and not value.is_weak:
+            current_trace().bind(name, value.value)
+        elif isinstance(value.example if isinstance(value, HostNumber) else value, _NUMPY_VALUES):
+            current_trace().bind_constant(name)
+
+    def _is_instance(self, value: Any, kinds: Any) -> bool:
+        if isinstance(value, TracedArray):
+            ones = np.ones((1,) * value.ndim, value.dtype)
+            value = ones.item() if value.is_weak else ones[()]
+        return super()._is_instance(value, kinds)
+
+    def _vectorised(self, function: Any, *args: Any) -> Any:
+        """`np.vectorize(math.erf)` is how NumPy goldens get at erf."""
+        if not is_traced(args):
+            return function(*args)
+        result = as_array(self.callee(function.pyfunc)(*args))
+        return result.astype(function.otypes[0] if function.otypes else result.dtype)
+
+
+_NUMPY_VALUES = (np.ndarray, np.generic)
+
+
+def _call_function(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if not isinstance(function, np.ufunc) and (
+        function in registry.CREATORS or is_traced(args, kwargs)
+    ):
+        return call_numpy(function, *args, **kwargs)
+    return function(*args, **kwargs)
+
+
+def _call_method(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    return getattr(as_array(owner) if is_traced(args, kwargs) else owner, name)(*args, **kwargs)
+
+
+def _make_scalar(kind: Any, *args: Any) -> Any:
+    if not is_traced(args):
+        return kind(*args)
+    if isinstance(args[0], Symbol) and kind is np.float64:
+        return on_host("{}", np.float64, args[0])
+    return making.astype(args[0], kind)
+
+
+class _ConstantTable:
+    """A real array, which cannot take a traced index."""
+
+    def __init__(self, array: Any) -> None:
+        self._array = array
+
+    def __getitem__(self, key: Any) -> Any:
+        return (as_array(self._array) if is_traced(key) else self._array)[key]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._array[key] = value

@@ -1,0 +1,1 @@
+"""Loading goldens, and running them under observation."""

@@ -1,0 +1,200 @@
+"""A golden: the user's own statement of an operator's math."""
+
+from __future__ import annotations
+
+import inspect
+import io
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from orchestrator.tracing.goldens.conversion import to_numpy
+from orchestrator.tracing.goldens.frames import location_of
+from orchestrator.tracing.goldens.importer import Importer
+from pypto.error import FeError, MachineError, PyptoError, PyptoGeneralError
+from pypto.source import Location
+
+
+@dataclass(frozen=True)
+class InputCase:
+    name: str
+    arguments: dict[str, Any]
+    """By parameter name, with tensors as NumPy arrays."""
+
+
+@dataclass(frozen=True)
+class Golden:
+    path: Path
+    name: str
+    function: Callable[..., Any]
+    library: Literal["numpy", "torch"]
+    location: Location
+    source: str
+    importer: Importer
+    namespace: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def signature(self) -> inspect.Signature:
+        """Without `*args` and `**kwargs`, which we never fill."""
+        signature = inspect.signature(self.function)
+        parameters = signature.parameters.values()
+        named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        return signature.replace(parameters=named)
+
+    @property
+    def helpers(self) -> tuple[Path, ...]:
+        """The user's other files that the golden has imported."""
+        return tuple(path for path in self.importer.sources if path != self.path)
+
+    def complete(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """`arguments` in the signature's order, with defaults for the rest."""
+        parameters = self.signature.parameters
+        if unknown := [name for name in arguments if name not in parameters]:
+            raise FeError(
+                f"{self.name} has no parameter {unknown[0]}; it takes {', '.join(parameters)}",
+                self.location,
+            )
+        completed = {name: arguments.get(name, p.default) for name, p in parameters.items()}
+        for name, value in completed.items():
+            if value is inspect.Parameter.empty:
+                raise FeError(
+                    f"nothing gives a value for the parameter {name}; list it among the SPEC's "
+                    "inputs or its default_params, or give it a default",
+                    self.location,
+                )
+        return completed
+
+    def call(self, arguments: Mapping[str, Any]) -> Any:
+        bound = inspect.BoundArguments(self.signature, self.complete(arguments))  # type: ignore[arg-type]
+        with _as_user_code(self.importer, self.location):
+            return self.function(*bound.args, **bound.kwargs)
+
+    def results(self, returned: Any) -> list[Any]:
+        """What the golden returned, as a flat list."""
+        if isinstance(returned, tuple | list) and returned:
+            return [item for part in returned for item in self.results(part)]
+        if returned is None or isinstance(returned, tuple | list | dict | str):
+            raise FeError(
+                f"{self.name} returns {'None' if returned is None else type(returned).__name__}; "
+                "return a tensor or a tuple of tensors, including any input that it updates",
+                self.location,
+            )
+        return [returned]
+
+    def make_inputs(self) -> list[InputCase]:
+        """The cases of the golden's `_make_inputs`, if it has one. Random draws are seeded."""
+        maker = self.namespace.get("_make_inputs")
+        if maker is None:
+            return []
+        with _as_user_code(self.importer, _definition(maker)):
+            _seed_generators()
+            device = sys.modules["torch"].device("cpu") if self.library == "torch" else "cpu"
+            made = maker(device) if inspect.signature(maker).parameters else maker()
+        match made:
+            case (tuple() | list() as args, dict() as kwargs):
+                made = [("default", args, kwargs)]
+        try:
+            bound = [(name, self.signature.bind(*args, **kwargs)) for name, args, kwargs in made]
+        except (TypeError, ValueError) as error:
+            raise FeError(
+                f"_make_inputs must return (args, kwargs) for {self.name}, or a list of "
+                f"(case name, args, kwargs): {error}",
+                _definition(maker),
+            ) from error
+        return [
+            InputCase(str(name), {key: to_numpy(value) for key, value in case.arguments.items()})
+            for name, case in bound
+        ]
+
+
+def load_golden(path: Path, op_name: str | None = None) -> Golden:
+    """Runs the top level of the file at `path`, and finds its entry point."""
+    path = Path(path).absolute()
+    top = Location(str(path), 1)
+    if not path.is_file():
+        raise FeError(f"there is no golden at {path}")
+    importer = Importer(path.parent)
+    with _as_user_code(importer, top):
+        namespace = vars(importer.load(path))
+    name = _entry_point(namespace, op_name, top)
+    function = namespace[name]
+    library: Literal["numpy", "torch"] = "numpy"
+    if importer.imports_torch and not _is_written_for_numpy(function):
+        library = "torch"
+    source = importer.sources[path]
+    return Golden(path, name, function, library, _definition(function), source, importer, namespace)
+
+
+@contextmanager
+def golden_imports(directory: Path) -> Iterator[None]:
+    """Inside it, `import <op>_golden` finds the file in `directory`, and needs no `torch_npu`."""
+    with Importer(Path(directory).absolute()).active():
+        yield
+
+
+def _entry_point(namespace: dict[str, Any], op_name: str | None, top: Location) -> str:
+    functions = {
+        name: inspect.unwrap(value)
+        for name, value in namespace.items()
+        if inspect.isfunction(value) and not name.startswith("_")
+    }
+    own = [name for name, function in functions.items() if function.__globals__ is namespace]
+    op, stem = (op_name or "").lower(), Path(top.file).stem.lower()
+    preferences = (
+        [name for name in functions if name.lower() == f"{op}_golden"],
+        [name for name in functions if name.lower() == stem],
+        [name for name in own if name.endswith("_golden")],
+        [name for name in own if name.endswith("_golden_cpu")],
+        [name for name in own if name.replace("_", "").lower() == op.replace("_", "")],
+        [name for name in own if name != "main" and not name.startswith(("test", "get_input"))],
+    )
+    candidates = next((names for names in preferences if names), [])
+    if len(candidates) != 1:
+        found = f"It could be any of {', '.join(candidates)}" if candidates else "There is none"
+        raise FeError(
+            f"which function is the golden? {found}; name it {op_name or '<op>'}_golden",
+            top,
+        )
+    return candidates[0]
+
+
+def _is_written_for_numpy(function: Callable[..., Any]) -> bool:
+    """A NumPy golden's file may import torch to check itself."""
+    annotations = str(inspect.get_annotations(function))
+    return "ndarray" in annotations.lower() and "Tensor" not in annotations
+
+
+def _definition(function: Callable[..., Any]) -> Location:
+    code = inspect.unwrap(function).__code__
+    return Location(code.co_filename, code.co_firstlineno)
+
+
+def _seed_generators() -> None:
+    for library, seed in (("random", "seed"), ("numpy.random", "seed"), ("torch", "manual_seed")):
+        if library in sys.modules:
+            getattr(sys.modules[library], seed)(0)
+
+
+@contextmanager
+def _as_user_code(importer: Importer, fallback: Location) -> Iterator[None]:
+    """Silences the golden's prints, and pins whatever it raises on its own line."""
+    try:
+        with importer.active(), redirect_stdout(io.StringIO()):
+            yield
+    except PyptoError as error:
+        if isinstance(error, PyptoGeneralError) and error.location is None:
+            error.location = location_of(error) or fallback
+        raise
+    except SystemExit as error:
+        message = 'the golden exits; move that under `if __name__ == "__main__":`'
+        raise FeError(message, location_of(error) or fallback) from error
+    except Exception as error:
+        location = location_of(error) or fallback
+        if isinstance(error, ModuleNotFoundError) and error.name == "torch":
+            message = "this golden needs torch: pip install 'pypto-workbench[torch]'"
+            raise MachineError(message, location) from error
+        detail = error.msg if isinstance(error, SyntaxError) else error
+        raise FeError(f"the golden raised {type(error).__name__}: {detail}", location) from error

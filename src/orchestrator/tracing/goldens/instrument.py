@@ -1,0 +1,132 @@
+"""Rewrites a golden's syntax tree so that it reports to the current observer.
+
+Dispatch protocols alone miss `np.zeros(n)`, `math.sqrt(n)`, `len(x)` and `table[index]`, and no
+tracer keeps variable names. Line numbers do not change.
+
+    y = np.exp(t[i])    becomes    y = observer.callee(np.exp)(observer.subject(t)[i])
+                                   observer.bound("y", y)
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from types import CodeType
+from typing import Any
+
+from orchestrator.tracing.goldens.observer import current_observer
+
+_OBSERVER = "__observer__"
+
+
+def compile_instrumented(tree: ast.Module, filename: str) -> CodeType:
+    tree = ast.fix_missing_locations(_Instrumenter().visit(tree))
+    return compile(tree, filename, "exec", dont_inherit=True)
+
+
+def execute(code: CodeType, namespace: dict[str, Any]) -> None:
+    namespace[_OBSERVER] = current_observer
+    exec(code, namespace)
+
+
+def is_instrumented(namespace: dict[str, Any]) -> bool:
+    return _OBSERVER in namespace
+
+
+def changed_names(target: ast.expr) -> Iterator[str]:
+    """The variables that assigning to `target`, or calling it, may change."""
+    match target:
+        case ast.Name(name):
+            yield name
+        case ast.Tuple(items) | ast.List(items):
+            for item in items:
+                yield from changed_names(item)
+        case ast.Subscript(inner) | ast.Attribute(inner) | ast.Starred(inner):
+            yield from changed_names(inner)
+        case ast.Call(function, _, keywords):
+            outs = [keyword.value for keyword in keywords if keyword.arg == "out"]
+            for part in (function, *outs):
+                yield from changed_names(part)
+
+
+def _report(method: str, *arguments: ast.expr) -> ast.expr:
+    observer = ast.Call(ast.Name(_OBSERVER, ast.Load()), [], [])
+    call = ast.Call(ast.Attribute(observer, method, ast.Load()), list(arguments), [])
+    return ast.copy_location(call, arguments[0])
+
+
+def _expecting(test: ast.expr, outcome: bool) -> ast.expr:
+    match test:
+        case ast.UnaryOp(ast.Not()):
+            test.operand = _expecting(test.operand, not outcome)
+        case ast.BoolOp(connective, operands):
+            free = 0 if isinstance(connective, ast.And) == outcome else len(operands) - 1
+            operands[free:] = [_expecting(operand, outcome) for operand in operands[free:]]
+        case _:
+            return _report("expect", test, ast.Constant(outcome))
+    return test
+
+
+def _bindings(statement: ast.stmt, targets: list[ast.expr]) -> list[ast.stmt]:
+    names = dict.fromkeys(name for target in targets for name in changed_names(target))
+    labels = {name: ast.copy_location(ast.Constant(name), statement) for name in names}
+    return [
+        ast.copy_location(ast.Expr(_report("bound", label, ast.Name(name, ast.Load()))), statement)
+        for name, label in labels.items()
+    ]
+
+
+class _Instrumenter(ast.NodeTransformer):
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        node.func = _report("callee", node.func)
+        return node
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        self.generic_visit(node)
+        node.value = _report("subject", node.value)
+        return node
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        self.generic_visit(node)
+        if node.attr == "dtype" and isinstance(node.ctx, ast.Load):
+            return _report("dtype_of", node.value)
+        return node
+
+    def visit_Assert(self, node: ast.Assert) -> ast.stmt:
+        self.generic_visit(node)
+        node.test = _expecting(node.test, True)
+        return node
+
+    def visit_If(self, node: ast.If) -> ast.stmt:
+        self.generic_visit(node)
+        if isinstance(node.body[-1], ast.Raise):
+            node.test = _expecting(node.test, False)
+        return node
+
+    def visit_Assign(self, node: ast.Assign) -> list[ast.stmt]:
+        return self._followed_by_bindings(node, node.targets)
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> list[ast.stmt]:
+        return self._followed_by_bindings(node, [node.target])
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> list[ast.stmt]:
+        if node.value is None:
+            return [node]
+        bindings = _bindings(node, [node.target])
+        node.value = self.visit(node.value)  # dataclasses read annotations as text
+        return [node, *bindings]
+
+    def visit_Expr(self, node: ast.Expr) -> list[ast.stmt]:
+        return self._followed_by_bindings(node, [node.value])
+
+    def visit_match_case(self, node: ast.match_case) -> ast.match_case:
+        pattern, node.pattern = node.pattern, ast.MatchAs()  # patterns take no calls
+        self.generic_visit(node)
+        node.pattern = pattern
+        return node
+
+    def _followed_by_bindings(self, node: ast.stmt, targets: list[ast.expr]) -> list[ast.stmt]:
+        bindings = _bindings(node, targets)
+        self.generic_visit(node)
+        return [node, *bindings]

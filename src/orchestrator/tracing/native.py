@@ -1,0 +1,124 @@
+"""Runs a golden as written, to get the reference that a kernel is judged against."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from orchestrator.tracing.goldens.conversion import (
+    BFLOAT16,
+    is_floating,
+    is_torch_tensor,
+    to_numpy,
+    to_torch,
+)
+from orchestrator.tracing.goldens.golden import Golden
+from orchestrator.tracing.goldens.instrument import is_instrumented
+from orchestrator.tracing.goldens.observer import Observer, observing
+from pypto.graph.dtypes import Array
+
+_NARROW_FLOATS = (np.dtype(np.float16), BFLOAT16, np.dtype(np.float32))
+_ABOUT_THE_TYPE_ITSELF = ("finfo", "view", "isinstance", "issubdtype", "dtype", "get", "str")
+
+
+@dataclass(frozen=True)
+class GoldenRun:
+    outputs: list[Array]
+    variables: dict[str, list[Array]]
+    """Lines up, binding for binding, with `Computation.variables`."""
+
+
+def run_golden(
+    golden: Golden,
+    arguments: Mapping[str, Any],
+    *,
+    exact: bool = False,
+    variables: Collection[str] = (),
+) -> GoldenRun:
+    """Tensors go in and out as NumPy arrays. `exact` makes every float type float64."""
+    recorder = _Widener(variables) if exact else _Recorder(variables)
+    given = {name: recorder.admit(value, golden.library) for name, value in arguments.items()}
+    for name, value in given.items():
+        recorder.bound(name, value)
+    with ExitStack() as stack:
+        if exact and golden.library == "torch":
+            from orchestrator.tracing.from_torch.widening import in_float64
+
+            stack.enter_context(in_float64())
+        with observing(recorder), np.errstate(all="ignore"):
+            returned = golden.call(given)
+    outputs = [np.array(to_numpy(result), order="C") for result in golden.results(returned)]
+    return GoldenRun(outputs, recorder.variables)
+
+
+class _Recorder(Observer):
+    def __init__(self, names: Collection[str]) -> None:
+        self.variables: dict[str, list[Array]] = {name: [] for name in names}
+
+    def admit(self, argument: Any, library: str) -> Any:
+        """The golden gets copies, since it may write to them."""
+        if not isinstance(argument, np.ndarray):
+            return argument
+        return to_torch(argument.copy()) if library == "torch" else argument.copy()
+
+    def bound(self, name: str, value: Any) -> None:
+        if name not in self.variables:
+            return
+        if is_torch_tensor(value):
+            self.variables[name].append(to_numpy(value))
+        elif isinstance(value, np.ndarray | np.generic):
+            self.variables[name].append(np.array(value, order="C"))
+
+
+class _Widener(_Recorder):
+    """Inputs go on reporting their declared dtype, so that the golden's checks still pass."""
+
+    def __init__(self, names: Collection[str]) -> None:
+        super().__init__(names)
+        self._declared: list[tuple[Any, Any]] = []
+
+    def admit(self, argument: Any, library: str) -> Any:
+        if not isinstance(argument, np.ndarray) or not is_floating(argument.dtype):
+            return super().admit(argument, library)
+        wide = super().admit(argument.astype(np.float64), library)
+        self._declared.append((wide, super().admit(np.empty(0, argument.dtype), library).dtype))
+        return wide
+
+    def dtype_of(self, holder: Any) -> Any:
+        return next((dtype for wide, dtype in self._declared if wide is holder), holder.dtype)
+
+    def callee(self, function: Any) -> Any:
+        if _is_narrow_float(function):
+            return np.float64
+        owner = getattr(function, "__self__", function)
+        from_numpy = isinstance(owner, np.ndarray | np.generic | np.ufunc) or str(
+            getattr(function, "__module__", "")
+        ).startswith("numpy")
+        if (
+            not from_numpy
+            or getattr(function, "__name__", "") in _ABOUT_THE_TYPE_ITSELF
+            or is_instrumented(getattr(function, "__globals__", {}))
+        ):
+            return function
+        return functools.partial(_call_widened, function)
+
+
+def _is_narrow_float(value: Any) -> bool:
+    if isinstance(value, str):
+        return value in ("float16", "bfloat16", "float32", "half", "single", "f2", "f4")
+    return any(
+        value is dtype.type or (isinstance(value, np.dtype) and value == dtype)
+        for dtype in _NARROW_FLOATS
+    )
+
+
+def _call_widened(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def widen(value: Any) -> Any:
+        return np.float64 if _is_narrow_float(value) else value
+
+    return function(*map(widen, args), **{key: widen(value) for key, value in kwargs.items()})

@@ -1,0 +1,254 @@
+"""The numbers that a golden holds while it is traced, in place of those known only at run time."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from orchestrator.tracing.literals import python_source
+from orchestrator.tracing.trace import current_trace, error, frozen_axis
+from pypto.graph import scalars
+from pypto.graph.scalars import Expr, Scalar, Var
+
+_ARITHMETIC = {
+    "add": "+",
+    "sub": "-",
+    "mul": "*",
+    "truediv": "/",
+    "floordiv": "//",
+    "mod": "%",
+    "pow": "**",
+}
+_COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+
+
+def _floor_divide(a: Scalar, b: Scalar) -> Scalar:
+    """Python rounds down, and the graph's scalars toward zero."""
+    trace = current_trace()
+    if not trace.decide(scalars.greater(b, 0)):
+        a, b = -a, -b
+    if trace.decide(scalars.greater_equal(a, 0)):
+        return scalars.divide(a, b)
+    return -scalars.ceil_divide(-a, b)
+
+
+def _modulo(a: Scalar, b: Scalar) -> Scalar:
+    if scalars.at_least(a, 0) and scalars.at_least(b, 1):
+        return scalars.modulo(a, b)
+    return a - _floor_divide(a, b) * b
+
+
+_ON_SIZES: dict[str, Callable[[Scalar, Scalar], Scalar]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "floordiv": _floor_divide,
+    "mod": _modulo,
+    "eq": scalars.equal,
+    "ne": scalars.not_equal,
+    "lt": scalars.less,
+    "le": scalars.less_equal,
+    "gt": scalars.greater,
+    "ge": scalars.greater_equal,
+}
+
+
+class Symbol:
+    """Python's operators work on it. Where Python needs the number itself, see `concrete`."""
+
+    @property
+    def example(self) -> Any:
+        raise NotImplementedError
+
+    def concrete(self, use: str) -> Any:
+        """The number, at the price of holding the trace to it."""
+        raise NotImplementedError
+
+    def __index__(self) -> int:
+        return operator.index(self.concrete("a Python integer, as for `range`,"))
+
+    def __int__(self) -> int:
+        return int(self.concrete("a Python integer"))
+
+    def __float__(self) -> float:
+        return float(self.concrete("a Python float"))
+
+    def __hash__(self) -> int:
+        return hash(self.concrete("a key of a set or dict"))
+
+    def __format__(self, spec: str) -> str:
+        return format(self.example, spec)
+
+    def __pos__(self) -> Any:
+        return self
+
+    def __neg__(self) -> Any:
+        return size(-self.expr) if isinstance(self, Size) else on_host("-{}", operator.neg, self)
+
+    def __abs__(self) -> Any:
+        if isinstance(self, Size):
+            return size(scalars.maximum(self.expr, -self.expr))
+        return on_host("abs({})", abs, self)
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return self if isinstance(self, Size) else on_host("round({}, {})", round, self, digits)
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return _operate("floordiv", self, other), _operate("mod", self, other)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        from orchestrator.tracing.from_numpy.ufuncs import apply_ufunc
+
+        return apply_ufunc(ufunc, method, inputs, kwargs)
+
+
+class Size(Symbol):
+    """An integer that follows from the dynamic axes."""
+
+    def __init__(self, expr: Expr) -> None:
+        self.expr = expr
+
+    @property
+    def example(self) -> int:
+        return current_trace().example(self.expr)
+
+    def concrete(self, use: str) -> Any:
+        raise frozen_axis(self.expr, f"using {self.expr} as {use}")
+
+    def __bool__(self) -> bool:
+        return current_trace().decide(self.expr)
+
+    def __repr__(self) -> str:
+        return repr(self.expr)
+
+
+class HostNumber(Symbol):
+    """A number that the wrapper can work out, as Python source and the value it has just now.
+
+    The example is a NumPy scalar where the golden's is one, since those take part in promotion.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        example: Any,
+        parameters: frozenset[str] = frozenset(),
+        axes: frozenset[Var] = frozenset(),
+        tests_equality: bool | None = None,
+    ) -> None:
+        self.source, self._example = source, example
+        self.parameters, self.axes, self.tests_equality = parameters, axes, tests_equality
+
+    @property
+    def example(self) -> Any:
+        return self._example
+
+    @property
+    def is_settled(self) -> bool:
+        return not self.axes and self.parameters <= current_trace().pinned
+
+    def concrete(self, use: str) -> Any:
+        if self.axes:
+            raise frozen_axis(sum(self.axes), f"using {self.source} as {use}")
+        current_trace().pin(self.parameters)
+        return self.example
+
+    def __bool__(self) -> bool:
+        outcome = bool(self.example)
+        is_number = not isinstance(self.example, bool | np.bool_)
+        if not self.axes and (outcome == self.tests_equality or (is_number and not outcome)):
+            return bool(self.concrete("a condition"))
+        source = self.source if outcome else _tidy(f"not ({self.source})")
+        current_trace().assume(source, self.parameters, bool(self.axes))
+        return outcome
+
+    def __repr__(self) -> str:
+        return self.source
+
+
+def size(scalar: Scalar) -> Size | int:
+    return Size(scalar) if isinstance(scalar, Expr) else scalar
+
+
+def to_scalar(number: Any) -> Scalar:
+    """An extent or an offset, from whatever the golden used for one."""
+    return number.expr if isinstance(number, Size) else operator.index(number)
+
+
+def example_of(number: Any) -> Any:
+    return number.example if isinstance(number, Symbol) else number
+
+
+def is_host_value(value: Any) -> bool:
+    """Whether Python's arithmetic on it gives what the golden's does."""
+    return isinstance(value, Symbol | int | float | np.int64)
+
+
+def on_host(template: str, function: Callable[..., Any], *operands: Any) -> Any:
+    """`function(*operands)`, which `template` spells in Python."""
+    example = function(*map(example_of, operands))
+    if isinstance(example, complex):
+        raise error("this gives a complex number, which the chip does not have")
+    numbers = [x for x in operands if isinstance(x, HostNumber) and not x.is_settled]
+    extents = [x.expr for x in operands if isinstance(x, Size)]
+    if not numbers and not extents:
+        return example
+    source = _tidy(template.format(*(f"({_source_of(x)})" for x in operands)))
+    parameters = frozenset[str]().union(*(number.parameters for number in numbers))
+    axes = scalars.variables_of(*extents).union(*(number.axes for number in numbers))
+    return HostNumber(source, example, parameters, axes)
+
+
+def extreme(function: Callable[..., Any], *operands: Any) -> Any:
+    """Python's `min` or `max`, with no guard on which operand wins."""
+    if all(isinstance(x, Size | int) for x in operands):
+        pick = scalars.minimum if function is min else scalars.maximum
+        return size(pick(*map(to_scalar, operands)))
+    return on_host(call_template(function.__name__, len(operands)), function, *operands)
+
+
+def call_template(name: str, arity: int) -> str:
+    return f"{name}({', '.join(['{}'] * arity)})"
+
+
+def _source_of(number: Any) -> str:
+    if isinstance(number, Size) or (isinstance(number, HostNumber) and not number.is_settled):
+        return repr(number)
+    return str(python_source(example_of(number)))
+
+
+def _tidy(source: str) -> str:
+    return ast.unparse(ast.parse(source))
+
+
+def _operate(name: str, left: Any, right: Any) -> Any:
+    if not (is_host_value(left) and is_host_value(right)):
+        return NotImplemented
+    sides = (left, right)
+    if any(isinstance(x, Size) for x in sides) and all(
+        isinstance(example_of(x), int | np.integer) for x in sides
+    ):
+        if name in _ON_SIZES:
+            result = size(_ON_SIZES[name](to_scalar(left), to_scalar(right)))
+            return bool(result) if name in _COMPARISONS and isinstance(result, int) else result
+        if name == "pow" and isinstance(right, int) and right >= 0:
+            return size(scalars.product([left.expr] * right))
+    sign = (_ARITHMETIC | _COMPARISONS)[name]
+    result = on_host(f"{{}} {sign} {{}}", getattr(operator, name), left, right)
+    if isinstance(result, HostNumber):
+        result.tests_equality = {"eq": True, "ne": False}.get(name)
+    return result
+
+
+def _define_operator(name: str) -> None:
+    setattr(Symbol, f"__{name}__", lambda self, other: _operate(name, self, other))
+    if name in _ARITHMETIC:
+        setattr(Symbol, f"__r{name}__", lambda self, other: _operate(name, other, self))
+
+
+for _name in _ARITHMETIC | _COMPARISONS:
+    _define_operator(_name)

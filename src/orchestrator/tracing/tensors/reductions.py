@@ -1,0 +1,106 @@
+"""Reductions over any set of axes. Floats accumulate in float32."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from orchestrator.tracing.symbols import extreme, size
+from orchestrator.tracing.tensors import creation, layout, pointwise
+from orchestrator.tracing.trace import current_trace, error
+from pypto.graph import ops, scalars
+from pypto.graph.dtypes import BOOL, F16, F32
+from pypto.graph.ir import Value
+
+Axes = Sequence[int] | None
+
+
+def _finish(kept: Value, axes: Sequence[int], keepdims: bool) -> Value:
+    return kept if keepdims else layout.reshape(kept, layout.without_axes(kept.shape, axes))
+
+
+def _require_elements(value: Value, axes: Sequence[int]) -> None:
+    if any(value.shape[axis] == 0 for axis in axes):
+        raise error(f"a tensor of shape {list(value.shape)} has no largest or smallest element")
+
+
+def reduce(op: ops.Reduction, value: Value, axes: Axes, keepdims: bool) -> Value:
+    axes, dtype = layout.normalise_axes(axes, value.rank), value.dtype
+    wide = [axis for axis in sorted(axes, reverse=True) if value.shape[axis] != 1]
+    if op in (ops.amax, ops.amin):
+        _require_elements(value, axes)
+    elif len(wide) > 1:
+        value = pointwise.widened(value)
+    if dtype is BOOL:
+        value = pointwise.cast(value, F16)
+    for axis in wide:
+        value = op(value, axis)
+    value = ops.gt(value, 0) if dtype is BOOL else pointwise.cast(value, dtype)
+    return _finish(value, axes, keepdims)
+
+
+def count(value: Value, axes: Axes) -> Any:
+    return size(scalars.product(value.shape[a] for a in layout.normalise_axes(axes, value.rank)))
+
+
+def mean(value: Value, axes: Axes, keepdims: bool, correction: Any = None) -> Value:
+    divisor = count(value, axes)
+    if correction is not None:
+        divisor = extreme(max, divisor - correction, 0)
+    total = reduce(ops.sum, pointwise.cast(value, F32), axes, True)
+    result = pointwise.cast(total / creation.number(divisor, F32), value.dtype)
+    return _finish(result, layout.normalise_axes(axes, value.rank), keepdims)
+
+
+def variance(value: Value, axes: Axes, keepdims: bool, correction: Any) -> Value:
+    """In float32, whatever the operand's type."""
+    value = pointwise.cast(value, F32)
+    centred = value - mean(value, axes, True)
+    return mean(centred * centred, axes, keepdims, correction)
+
+
+def norm(value: Value, order: float, axes: Axes, keepdims: bool) -> Value:
+    """The vector norm, in float32."""
+    value = pointwise.cast(value, F32)
+    if order == 2:
+        return ops.sqrt(reduce(ops.sum, value * value, axes, keepdims))
+    if order == 0:
+        return reduce(ops.sum, pointwise.cast(ops.ne(value, 0), F32), axes, keepdims)
+    if abs(order) == float("inf"):
+        return reduce(ops.amax if order > 0 else ops.amin, ops.abs(value), axes, keepdims)
+    powers = pointwise.apply("pow", ops.abs(value), creation.number(order, F32))
+    total = reduce(ops.sum, powers, axes, keepdims)
+    return pointwise.apply("pow", total, creation.number(1 / order, F32))
+
+
+def softmax(value: Value, axis: int) -> Value:
+    """In float32, like the two below."""
+    value = pointwise.cast(value, F32)
+    weights = ops.exp(value - reduce(ops.amax, value, [axis], True))
+    return weights / reduce(ops.sum, weights, [axis], True)
+
+
+def log_softmax(value: Value, axis: int) -> Value:
+    value = pointwise.cast(value, F32)
+    shifted = value - reduce(ops.amax, value, [axis], True)
+    return shifted - ops.log(reduce(ops.sum, ops.exp(shifted), [axis], True))
+
+
+def log_sum_exp(value: Value, axes: Axes, keepdims: bool) -> Value:
+    value = pointwise.cast(value, F32)
+    peak = reduce(ops.amax, value, axes, True)
+    peak = ops.where(pointwise.is_infinite(peak), 0, peak)
+    result = ops.log(reduce(ops.sum, ops.exp(value - peak), axes, True)) + peak
+    return _finish(result, layout.normalise_axes(axes, value.rank), keepdims)
+
+
+def position_of(name: str, value: Value, axis: int | None, keepdims: bool) -> Value:
+    """`argmax` or `argmin`, as int32."""
+    if axis is None:
+        flat = position_of(name, layout.reshape(value, [-1]), 0, False)
+        return layout.reshape(flat, (1,) * value.rank if keepdims else ())
+    axis = layout.normalise_axis(axis, value.rank)
+    _require_elements(value, [axis])
+    current_trace().decide(scalars.greater(value.shape[axis], 0), True)
+    value = pointwise.cast(value, F16) if value.dtype is BOOL else value
+    return _finish(getattr(ops, name)(value, axis), [axis], keepdims)
