@@ -5,7 +5,7 @@
 import importlib
 from typing import Any
 
-from pypto import converter, error, experimental, frontend, op, operation, pypto_impl
+from pypto import converter, distributed, error, experimental, frontend, op, operation, pypto_impl
 from pypto.frontend import jit
 from pypto.frontend import ops as _ops
 from pypto.frontend.arguments import from_torch
@@ -34,7 +34,10 @@ from pypto.frontend.options import (
     get_codegen_options,
     get_cube_tile_shapes,
     get_debug_options,
+    get_global_config,
     get_host_options,
+    get_pass_config,
+    get_pass_default_config,
     get_pass_options,
     get_vec_tile_shapes,
     get_verify_options,
@@ -43,16 +46,21 @@ from pypto.frontend.options import (
     set_codegen_options,
     set_cube_tile_shapes,
     set_debug_options,
+    set_global_config,
     set_host_options,
     set_matrix_size,
     set_options,
+    set_pass_config,
+    set_pass_default_config,
     set_pass_options,
     set_semantic_label,
     set_vec_tile_shapes,
+    set_verify_golden_data,
     set_verify_options,
 )
 from pypto.frontend.paths import cond
 from pypto.frontend.platform import platform
+from pypto.frontend.probes import pass_verify_print, pass_verify_save, set_print_options
 from pypto.frontend.recording import Function, get_current_function, get_last_function
 from pypto.frontend.symbolic import Element, ceildiv, max, min
 from pypto.graph.dtypes import DataType

@@ -21,6 +21,7 @@ from pypto.source import Location
 
 if TYPE_CHECKING:
     from pypto.frontend.paths import Paths
+    from pypto.frontend.probes import Probe
     from pypto.frontend.slots import Frame, Slot, Watch
     from pypto.frontend.tensor import Tensor
 
@@ -73,6 +74,8 @@ class Capture(Builder):
         self.slots: dict[tuple[int, Any], Slot] = {}
         self.handles: list[Tensor] = []
         self.sources: dict[str, str] = {}
+        self.probes: list[Probe] = []
+        self.probe_clock = self.new_cell("probe_clock", self.root)
         self.paths: list[Paths] | None = None
         """In the recording form, one for each open loop body."""
 

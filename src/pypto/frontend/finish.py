@@ -1,7 +1,8 @@
 """Turns what was captured into a lean graph.
 
 Drops whatever cannot affect an argument, and declares each local and cell in the innermost block
-that can hold it: what is declared inside a loop is private to a trip, so trips can run side by side.
+that can hold it: what is declared inside a loop is private to a trip, so trips can run side by
+side.
 """
 
 from __future__ import annotations

@@ -13,9 +13,8 @@ from typing import TYPE_CHECKING, Any
 from pypto.error import FeError
 from pypto.frontend import arguments, hooks, options
 from pypto.frontend.arguments import Overlaps, Parameter
-from pypto.frontend.capture import Capture, active_capture, identifier
+from pypto.frontend.capture import Capture, active_capture
 from pypto.frontend.contents import InMemory
-from pypto.frontend.finish import finish_block
 from pypto.frontend.locations import errors_located
 from pypto.frontend.platform import platform
 from pypto.frontend.program import Program, check_run_mode
@@ -30,7 +29,7 @@ if TYPE_CHECKING:
     from pypto.compiled import CompiledKernel
 
 
-def _constant_key(value: Any) -> Hashable:
+def _constant_key(value: Any) -> tuple[Any, ...]:
     if isinstance(value, int | float | str | None):
         return type(value), repr(value)
     if arguments.is_array(value):
@@ -42,7 +41,7 @@ def _constant_key(value: Any) -> Hashable:
         return type(value), *map(_constant_key, value)
     if isinstance(value, dict):
         return type(value), *map(_constant_key, value.items())
-    if dataclasses.is_dataclass(value) or type(value).__repr__ is object.__repr__:
+    if dataclasses.is_dataclass(value) or repr(value) == object.__repr__(value):
         # Its text may hide fields, or be an address that says nothing of them.
         return type(value), repr(getattr(value, "__dict__", None) or value)
     return type(value), str(value)
@@ -127,8 +126,7 @@ class Kernel:
                 *map(_constant_key, constants.arguments.values()),
             )
             if key not in self._programs:
-                graph = self._capture(arrays, overlaps, constants)
-                self._programs[key] = Program(graph, platform.name, self._location)
+                self._programs[key] = self._capture(arrays, overlaps, constants)
         except FeError as error:
             error.location = error.location or self._location
             raise
@@ -155,7 +153,7 @@ class Kernel:
 
     def _capture(
         self, arrays: Sequence[Array], overlaps: Overlaps, constants: inspect.BoundArguments
-    ) -> ir.Graph:
+    ) -> Program:
         pairs = list(zip(self._parameters, arrays, strict=True))
         types = [parameter.check(array) for parameter, array in pairs]
         names = arguments.distinct_names([parameter.name for parameter in self._parameters])
@@ -169,15 +167,12 @@ class Kernel:
             for tensor, buffer in zip(tensors, buffers, strict=True):
                 tensor.bind(InMemory(buffer))
             result = hooks.callee(self._function)(*tensors, *constants.args, **constants.kwargs)
-            capture.require_scope(capture.root)
         if result is not None:
             raise FeError(
                 "a kernel returns nothing; add a tensor parameter for the result and write it "
                 "with out[:] = value"
             )
-        parameters = dict(zip(names, buffers, strict=True))
-        extents = tuple(capture.named_extents.values())
-        return ir.Graph(identifier(self._name), parameters, extents, finish_block(capture))
+        return Program(self._name, dict(zip(names, buffers, strict=True)), capture, self._location)
 
 
 def jit(

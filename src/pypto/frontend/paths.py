@@ -100,7 +100,7 @@ class Paths:
 
 
 def each_path(capture: Capture) -> Iterator[None]:
-    """Yields once for each path through the body that the caller records. Under jit that is once."""
+    """Yields once for each path through the body that the caller records; under jit, once."""
     if capture.paths is None:
         yield
         return

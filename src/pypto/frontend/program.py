@@ -10,7 +10,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from pypto.error import FeError, MachineError, PyptoNote
+from pypto.frontend import probes
+from pypto.frontend.capture import Capture, identifier
 from pypto.frontend.enums import RunMode
+from pypto.frontend.finish import finish_block
+from pypto.frontend.liveness import place_written
+from pypto.frontend.platform import platform
 from pypto.graph import ir
 from pypto.graph.dtypes import Array
 from pypto.graph.scalars import Var
@@ -41,11 +46,25 @@ class Program:
     seconds_compiling = 0.0
     """In this process, by all programs."""
 
-    def __init__(self, graph: ir.Graph, platform: str, location: Location | None) -> None:
-        self.graph, self.platform, self.location = graph, platform, location
+    def __init__(
+        self,
+        name: str,
+        parameters: dict[str, ir.Buffer],
+        capture: Capture,
+        location: Location | None,
+    ) -> None:
+        capture.require_scope(capture.root)
+        body = finish_block(capture)
+        written = set(map(place_written, ir.walk(body)))
+        self._probes = [probe for probe in capture.probes if probe.numbers.storage in written]
+        extra = {b.storage.name: b for probe in self._probes for b in probe.buffers}
+        extents = tuple(capture.named_extents.values())
+        self.graph = ir.Graph(identifier(name) or "kernel", parameters | extra, extents, body)
+        self.written = [buffer.storage in written for buffer in parameters.values()]
+        self.platform, self.location = platform.name, location
         self._axes = [
             (extent, index, axis)
-            for index, buffer in enumerate(graph.parameters.values())
+            for index, buffer in enumerate(parameters.values())
             for axis, extent in enumerate(buffer.shape)
             if isinstance(extent, Var)
         ]
@@ -80,9 +99,15 @@ class Program:
 
     def run(self, arrays: Sequence[Array]) -> None:
         for name, array, written in zip(
-            self.graph.parameters, arrays, self.compiled.written, strict=True
+            self.graph.parameters, arrays, self.compiled.written, strict=False
         ):
             if written and not array.flags.writeable:
                 raise FeError(f"the kernel writes {name}, but that array is read-only")
         extents = self.extents(arrays)
-        self._executable.run(arrays, [extents[extent] for extent in self.compiled.extents])
+        findings = probes.allocate(self._probes)
+        try:
+            self._executable.run(
+                [*arrays, *findings.values()], [extents[v] for v in self.compiled.extents]
+            )
+        finally:
+            probes.report(self._probes, findings)

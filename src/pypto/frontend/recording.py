@@ -11,15 +11,11 @@ from typing import Any
 from pypto.error import FeError
 from pypto.frontend import arguments, options
 from pypto.frontend.arguments import Parameter
-from pypto.frontend.capture import Capture, active_capture, identifier
+from pypto.frontend.capture import Capture, active_capture
 from pypto.frontend.contents import InMemory
-from pypto.frontend.finish import finish_block
-from pypto.frontend.liveness import place_written
 from pypto.frontend.locations import errors_located
-from pypto.frontend.platform import platform
 from pypto.frontend.program import Program, check_run_mode
 from pypto.frontend.tensor import Tensor
-from pypto.graph import ir
 from pypto.graph.dtypes import Array
 
 
@@ -63,14 +59,8 @@ class Function:
             if isinstance(error, FeError):
                 raise error
             if error is None:
-                self._capture.require_scope(self._capture.root)
-                self.graph = ir.Graph(
-                    identifier(self.name) or "kernel",
-                    dict(zip(self._names, self._buffers, strict=True)),
-                    tuple(self._capture.named_extents.values()),
-                    finish_block(self._capture),
-                )
-                self.program = Program(self.graph, platform.name, self._location)
+                parameters = dict(zip(self._names, self._buffers, strict=True))
+                self.program = Program(self.name, parameters, self._capture, self._location)
                 Function.latest = self
 
     def bind(self, *args: Any) -> list[Array]:
@@ -85,9 +75,8 @@ class Function:
                 array = array.reshape(parameter.entries)
             parameter.check(array)
             arrays.append(array)
-        written = set(map(place_written, ir.walk(self.graph.body)))
         for index, first, _ in arguments.find_overlaps(arrays):
-            if any(self._buffers[i].storage in written for i in (index, first)):
+            if self.program.written[index] or self.program.written[first]:
                 raise FeError(
                     f"{self._names[first]} and {self._names[index]} overlap in memory, but were "
                     "recorded as separate tensors; use pypto.jit, which allows that"

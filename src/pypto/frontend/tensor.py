@@ -239,7 +239,7 @@ class Tensor:
     __pow__, __rpow__ = _operator("pow"), _operator("pow", reflected=True)
     __truediv__ = _operator("div")
     __lt__, __le__, __gt__, __ge__ = map(_operator, ("lt", "le", "gt", "ge"))
-    __eq__, __ne__ = map(_operator, ("eq", "ne"))  # type: ignore[assignment]
+    __eq__, __ne__ = map(_operator, ("eq", "ne"))
     __hash__ = object.__hash__
 
     def __rtruediv__(self, other: Any) -> Any:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from enum import Enum
+from functools import cached_property
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from pypto.error import FeError
@@ -43,16 +43,20 @@ class DataType(Enum):
     DT_FP4_E1M2X2 = "float4_e1m2x2"
     DT_BOTTOM = "bottom"
 
-    @property
+    @cached_property
     def numpy(self) -> np.dtype[Any]:
-        if self not in _NUMPY:
+        if self not in ALL:
             raise FeError(f"{self.name} is not supported")
-        return _NUMPY[self]
+        if self is BF16:
+            import ml_dtypes  # half a second, which only users of this type should pay
+
+            return np.dtype(ml_dtypes.bfloat16)
+        return np.dtype(self.value)
 
     @property
     def size(self) -> int:
         """Bytes in one element."""
-        return self.numpy.itemsize
+        return 2 if self is BF16 else self.numpy.itemsize
 
     @property
     def is_float(self) -> bool:
@@ -94,13 +98,11 @@ INTEGERS = (I8, I16, I32, I64, U8, U16, U32, U64)
 NUMBERS = FLOATS + INTEGERS
 ALL = (*NUMBERS, BOOL)
 
-_NUMPY: dict[DataType, np.dtype[Any]] = {
-    dtype: np.dtype(ml_dtypes.bfloat16 if dtype is BF16 else dtype.value) for dtype in ALL
-}
-_FROM_NUMPY = {twin: dtype for dtype, twin in _NUMPY.items()}
+_BY_NAME = {dtype.value: dtype for dtype in ALL}
 
 
 def from_numpy(dtype: np.dtype[Any]) -> DataType:
-    if dtype not in _FROM_NUMPY:
-        raise FeError(f"the chip has no {dtype}; use one of {', '.join(d.value for d in ALL)}")
-    return _FROM_NUMPY[dtype]
+    found = _BY_NAME.get(dtype.name)
+    if found is None or found.numpy != dtype:
+        raise FeError(f"the chip has no {dtype}; use one of {', '.join(_BY_NAME)}")
+    return found

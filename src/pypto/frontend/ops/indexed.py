@@ -9,7 +9,7 @@ from typing import Any
 from pypto.error import FeError
 from pypto.frontend.capture import current_capture
 from pypto.frontend.contents import Reshaped
-from pypto.frontend.ops.operands import contents_of, number_of, operands_of, value_of
+from pypto.frontend.ops.operands import contents_of, flattened, number_of, operands_of, value_of
 from pypto.frontend.tensor import Tensor
 from pypto.graph import ir, ops, scalars
 
@@ -100,21 +100,10 @@ def scatter_update(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tenso
     if places.rank == 2 and places.valid[1] != places.shape[1] and places.shape[0] != 1:
         # The valid indices are no single run, so the others are pointed outside the tensor.
         places = ops.fillpad(places, -1)
-    places, rows = _flattened(places, ()), _flattened(rows, rows.shape[-1:])
+    places, rows = flattened(places), flattened(rows, kept=1)
     capture = current_capture()
     capture.add(ir.StoreRows(rows, places, buffer, capture.location))
     return Tensor.of(Reshaped(target, target.shape))
-
-
-def _flattened(value: ir.Value, tail: ir.Shape) -> ir.Value:
-    """Merges the axes before `tail`. What is valid reaches to the last valid element."""
-    lead = value.rank - len(tail)
-    shape, valid = value.shape[:lead], value.valid[:lead]
-    outer = next((axis for axis, extent in enumerate(shape) if extent != 1), lead - 1)
-    reach = scalars.product([*valid[: outer + 1], *shape[outer + 1 :]])
-    if lead == 1:
-        return value
-    return ops.reshape(value, (scalars.product(shape), *tail), (reach, *value.valid[lead:]))
 
 
 def _whole_cache(op: str, cache: Tensor) -> ir.Value:

@@ -9,6 +9,7 @@ from typing import Any
 from pypto.error import FeError
 from pypto.frontend.capture import current_capture
 from pypto.frontend.contents import Contents, Reshaped
+from pypto.frontend.ops.layouts import reinterpreted
 from pypto.frontend.ops.operands import (
     contents_of,
     number_of,
@@ -25,6 +26,7 @@ from pypto.graph.scalars import Expr, Scalar
 
 __all__ = [
     "assemble",
+    "atomic_add",
     "clone",
     "concat",
     "expand_clone",
@@ -59,9 +61,7 @@ def view(
 ) -> Tensor:
     """Reads a box, which may overhang its source. With `dtype`, reinterprets the bytes instead."""
     if dtype is not None:
-        value = value_of("view", input)
-        change = ops.bitcast if dtype.size == value.dtype.size else ops.reinterpret
-        return Tensor.of(change(value, dtype))
+        return Tensor.of(reinterpreted(value_of("view", input), dtype))
     source = contents_of("view", input)
     rank = len(source.shape)
     box, valid = static_shape("view", shape, rank), valid_of("view", valid_shape, rank)
@@ -81,6 +81,13 @@ def assemble(*args: Any, parallel: bool = False) -> None:
     for source, offsets in args[0] if len(args) == 2 else [args[:2]]:
         value = value_of("assemble", source)
         store(value, target, _offsets("assemble", offsets, len(target.shape)))
+
+
+def atomic_add(src: Tensor, offsets: Extents, dst: Tensor) -> None:
+    """Adds the valid part of `src` to `dst` at `offsets`, in program order."""
+    value, target = value_of("atomic_add", src), contents_of("atomic_add", dst)
+    corner = _offsets("atomic_add", offsets, len(target.shape))
+    store(target.view(corner, value.shape, value.valid) + value, target, corner)
 
 
 def store(value: ir.Value, target: Contents, offsets: ir.Shape) -> None:

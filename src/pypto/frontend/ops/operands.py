@@ -13,14 +13,14 @@ from pypto.frontend.capture import current_capture
 from pypto.frontend.contents import Contents
 from pypto.frontend.symbolic import Element, SymbolicScalar, is_scalar, to_scalar
 from pypto.frontend.tensor import Tensor
-from pypto.graph import ir
+from pypto.graph import ir, ops, scalars
 from pypto.graph.dtypes import Number
 from pypto.graph.scalars import Expr
 
 BLOCKING_ADVICE = (
     "Work on blocks of a fixed size: flatten dynamic axes with pypto.reshape(x, [rows, cols], "
     "inplace=True), step through them with `for i in pypto.loop(pypto.ceildiv(rows, 128)):`, cut "
-    "each block with pypto.view(x, [128, cols], [i * 128, 0]), and write results with pypto.assemble"
+    "each block with pypto.view(x, [128, cols], [i * 128, 0]), and store with pypto.assemble"
 )
 
 
@@ -63,6 +63,16 @@ def operands_of(op: str, operands: Sequence[Any]) -> list[ir.Operand]:
     found = [value_of(op, x) if isinstance(x, Tensor) else number_of(op, x) for x in operands]
     current_capture()
     return found
+
+
+def flattened(value: ir.Value, kept: int = 0) -> ir.Value:
+    """Merges all but the last `kept` axes. Only the outermost that is not 1 keeps its tail."""
+    lead = value.rank - kept
+    shape, valid = value.shape[:lead], value.valid[:lead]
+    outer = next((axis for axis, extent in enumerate(shape) if extent != 1), lead - 1)
+    reach = scalars.product([*valid[: outer + 1], *shape[outer + 1 :]])
+    merged = (scalars.product(shape), *value.shape[lead:])
+    return value if lead == 1 else ops.reshape(value, merged, (reach, *value.valid[lead:]))
 
 
 def scalars_of(op: str, what: str, entries: Any, rank: int | None = None) -> ir.Shape:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from pypto.frontend.enums import TopKAlgo
 from pypto.frontend.ops.elementwise import in_float32
 from pypto.frontend.ops.operands import value_of
 from pypto.frontend.tensor import Tensor
 from pypto.graph import ir, ops
-from pypto.graph.dtypes import F32, I64
+from pypto.graph.dtypes import BF16, F32, I64
 
 __all__ = [
     "amax",
@@ -117,3 +118,28 @@ def rms_norm(input: Tensor, gamma: Tensor | None = None, epsilon: float = 1e-6) 
         return scaled if gamma is None else scaled * ops.cast(value_of("rms_norm", gamma), F32)
 
     return in_float32(normalise, value_of("rms_norm", input))
+
+
+def online_softmax(scores: Tensor, scale: float) -> tuple[Tensor, Tensor, Tensor]:
+    """For each column of a block: its unnormalised weights in BF16, their maximum and their sum."""
+    scaled = value_of("online_softmax", scores) * scale
+    peak = ops.amax(scaled, 0)
+    weights = ops.exp(scaled - peak)
+    return Tensor.of(ops.cast(weights, BF16)), Tensor.of(peak), Tensor.of(ops.sum(weights, 0))
+
+
+def online_softmax_update(
+    previous_max: Tensor,
+    previous_sum: Tensor,
+    previous_output: Tensor,
+    current_max: Tensor,
+    current_sum: Tensor,
+    current_output: Tensor,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Joins the maximum, the sum and the unnormalised output of two blocks."""
+    read = partial(value_of, "online_softmax_update")
+    peak = ops.maximum(read(previous_max), read(current_max))
+    old, new = (ops.exp(read(side) - peak) for side in (previous_max, current_max))
+    total = read(previous_sum) * old + read(current_sum) * new
+    output = read(previous_output) * old + read(current_output) * new
+    return Tensor.of(peak), Tensor.of(total), Tensor.of(output)
