@@ -80,6 +80,8 @@ class Choice:
 class Implementation:
     source: str
     choices: tuple[Choice, ...]
+    blocks: dict[str, int] = field(default_factory=dict)
+    """The block extent that each looped dynamic axis got."""
     liberties: tuple[str, ...] = ()
     """Rewrites that round differently from the golden. If a gate fails, retry with `exact`."""
     carried: tuple[str, ...] = ()

@@ -1,0 +1,78 @@
+"""Which axes of which values are one axis of the problem, and what the ops do along it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from networkx.utils import UnionFind
+
+from orchestrator.generator.dataflow import Dataflow
+from orchestrator.generator.regions import indivisible_axes, is_contraction, wide_axes
+from pypto.graph import ops
+from pypto.graph.ir import Value
+from pypto.graph.ops import Role
+
+Place = tuple[Value, int]
+
+
+@dataclass(eq=False)
+class Axis:
+    places: list[Place] = field(default_factory=list)
+    is_folded: bool = False
+    """Some op reduces or contracts it."""
+    is_indivisible: bool = False
+    """Some op needs all of it at once."""
+    is_batch: bool = False
+    is_row: bool = False
+    is_column: bool = False
+    is_depth: bool = False
+    """The last four say what it is to a matmul."""
+
+    @property
+    def is_matrix(self) -> bool:
+        return self.is_row or self.is_column or self.is_depth
+
+
+def find_axes(flow: Dataflow, *, through_slices: bool) -> dict[Place, Axis]:
+    """Joins the axes that run parallel. With `through_slices`, also a part and its whole."""
+    sets: UnionFind[Place] = UnionFind()
+    for value in flow.values:
+        for first, second in _links(value, through_slices):
+            sets.union(first, second)
+    by_root: dict[Place, Axis] = {}
+    axes: dict[Place, Axis] = {}
+    for value in flow.values:
+        for axis in range(value.rank):
+            axes[value, axis] = by_root.setdefault(sets[value, axis], Axis())
+            axes[value, axis].places.append((value, axis))
+        _note_uses(value, axes)
+    return axes
+
+
+def _links(value: Value, through_slices: bool) -> Iterator[tuple[Place, Place]]:
+    for operand, roles in zip(value.inputs, value.op.axes(value), strict=True):
+        for axis in wide_axes(operand.shape):
+            if isinstance(role := roles[axis], int):
+                yield (operand, axis), (value, role)
+            elif through_slices and value.op in (ops.view, ops.concat) and value.shape[axis] != 1:
+                yield (operand, axis), (value, axis)
+    if is_contraction(value) and value.inputs[0].shape[-1] != 1:
+        left, right = value.inputs[:2]
+        yield (left, left.rank - 1), (right, right.rank - 2)
+
+
+def _note_uses(value: Value, axes: dict[Place, Axis]) -> None:
+    for operand, roles in zip(value.inputs, value.op.axes(value), strict=True):
+        for position, role in enumerate(roles):
+            axis = axes[operand, position]
+            axis.is_folded |= role in (Role.REDUCED, Role.CONTRACTED)
+            axis.is_depth |= role is Role.CONTRACTED
+            axis.is_indivisible |= role is Role.WHOLE and not isinstance(value.op, ops.Movement)
+    for position in indivisible_axes(value):
+        axes[value, position].is_indivisible = True
+    if is_contraction(value):
+        *batch, row, column = (axes[value, position] for position in range(value.rank))
+        row.is_row = column.is_column = True
+        for axis in batch:
+            axis.is_batch = True

@@ -1,0 +1,214 @@
+"""Chooses which axes get a loop, and the block that each trip takes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from orchestrator.generator.axes import Axis, find_axes
+from orchestrator.generator.dataflow import Dataflow
+from orchestrator.generator.regions import (
+    MAX_RANK,
+    Region,
+    indivisible_axes,
+    is_contraction,
+    sizes,
+    whole,
+    wide_axes,
+)
+from orchestrator.generator.running import Running, rescaled
+from orchestrator.phase import Phase
+from pypto.chips import find_chip
+from pypto.graph import scalars
+from pypto.graph.ir import Value
+from pypto.graph.scalars import Scalar, Var
+
+VECTOR_BLOCK = 1 << 15
+"""Elements in a block of vector work: several tiles, so that copies and arithmetic overlap."""
+SMALLEST_VECTOR_BLOCK = 1 << 12
+LARGEST_BLOCK = 1 << 24
+"""More would pass upstream's limit on the number of tiles."""
+ROW_BLOCK = 1 << 12
+"""Of a dynamic row that is reduced."""
+SHORTEST_ROW_BLOCK = 512
+"""However short the listed rows are, longer ones must not crawl."""
+SHORTEST_COPY = 128
+MATRIX_ROWS, FEWEST_MATRIX_ROWS, MATRIX_COLUMNS, MATRIX_DEPTH = 128, 32, 256, 512
+UNKNOWN_EXTENT = 1024
+
+
+def power_above(count: int) -> int:
+    return 1 << max(count - 1, 0).bit_length()
+
+
+def power_below(count: int) -> int:
+    return 1 << max(count, 1).bit_length() - 1
+
+
+def typical(extent: Scalar, phase: Phase) -> int:
+    """The size to plan for: the largest that the documents list."""
+
+    def of(name: str) -> int:
+        low, high = phase.axis_ranges.get(name, (1, UNKNOWN_EXTENT))
+        return phase.typical_extents.get(name) or max(low, min(high, UNKNOWN_EXTENT))
+
+    values = {variable: of(variable.name) for variable in scalars.variables_of(extent)}
+    return max(scalars.evaluate(extent, values), 1)
+
+
+@dataclass
+class Cut:
+    """One loop of a nest."""
+
+    axis: int
+    block: int
+    smallest: int
+    """How far the block may shrink, so that every core has one."""
+    carried: bool = False
+
+
+class Blocking:
+    def __init__(self, flow: Dataflow, phase: Phase, bounds: Mapping[Scalar, int]) -> None:
+        self.flow, self.phase, self.bounds = flow, phase, bounds
+        self.axes = find_axes(flow, through_slices=True)
+        self.chip = find_chip(phase.platform)
+        self.widths: dict[Axis, int] = {}
+
+    def nest(self, value: Value) -> list[Cut]:
+        """The loops, outermost first, that cover all of `value`."""
+        scanned = value.attrs["axis"] if isinstance(value.op, Running) else None
+        kept = indivisible_axes(value)
+        room = MAX_RANK - 1 - len(kept)
+        cuts = []
+        for axis in reversed(wide_axes(value.shape)):
+            if axis in kept:
+                continue
+            cut = self._cut(value, axis)
+            if room <= 0 or (is_contraction(value) and axis < value.rank - 3):
+                cut = Cut(axis, 1, 1)
+            cut.carried = axis == scanned
+            room -= cut.block > 1
+            if cut.carried or not self._covers(cut.block, value.shape[axis]):
+                cuts.append(cut)
+
+        def order(cut: Cut) -> tuple[bool, bool, bool, int]:
+            # What a reduction gives is worked out once, before the loop over its axis.
+            axis = self.axes[value, cut.axis]
+            return cut.carried, not axis.is_batch, axis.is_folded and not axis.is_row, cut.axis
+
+        cuts.sort(key=order)
+        self._spread(value, cuts)
+        return cuts
+
+    def fold(self, value: Value, axis: int, region: Region) -> int | None:
+        """The block of the first operand's reduced `axis`, or None to take it whole."""
+        operand = value.inputs[0]
+        extent, others = operand.shape[axis], sizes(region)
+        if extent != 1 and len(wide_axes(others)) >= MAX_RANK and not is_contraction(value):
+            return 1
+        span = whole(extent, self.bounds)
+        if span and value.op is not rescaled:
+            if span.size * math.prod(others) <= LARGEST_BLOCK or is_contraction(value):
+                return None
+            return max(power_below(LARGEST_BLOCK // math.prod(others)), 1)
+        traits = self.axes[operand, axis]
+        if block := self._designed(value, extent, traits):
+            return block
+        if traits.is_batch and not traits.is_matrix:
+            return 1
+        if traits.is_matrix:
+            return min(MATRIX_DEPTH, max(power_above(typical(extent, self.phase)), MATRIX_ROWS))
+        return max(self._vector_block(extent, traits), 8)
+
+    def _covers(self, block: int, extent: Scalar) -> bool:
+        span = whole(extent, self.bounds)
+        return span is not None and span.size <= block
+
+    def _cut(self, value: Value, axis: int) -> Cut:
+        extent, traits = value.shape[axis], self.axes[value, axis]
+        if extent in self.bounds:
+            return Cut(axis, self.bounds[extent], self.bounds[extent])
+        if block := self._designed(value, extent, traits):
+            return Cut(axis, block, block)
+        rows, columns = self._designed_tile(traits)
+        if traits.is_row:
+            block = min(MATRIX_ROWS, max(power_above(typical(extent, self.phase)), 16))
+            return Cut(axis, max(block, rows), max(FEWEST_MATRIX_ROWS, rows))
+        if traits.is_batch:
+            return Cut(axis, 1, 1)
+        if isinstance(extent, int) and (traits.is_folded or traits.is_indivisible):
+            block = max(LARGEST_BLOCK // self._width(traits), SHORTEST_COPY)
+            return Cut(axis, block, block)
+        if traits.is_matrix:
+            return Cut(axis, max(MATRIX_COLUMNS, columns), max(MATRIX_COLUMNS, columns))
+        block = self._vector_block(extent, traits)
+        floor = columns if axis == value.rank - 1 else rows if axis == value.rank - 2 else 1
+        smallest = max(SMALLEST_VECTOR_BLOCK // self._width(traits), self._shortest(traits), floor)
+        return Cut(axis, max(block, floor), block if traits.is_folded else smallest)
+
+    def _vector_block(self, extent: Scalar, traits: Axis) -> int:
+        width = self._width(traits)
+        block = max(power_below(VECTOR_BLOCK // width), self._shortest(traits))
+        if width > 1 or isinstance(extent, int):
+            return block
+        listed = max(power_above(typical(extent, self.phase)), SHORTEST_ROW_BLOCK)
+        if all(len(wide_axes(value.shape)) == 1 for value, _ in traits.places):
+            return block
+        return min(listed, ROW_BLOCK if traits.is_folded else block)
+
+    def _shortest(self, traits: Axis) -> int:
+        """An axis that some matrix is contiguous along is not cut into short copies."""
+        places = ((wide_axes(value.shape), at) for value, at in traits.places)
+        return SHORTEST_COPY if any(wide[1:][-1:] == [at] for wide, at in places) else 1
+
+    def _width(self, traits: Axis) -> int:
+        """The most elements that lie behind one place along an axis."""
+        if traits not in self.widths:
+            self.widths[traits] = max(
+                math.prod(self._reach(value, later) for later in range(at + 1, value.rank))
+                for value, at in traits.places
+            )
+        return self.widths[traits]
+
+    def _reach(self, value: Value, axis: int) -> int:
+        extent = value.shape[axis]
+        size = typical(extent, self.phase)
+        if whole(extent, self.bounds):
+            return size
+        return min(size, ROW_BLOCK if self.axes[value, axis].is_folded else VECTOR_BLOCK)
+
+    def _designed(self, value: Value, extent: Scalar, traits: Axis) -> int | None:
+        """DESIGN.md's block: that of the value's module, or of the first that has one."""
+        if not isinstance(extent, Var) or not self.phase.modules:
+            return None
+        for module in (self.phase.modules[self.flow.module[value]], *self.phase.modules):
+            block = module.tiling.blocks.get(extent.name, 0)
+            if block == 1 or 0 < block * min(self._width(traits), VECTOR_BLOCK) <= LARGEST_BLOCK:
+                return block
+        return None
+
+    def _designed_tile(self, traits: Axis) -> tuple[int, int]:
+        """The rows and columns that a block needs to hold a whole tile of DESIGN.md's."""
+        rows = columns = 1
+        for module in self.phase.modules:
+            vector, cube = module.tiling.vector_tile, module.tiling.cube_tiles
+            if traits.is_matrix and cube:
+                rows, columns = max(rows, cube.m[1]), max(columns, cube.n[1])
+            elif vector and not traits.is_matrix:
+                rows, columns = max(rows, math.prod(vector[-2:-1])), max(columns, vector[-1])
+        return min(rows, ROW_BLOCK), min(columns, VECTOR_BLOCK)
+
+    def _spread(self, value: Value, cuts: list[Cut]) -> None:
+        """Halves blocks until the listed shapes give every core some work."""
+        parallel = [cut for cut in cuts if not cut.carried]
+        on_cube = any(self.axes[value, cut.axis].is_matrix for cut in parallel)
+        cores = self.chip.cube_cores if on_cube else self.chip.vector_cores
+
+        def trips() -> int:
+            extents = (typical(value.shape[cut.axis], self.phase) for cut in parallel)
+            return math.prod(-(-n // cut.block) for n, cut in zip(extents, parallel, strict=True))
+
+        for cut in parallel:
+            while trips() < cores and cut.block // 2 >= cut.smallest:
+                cut.block //= 2

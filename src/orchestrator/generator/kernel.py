@@ -1,0 +1,185 @@
+"""The generator's pipeline, from one variant of a phase to the body of a kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from orchestrator.generator.axes import find_axes
+from orchestrator.generator.blocks import Blocking, power_above, typical
+from orchestrator.generator.dataflow import Dataflow
+from orchestrator.generator.emit import emit
+from orchestrator.generator.flatten import flatten
+from orchestrator.generator.memory import Memory, in_memory
+from orchestrator.generator.online import OnlineSoftmax
+from orchestrator.generator.program import Body, Branch, Tensor, finish
+from orchestrator.generator.regions import Scope, wide_axes
+from orchestrator.generator.schedule import Schedule, schedule
+from orchestrator.generator.simplify import simplify
+from orchestrator.generator.unbounded import block_whole_axes
+from orchestrator.generator.variants import tensor_parameters, translated
+from orchestrator.phase import Phase
+from pypto.error import FeError
+from pypto.graph import ops, scalars
+from pypto.graph.builder import Builder, argument
+from pypto.graph.dtypes import F32
+from pypto.graph.ir import Shape, Storage, Value
+from pypto.graph.scalars import Scalar, Var
+
+LONGEST_RESIDENT_ROW = 8192
+"""A longer row does not fit on chip beside what is computed from it."""
+SHORTEST_RESIDENT_ROW = 64
+LONGEST_SORTED_ROW = 1 << 18
+
+
+@dataclass
+class Kernel:
+    inputs: dict[str, Tensor]
+    scalars: Tensor | None
+    outputs: list[Tensor] = field(default_factory=list)
+    body: Body = field(default_factory=list)
+    liberties: list[str] = field(default_factory=list)
+
+
+def host_scalars(phase: Phase) -> dict[Value, str]:
+    """Those that the phase's outputs depend on."""
+    needed = set(phase.outputs.values())
+    for value in reversed(phase.computation.values):
+        if value in needed:
+            needed.update(value.inputs)
+    return {x.value: x.expression for x in phase.computation.host_scalars if x.value in needed}
+
+
+def build_kernel(
+    phase: Phase,
+    expressions: Sequence[str],
+    output_shapes: Sequence[Shape] | None = None,
+    prefixes: Sequence[Phase] = (),
+) -> Kernel:
+    """`expressions` are the scalars that the wrapper passes.
+
+    Each of `prefixes` is an earlier phase that runs first just as it did in its own file, and
+    leaves its outputs in the workspace.
+    """
+    parameters = tensor_parameters(phase)
+    inputs = {name: in_memory(name, x.shape, x.dtype) for name, x in parameters.items()}
+    table = in_memory("scalars", (1, len(expressions)), F32) if expressions else None
+    kernel, memory = Kernel(inputs, table), Memory()
+    sources: dict[Storage, tuple[Tensor, int | None]] = {
+        value.attrs["buffer"].storage: (inputs[name], None) for name, value in parameters.items()
+    }
+    for value, expression in host_scalars(phase).items():
+        assert table is not None
+        sources[value.attrs["buffer"].storage] = table, expressions.index(expression)
+
+    known: dict[Value, Value] = {}
+    for prefix in prefixes:
+        flow = _prepared(prefix, known)
+        targets = [memory.declare(tensor) for tensor in _output_tensors(prefix, flow)]
+        kernel.body += _arms(prefix, flow, sources, targets, memory, kernel.liberties)
+        for (name, value), target in zip(prefix.outputs.items(), targets, strict=True):
+            with Builder():
+                known[value] = ops.load(argument(name, value.shape, value.dtype))
+            known[value].name, target.name = name, f"{name}_workspace"
+            sources[known[value].attrs["buffer"].storage] = target, None
+
+    flow = _prepared(phase, known)
+    kernel.outputs = targets = _output_tensors(phase, flow)
+    if output_shapes is not None:
+        shapes = (translated(shape, phase) for shape in output_shapes)
+        kernel.outputs = [
+            replace(x, shape=s, valid=s) for x, s in zip(targets, shapes, strict=True)
+        ]
+        targets = [memory.alias(x, y.shape) for x, y in zip(kernel.outputs, targets, strict=True)]
+    kernel.body += _arms(phase, flow, sources, targets, memory, kernel.liberties)
+    kernel.body = finish([*memory.prologue, *kernel.body])
+    return kernel
+
+
+def _prepared(phase: Phase, known: Mapping[Value, Value]) -> Dataflow:
+    flow = Dataflow.of(phase, known)
+    taken = {
+        x.attrs["buffer"].storage for x in (*tensor_parameters(phase).values(), *known.values())
+    }
+    taken |= {value.attrs["buffer"].storage for value in host_scalars(phase)}
+    for value in flow.values:
+        if value.op is ops.load and value.attrs["buffer"].storage not in taken:
+            raise FeError(f"{phase.stem} needs {value.name}, but its wrapper does not take it")
+    flow = simplify(flow)
+    # The wrapper hands over each output in the shape that suits the kernel.
+    outputs = [x.inputs[0] if _regroups(x) else x for x in flow.outputs]
+    flow = replace(flow, outputs=outputs).rewritten(lambda value: value)
+    tilings, axes = [module.tiling for module in phase.modules], phase.computation.axes
+    fixed = [axes[name] for tiling in tilings for name in tiling.blocks if name in axes]
+    keep_rows = any(tiling.vector_tile for tiling in tilings)
+    return simplify(flatten(flow, fixed=fixed, keep_rows=keep_rows))
+
+
+def _regroups(value: Value) -> bool:
+    return value.op is ops.reshape and _wide(value.shape) != _wide(value.inputs[0].shape)
+
+
+def _wide(shape: Shape) -> Shape:
+    return tuple(shape[axis] for axis in wide_axes(shape))
+
+
+def _output_tensors(phase: Phase, flow: Dataflow) -> list[Tensor]:
+    return [
+        in_memory(name, made.shape if made.shape == value.shape else _wide(made.shape), value.dtype)
+        for (name, value), made in zip(phase.outputs.items(), flow.outputs, strict=True)
+    ]
+
+
+def _arms(
+    phase: Phase,
+    flow: Dataflow,
+    sources: Mapping[Storage, tuple[Tensor, int | None]],
+    outputs: Sequence[Tensor],
+    memory: Memory,
+    liberties: list[str],
+) -> Body:
+    """The plan for any size and, where that makes several passes, one for rows that fit a block."""
+
+    def planned(bounds: Mapping[Scalar, int]) -> tuple[Dataflow, Schedule]:
+        online = OnlineSoftmax(phase.exact, frozenset(bounds))
+        blocked = block_whole_axes(online.apply(flow), bounds)
+        liberties.extend(online.liberties)
+        return blocked, schedule(blocked, Blocking(blocked, phase, bounds))
+
+    blocked, plan = planned({})
+    general = emit(blocked, plan, sources, outputs, memory)
+    if not (bounds := _resident_axes(phase, flow, plan.root)):
+        return general
+    resident = emit(*planned(bounds), sources, outputs, memory)
+    fits = scalars.logical_and(*(scalars.less_equal(*bound) for bound in bounds.items()))
+    return resident if fits == 1 else general if fits == 0 else [Branch(fits, resident, general)]
+
+
+def _resident_axes(phase: Phase, flow: Dataflow, root: Scope) -> dict[Scalar, int]:
+    """The dynamic extents that are worth a plan of their own, and the block that holds each."""
+    revisited, pending = set(), [root]
+    while pending:
+        loops = list(pending.pop().loops.values())
+        pending += loops
+        for loop in loops:
+            if loop.carried and any(x.extent == loop.extent and x.time < loop.time for x in loops):
+                revisited.add(loop.extent)
+    designed = {name: n for x in reversed(phase.modules) for name, n in x.tiling.blocks.items()}
+    axes, bounds = find_axes(flow, through_slices=False), {}
+    for value in flow.values:
+        if value.op is not ops.argsort and not isinstance(value.op, ops.Reduction):
+            continue
+        operand, axis = value.inputs[0], value.attrs["axis"]
+        extent = operand.shape[axis]
+        if isinstance(extent, int):
+            continue
+        block = max(power_above(typical(extent, phase)), SHORTEST_RESIDENT_ROW)
+        if value.op is ops.argsort:
+            bounds[extent] = min(max(block, LONGEST_RESIDENT_ROW // 2), LONGEST_SORTED_ROW)
+        elif extent in revisited and axis == wide_axes(operand.shape)[-1]:
+            if isinstance(extent, Var):
+                block = designed.get(extent.name, block)
+            is_vector_work = not axes[operand, axis].is_matrix
+            if is_vector_work and SHORTEST_RESIDENT_ROW <= block <= LONGEST_RESIDENT_ROW:
+                bounds.setdefault(extent, block)
+    return bounds

@@ -1,0 +1,210 @@
+"""Layer I: the function that owns the loops, the views and the stores."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+from orchestrator.generator.extents import solve_extents
+from orchestrator.generator.kernel import Kernel
+from orchestrator.generator.program import (
+    Body,
+    Branch,
+    Call,
+    Code,
+    Loop,
+    Move,
+    Node,
+    OnFirstTrip,
+    Step,
+    Tensor,
+    walk,
+)
+from orchestrator.generator.regions import Scope
+from orchestrator.generator.spelling import KernelNotation, Speller, Text
+from orchestrator.generator.steps import Function, Usage, set_vector_tile, write_step
+from orchestrator.generator.text import INDENT, Names, docstring, fold, string
+from orchestrator.generator.tiles import Tiler, VectorTile, rank_of
+from orchestrator.generator.variants import Family
+from pypto.error import FeError
+from pypto.graph import scalars
+from pypto.graph.dtypes import DataType
+from pypto.graph.notation import Binding
+from pypto.graph.scalars import Scalar, Var
+
+
+class KernelWriter:
+    """Writes the steps when it is made, and Layer I once their functions have names."""
+
+    def __init__(self, kernel: Kernel, family: Family, tiler: Tiler) -> None:
+        self.kernel, self.family, self.tiler = kernel, family, tiler
+        self.extents = solve_extents(family.phase)
+        self.wishes: dict[Scalar, str] = {axis: axis.name for axis in self.extents.formulas}
+        self.uses: Counter[Tensor] = Counter()
+        for node, loops in walk(kernel.body):
+            self._survey(node, loops)
+        self.usages: dict[Step, Usage] = {
+            node: write_step(node, family, tiler, self.wishes)
+            for node, _ in walk(kernel.body)
+            if isinstance(node, Step)
+        }
+        self.names = Names()
+        self.tensors: dict[Tensor, Text] = {}
+        self.scalars: dict[Scalar, str] = {}
+        self.used: set[Scalar] = set()
+        self.tile: VectorTile | None = None
+        self.notation = KernelNotation(self._scalar)
+        self.speller = Speller(family, self.notation, self.tensors.__getitem__, self._dtype)
+        tensors = [*kernel.inputs.values(), *filter(None, [kernel.scalars]), *kernel.outputs]
+        self.parameters = {self._name(tensor, "_out"): tensor for tensor in tensors}
+
+    def write(self, name: str, functions: Mapping[Function, str]) -> str:
+        self.functions = functions
+        for measure, (parameter, axis) in self.extents.measures.items():
+            self.scalars[measure] = (
+                f"{self.tensors[self.kernel.inputs[parameter]][0]}.shape[{axis}]"
+            )
+        for variable in self.extents.formulas:
+            self.scalars[variable] = self.names.fresh(variable.name)
+        lines = self._body(self.kernel.body, INDENT)
+        for variable, formula in reversed(self.extents.formulas.items()):
+            if variable in self.used:
+                text = self.notation.format(formula)
+                text = f"pypto.SymbolicScalar({text})" if isinstance(formula, int) else text
+                lines[:0] = fold(f"{self.scalars[variable]} = {text}", INDENT)
+        head = fold(f"def {name}({', '.join(self.parameters)}):", "")
+        summary = docstring("Walks over the blocks, and hands each to the steps above.")
+        return "\n".join(["@pypto.frontend.function", *head, *summary, *lines])
+
+    def _survey(self, node: Node, loops: tuple[Scope, ...]) -> None:
+        if isinstance(node, Loop):
+            scope = node.scope
+            stem = _loop_stem(scope.extent, len(loops))
+            self.wishes[scope.index] = f"{stem}_idx"
+            if isinstance(scope.span.valid, scalars.Call):
+                self.wishes.setdefault(scope.span.valid, f"{stem}_valid")
+        elif isinstance(node, Move):
+            self.uses[node.source] += 1
+            if node.source.fallback != f"{node.target.name}_start":
+                target = node.target.name or node.target.fallback
+                node.source.fallback = f"{target}_next"
+        elif isinstance(node, Step | Call):
+            self.uses.update(node.inputs if isinstance(node, Step) else node.operands)
+
+    def _name(self, tensor: Tensor, suffix: str = "_block") -> str:
+        name = self.names.fresh(tensor.name or tensor.fallback, suffix)
+        self.tensors[tensor] = name, Binding.ATOM
+        return name
+
+    def _scalar(self, scalar: Scalar) -> str | None:
+        if isinstance(scalar, Var) and scalar not in self.scalars:
+            raise FeError(
+                f"{self.family.phase.stem} depends on the axis {scalar.name}, which cannot be "
+                "worked out from the shapes of its inputs"
+            )
+        self.used.add(scalar)
+        return self.scalars.get(scalar)
+
+    def _dtype(self, dtype: DataType) -> str:
+        return next(f"{name}.dtype" for name, x in self.parameters.items() if x.dtype is dtype)
+
+    def _body(self, body: Body, indent: str) -> list[str]:
+        lines: list[str] = []
+        merged = None
+        for node, following in zip(body, [*body[1:], None], strict=False):
+            # What is made only to be moved into an accumulator needs no name.
+            made = node.outputs if isinstance(node, Step) else [getattr(node, "result", None)]
+            if isinstance(following, Move) and made == [following.source]:
+                if self.uses[following.source] == 1:
+                    merged = following
+                    lines += self._node(node, indent, f"{self.tensors[following.target][0]}[:]")
+                    continue
+            if node is not merged:
+                lines += self._node(node, indent)
+        return lines
+
+    def _nested(self, body: Body, indent: str) -> list[str]:
+        tile = self.tile
+        lines = self._body(body, indent + INDENT)
+        self.tile = tile
+        return lines or [f"{indent}{INDENT}pass"]
+
+    def _node(self, node: Node, indent: str, target: str = "") -> list[str]:
+        match node:
+            case Call():
+                return self._call(node, indent, target)
+            case Step():
+                return self._step(node, indent, target)
+            case Move():
+                code = f"{self.tensors[node.target][0]}[:] = {self.tensors[node.source][0]}"
+                return fold(code, indent, self._shape(node.target))
+            case Loop():
+                return self._loop(node, indent)
+            case OnFirstTrip():
+                head = f"if pypto.is_loop_begin({self._scalar(node.scope.index)}):"
+                return [*fold(head, indent), *self._nested(node.body, indent)]
+            case Branch():
+                head = f"if {self.notation.format(node.condition)}:"
+                return [
+                    *fold(head, indent),
+                    f"{indent}{INDENT}# A whole row fits one block, and is read once.",
+                    *self._nested(node.body, indent),
+                    f"{indent}else:",
+                    *self._nested(node.otherwise, indent),
+                ]
+
+    def _shape(self, tensor: Tensor) -> str:
+        notation = KernelNotation(self.scalars.get)
+        return f"[{', '.join(map(notation.format, tensor.shape))}]"
+
+    def _call(self, call: Call, indent: str, target: str) -> list[str]:
+        lines = []
+        if call.function != "tensor" and "inplace" not in call.keywords:
+            if self.tile is None or len(self.tile) != rank_of(call):
+                self.tile = self.tiler.vector([call])
+                lines.append(indent + set_vector_tile(self.tile))
+        if call.result is None:
+            return lines + fold(self.speller.call(call)[0], indent)
+        target = target or self._name(call.result)
+        if call.function == "tensor":
+            call = replace(call, args=(*call.args, Code(string(target))))
+        code = f"{target} = {self.speller.call(call)[0]}"
+        return lines + fold(code, indent, self._shape(call.result))
+
+    def _step(self, step: Step, indent: str, target: str) -> list[str]:
+        usage = self.usages[step]
+        self.tile = usage.last_tile or self.tile
+        arguments = ", ".join(self.speller.argument(argument)[0] for argument in usage.arguments)
+        target = target or ", ".join(map(self._name, step.outputs))
+        code = f"{target} = {self.functions[usage.function]}({arguments})"
+        if len(step.outputs) > 3:
+            code = f"({target}) = {self.functions[usage.function]}({arguments})"
+        return fold(code, indent, ", ".join(map(self._shape, step.outputs)))
+
+    def _loop(self, loop: Loop, indent: str) -> list[str]:
+        scope, notation = loop.scope, self.notation
+        valid = scope.span.valid
+        index = self.scalars[scope.index] = self.names.fresh(self.wishes[scope.index])
+        if has_tail := isinstance(valid, scalars.Call) and valid not in self.scalars:
+            self.scalars[valid] = self.names.fresh(self.wishes[valid])
+        body = self._nested(loop.body, indent)
+        if has_tail:
+            name = self.scalars.pop(valid)
+            if valid in self.used:
+                body[:0] = fold(f"{name} = {notation.format(valid)}", indent + INDENT)
+        if isinstance(scope.trips, int) or scope.block == 1:
+            trips = notation.format(scope.trips)
+        else:
+            trips = f"pypto.ceildiv({notation.format(scope.extent)}, {scope.block})"
+            trips += ".max(1)" * (scope.trips != scalars.ceil_divide(scope.extent, scope.block))
+        label = string(f"LOOP_{index.replace('_idx', '').upper()}")
+        options = f"name={label}, idx_name={string(index)}"
+        options += ", submit_before_loop=True" * (scope.carried or loop.waits)
+        variable = index if scope.index in self.used else "_"
+        return [*fold(f"for {variable} in pypto.loop({trips}, {options}):", indent), *body]
+
+
+def _loop_stem(extent: Scalar, depth: int) -> str:
+    names = sorted(variable.name.lower() for variable in scalars.variables_of(extent))
+    return "".join(names) or "ijk"[min(depth, 2)]

@@ -1,0 +1,234 @@
+"""Loops, the boxes that they walk over, and the box of each operand that a box of a result needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from pypto.graph import ops, scalars
+from pypto.graph.ir import Shape, Value, row_major_strides
+from pypto.graph.ops import Role
+from pypto.graph.scalars import Scalar, Var
+
+MAX_RANK = 4
+"""Of the operands of upstream's ops."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """`size` places along one axis from `offset`, of which the first `valid` exist."""
+
+    offset: Scalar
+    size: int
+    valid: Scalar
+
+
+UNIT = Span(0, 1, 1)
+Region: TypeAlias = tuple[Span, ...]
+
+
+def sizes(region: Region) -> tuple[int, ...]:
+    return tuple(span.size for span in region)
+
+
+def wide_axes(extents: Sequence[Scalar]) -> list[int]:
+    return [axis for axis, extent in enumerate(extents) if extent != 1]
+
+
+def variables_in(region: Region) -> frozenset[Var]:
+    return scalars.variables_of(*(part for span in region for part in (span.offset, span.valid)))
+
+
+def whole(extent: Scalar, bounds: Mapping[Scalar, int]) -> Span | None:
+    """One span for a whole axis. A dynamic one has that only where it is bounded."""
+    size = extent if isinstance(extent, int) else bounds.get(extent)
+    return None if size is None else Span(0, size, extent)
+
+
+@dataclass(eq=False)
+class Scope:
+    """The kernel's body, or a loop over the blocks of one axis.
+
+    Time in a scope counts backwards from its end. Work at time `t` comes just before the loops at
+    time `t`, which do not depend on each other, and after those at `t + 1`.
+    """
+
+    parent: Scope | None = None
+    extent: Scalar = 1
+    block: int = 1
+    carried: bool = False
+    """Each trip needs the one before."""
+    time: int = 0
+    loops: dict[tuple[Scalar, int, bool, int], Scope] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.depth: int = self.parent.depth + 1 if self.parent else 0
+        self.trips = scalars.ceil_divide(self.extent, self.block)
+        if self.carried and self.block > 1:
+            # Over an empty axis, one empty block still initialises the accumulators.
+            self.trips = scalars.maximum(self.trips, 1)
+        self.index = Var("index", 0, self.trips - 1)
+        offset = self.index * self.block
+        valid = 1 if self.block == 1 else scalars.minimum(self.extent - offset, self.block)
+        self.span = Span(offset, self.block, valid)
+
+    def loop(self, extent: Scalar, block: int, carried: bool, time: int) -> Scope:
+        """Work that needs the same loop at the same time shares it."""
+        key = extent, block, carried, time
+        if key not in self.loops:
+            self.loops[key] = Scope(self, *key)
+        return self.loops[key]
+
+    def outwards(self) -> Iterator[Scope]:
+        """This loop, then each one round it."""
+        scope = self
+        while scope.parent:
+            yield scope
+            scope = scope.parent
+
+
+def operand_regions(
+    value: Value, region: Region, along: Span | None, bounds: Mapping[Scalar, int]
+) -> list[Region | None] | None:
+    """What `region` of `value` needs of each operand, or None if boxes cannot say it.
+
+    `along` is the part of the reduced or contracted axis. An operand that is not needed has None.
+    """
+    if value.op is ops.view:
+        moved = zip(region, value.attrs["offsets"], strict=True)
+        return [tuple(Span(span.offset + at, span.size, span.valid) for span, at in moved)]
+    if value.op is ops.reshape:
+        source = _through_reshape(value.inputs[0].shape, value.shape, region)
+        return None if source is None else [source]
+    if value.op is ops.concat:
+        return _through_concat(value, region)
+    if any(region[axis] != whole(value.shape[axis], bounds) for axis in indivisible_axes(value)):
+        return None
+    if is_contraction(value) and len(wide_axes(sizes(region[:-2]))) > MAX_RANK - 2:
+        return None
+    found: list[Region | None] = []
+    for operand, roles in zip(value.inputs, value.op.axes(value), strict=True):
+        spans = []
+        for extent, role in zip(operand.shape, roles, strict=True):
+            if isinstance(role, int):
+                span: Span | None = region[role]
+            else:
+                span = along if role in (Role.REDUCED, Role.CONTRACTED) else whole(extent, bounds)
+            if span is None:
+                return None
+            spans.append(span)
+        if len(wide_axes(sizes(tuple(spans)))) > MAX_RANK:
+            return None
+        found.append(tuple(spans))
+    return found
+
+
+def is_contraction(value: Value) -> bool:
+    return any(Role.CONTRACTED in roles for roles in value.op.axes(value))
+
+
+def folded_axis(value: Value) -> int | None:
+    """The first operand's axis that `value` reduces or contracts."""
+    for roles in value.op.axes(value)[:1]:
+        for axis, role in enumerate(roles):
+            if role in (Role.REDUCED, Role.CONTRACTED):
+                return axis
+    return None
+
+
+def indivisible_axes(value: Value) -> list[int]:
+    """The axes of a result that its op can only make whole."""
+    if not value.inputs or isinstance(value.op, ops.Movement):
+        return []
+    parallel = {role for roles in value.op.axes(value) for role in roles}
+    return [axis for axis in wide_axes(value.shape) if axis not in parallel]
+
+
+def _through_concat(value: Value, region: Region) -> list[Region | None] | None:
+    axis = value.attrs["axis"]
+    span = region[axis]
+    found: list[Region | None] = []
+    start: Scalar = 0
+    for operand in value.inputs:
+        first, extent = span.offset - start, operand.shape[axis]
+        last, start = first + span.valid, start + extent
+        if scalars.at_least(first, extent) or scalars.at_least(0, last):
+            found.append(None)
+            continue
+        if scalars.at_least(first, 0) and scalars.at_least(extent, last):
+            part = Span(first, span.size, span.valid)
+        else:
+            first, last = scalars.maximum(first, 0), scalars.minimum(last, extent)
+            if not isinstance(size := last - first, int) or span.valid != span.size:
+                return None
+            part = Span(first, size, size)
+        found.append((*region[:axis], part, *region[axis + 1 :]))
+    parts = [part[axis].size for part in found if part is not None]
+    return found if sum(parts) == span.size else None
+
+
+def _through_reshape(before: Shape, after: Shape, region: Region) -> Region | None:
+    spans = [UNIT] * len(before)
+    for old, new in ops.reshape_groups(before, after):
+        if not old or not new:
+            return None
+        run = _joined([region[axis] for axis in new], [after[axis] for axis in new])
+        parts = run and _split(run, [before[axis] for axis in old])
+        if not parts:
+            return None
+        for axis, part in zip(old, parts, strict=True):
+            spans[axis] = part
+    return tuple(spans) if len(wide_axes(sizes(tuple(spans)))) <= MAX_RANK else None
+
+
+def _joined(spans: Sequence[Span], shape: Sequence[Scalar]) -> Span | None:
+    """A box as one run of the flattened axes: ones, then any span, then whole static axes."""
+    first = next(iter(wide_axes(sizes(tuple(spans)))), len(spans) - 1)
+    inner = 1
+    for span, extent in zip(spans[first + 1 :], shape[first + 1 :], strict=True):
+        if span != whole(extent, {}):
+            return None
+        inner *= span.size
+    offset = scalars.dot([span.offset for span in spans], row_major_strides(tuple(shape)))
+    return Span(offset, spans[first].size * inner, spans[first].valid * inner)
+
+
+def _split(run: Span, shape: Sequence[Scalar]) -> list[Span] | None:
+    """The inverse of `_joined`."""
+    *outer, extent = shape
+    if not outer:
+        return [run]
+    rest, within = _divide_terms(run.offset, extent)
+    if scalars.at_least(within, 0) and scalars.at_least(extent, within + run.valid):
+        front, last = Span(rest, 1, 1), Span(within, run.size, run.valid)
+    elif run.size == 1:
+        front = Span(scalars.divide(run.offset, extent), 1, 1)
+        last = Span(scalars.modulo(run.offset, extent), 1, 1)
+    elif isinstance(extent, int) and within == 0 and run.size % extent == 0:
+        if (rows := _whole_rows(run.valid, extent)) is None:
+            return None
+        front, last = Span(rest, run.size // extent, rows), Span(0, extent, extent)
+    else:
+        return None
+    spans = _split(front, outer)
+    return spans and [*spans, last]
+
+
+def _divide_terms(offset: Scalar, extent: Scalar) -> tuple[Scalar, Scalar]:
+    """`quotient` and `rest` with `offset == quotient * extent + rest`, term by term."""
+    quotient: Scalar = 0
+    for atoms, factor in scalars.terms_of(offset):
+        term = scalars.product(atoms) * factor
+        part = scalars.divide(term, extent)
+        if isinstance(part, int) or part * extent == term:
+            quotient += part
+    return quotient, offset - quotient * extent
+
+
+def _whole_rows(count: Scalar, row: int) -> Scalar | None:
+    if isinstance(count, scalars.Call) and count.function == "min":
+        parts = [_whole_rows(arg, row) for arg in count.args]
+        return None if None in parts else scalars.minimum(*(p for p in parts if p is not None))
+    rows, rest = _divide_terms(count, row)
+    return rows if rest == 0 else None

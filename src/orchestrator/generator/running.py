@@ -1,0 +1,69 @@
+"""Ops whose meaning depends on how far a loop has come. They exist only inside the generator."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pypto.error import InternalError
+from pypto.graph import ops
+from pypto.graph.dtypes import Array
+from pypto.graph.ir import Value
+from pypto.graph.ops import AxisMap, Op, Resolve, Role
+
+
+class LoopOp(Op):
+    def __init__(self, name: str) -> None:
+        self.name = name  # and no entry in the op table, as no kernel may hold one
+
+    def axes(self, value: Value) -> tuple[AxisMap, ...]:
+        roles: tuple[AxisMap, ...] = value.attrs["roles"]
+        return roles
+
+    def evaluate(self, value: Value, inputs: Sequence[Array], resolve: Resolve) -> Array:
+        raise InternalError(f"{self.name} has no meaning outside a loop")
+
+
+class Running(LoopOp):
+    """Each block along `axis` depends on the blocks before it."""
+
+    def __call__(self, operand: Value, axis: int) -> Value:
+        roles = (tuple(range(operand.rank)),)
+        return self.record(
+            [operand], operand.dtype, operand.shape, operand.valid, axis=axis, roles=roles
+        )
+
+
+class Rescaled(LoopOp):
+    """A sum or matmul whose total so far is multiplied by the last operand before each block."""
+
+    def __call__(self, fold: Value, factor: Value, is_masked: bool) -> Value:
+        roles = fold.op.axes(fold)
+        inputs, roles = [*fold.inputs, factor], (*roles, roles[0])
+        return self.record(
+            inputs, fold.dtype, fold.shape, fold.valid, roles=roles, is_masked=is_masked
+        )
+
+
+class Swept(LoopOp):
+    """An indexing op that visits the first operand's indexed axis block by block."""
+
+    def __call__(self, value: Value) -> Value:
+        axis, (operand, *others) = value.attrs["axis"], value.inputs
+        roles = [
+            tuple(Role.REDUCED if r is Role.WHOLE else r for r in x) for x in value.op.axes(value)
+        ]
+        inputs = list(value.inputs)
+        if value.op in (ops.scatter, ops.index_update):
+            # It is the indices that are swept; each block of the target looks at them all.
+            inputs, roles = [*others, operand], [*roles[1:], tuple(range(value.rank))]
+        attrs = {"op": value.op, "axis": axis, "combine": value.attrs.get("combine")}
+        return self.record(inputs, value.dtype, value.shape, value.valid, roles=(*roles,), **attrs)
+
+
+running_max = Running("running_max")
+"""The maximum up to and with this block, but never minus infinity."""
+decay = Running("decay")
+"""exp(the maximum before this block - `running_max`)."""
+running_scans = {ops.cumsum: Running("cumsum"), ops.cumprod: Running("cumprod")}
+rescaled = Rescaled("rescaled")
+swept = Swept("swept")

@@ -1,0 +1,289 @@
+"""Decides where each block of each value is computed, from the outputs backwards.
+
+A store asks for a value block by block, inside a nest of loops. Each value passes the request on
+to its operands, and a reduction over a long axis opens a loop of its own. A block is computed in
+the outermost scope that fixes its region. A value goes through the workspace only when boxes
+cannot describe a request, or when recomputing it would cost too much. Its own nest then comes
+first, so the plan that stores everything is always there to fall back on.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from orchestrator.generator.blocks import Blocking
+from orchestrator.generator.dataflow import Dataflow
+from orchestrator.generator.regions import (
+    Region,
+    Scope,
+    Span,
+    folded_axis,
+    is_contraction,
+    operand_regions,
+    variables_in,
+    whole,
+)
+from orchestrator.generator.running import Running, decay, rescaled, running_max, running_scans
+from pypto.error import FeError
+from pypto.graph import ops
+from pypto.graph.ir import Shape, Value
+from pypto.graph.scalars import Scalar, Var
+
+MOST_PASSES = 3
+"""A value that is wanted in more places is stored, unless it is nearly free."""
+NEARLY_FREE = 24
+"""Ops, over all the places that repeat them."""
+SHORT_REDUCTION = 512
+"""One this short is repeated as readily as an elementwise op."""
+
+
+@dataclass(frozen=True)
+class Moment:
+    scope: Scope
+    time: int
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where in an output (by position) or in a value's workspace something goes."""
+
+    target: int | Value
+    offsets: Shape
+    time: int
+
+
+@dataclass
+class Work:
+    """One block of one value."""
+
+    region: Region
+    moment: Moment
+    operands: Sequence[Region | None] = ()
+    along: Span | None = None
+    """The part of the reduced axis that one trip takes."""
+    loop: Scope | None = None
+    """The loop that adds it up."""
+    cut_from: Region | None = None
+    destinations: Sequence[Destination] = ()
+
+
+@dataclass
+class Schedule:
+    root: Scope
+    computed: dict[Value, list[Work]] = field(default_factory=lambda: defaultdict(list))
+    read: dict[Value, list[Work]] = field(default_factory=lambda: defaultdict(list))
+    """Blocks that are views of memory: an argument, the workspace, or either reshaped in place."""
+    stored: list[Value] = field(default_factory=list)
+
+
+def schedule(flow: Dataflow, blocking: Blocking) -> Schedule:
+    return _Scheduler(flow, blocking).run()
+
+
+class _Scheduler:
+    def __init__(self, flow: Dataflow, blocking: Blocking) -> None:
+        self.flow, self.blocking = flow, blocking
+        self.bounds: Mapping[Scalar, int] = blocking.bounds
+        self.plan = Schedule(Scope())
+        self.loop_of: dict[Var, Scope] = {}
+        self.wanted: dict[Value, dict[Region, Moment]] = defaultdict(dict)
+        self.destinations: dict[Value, list[Destination]] = defaultdict(list)
+        self.needed_in_memory: dict[Value, int] = {}
+        self.cost: dict[Value, int] = {}
+        self.heavy: set[Value] = set()
+        self.running: set[Value] = set()
+        for value in flow.values:
+            self._weigh(value)
+
+    def run(self) -> Schedule:
+        for position, output in enumerate(self.flow.outputs):
+            self.destinations[output].append(Destination(position, (0,) * output.rank, 0))
+        for value in reversed(self.flow.values):
+            self._place(value)
+        return self.plan
+
+    def _weigh(self, value: Value) -> None:
+        is_free = not value.inputs or isinstance(value.op, ops.Movement)
+        cost = sum(self.cost[operand] for operand in set(value.inputs)) + (not is_free)
+        self.cost[value] = min(cost, NEARLY_FREE)
+        axis = folded_axis(value)
+        extent = 1 if axis is None else value.inputs[0].shape[axis]
+        is_long = not isinstance(extent, int) or extent > SHORT_REDUCTION
+        is_routine = not is_free and axis is None and not isinstance(value.op, ops.Pointwise)
+        inherits = any(
+            operand in self.heavy and (axis is not None or is_free or operand.shape == value.shape)
+            for operand in value.inputs
+        )
+        if is_long or is_routine or inherits or is_contraction(value):
+            self.heavy.add(value)
+        is_derived = value.op is not rescaled and not self.running.isdisjoint(value.inputs)
+        if value.op in (running_max, decay) or is_derived:
+            self.running.add(value)
+
+    def _place(self, value: Value) -> None:
+        wanted = self.wanted.pop(value, {})
+        works = self._with_cuts(value, wanted)
+        if value.op is ops.load or (value.op is ops.reshape and self._is_alias(value, works)):
+            if value.op is ops.reshape:
+                self._need_in_memory(value.inputs[0], self._latest(value, works))
+            self.plan.read[value] = works + self._store(value)
+            return
+        if value in self.needed_in_memory or not self._is_worth_computing(value, works):
+            self.plan.read[value] = works
+            self.plan.stored.append(value)
+            time = self._latest(value, works) + 1
+            self.destinations[value].append(Destination(value, (0,) * value.rank, time))
+            works = []
+        for work in self._store(value):
+            twin = next((other for other in works if other.region == work.region), None)
+            if twin is None:
+                works.append(work)
+            else:
+                twin.destinations = work.destinations
+                twin.moment = max(twin.moment, work.moment, key=lambda moment: moment.time)
+        for work in works:
+            if work.cut_from is None:
+                self._pass_on(value, work)
+        self.plan.computed[value] = works
+
+    def _with_cuts(self, value: Value, wanted: dict[Region, Moment]) -> list[Work]:
+        """A static part of a block that is wanted anyway, or is indivisible, is cut from it."""
+        cuts = {}
+        for region, moment in list(wanted.items()):
+            cover = tuple(
+                Span(0, extent, extent)
+                if isinstance(extent, int) and isinstance(span.offset, int) and span.size < extent
+                else span
+                for span, extent in zip(region, value.shape, strict=True)
+            )
+            if cover != region and variables_in(cover) == variables_in(region):
+                is_indivisible = not self._can_compute(value, region)
+                if cover in wanted or (is_indivisible and self._can_compute(value, cover)):
+                    cuts[region] = cover
+                    time = max(moment.time, wanted.get(cover, moment).time)
+                    wanted[cover] = Moment(moment.scope, time)
+        works = [Work(region, at, cut_from=cuts.get(region)) for region, at in wanted.items()]
+        return sorted(works, key=lambda work: work.cut_from is not None)
+
+    def _can_compute(self, value: Value, region: Region) -> bool:
+        if value.op in running_scans.values():
+            return False
+        return operand_regions(value, region, Span(0, 1, 1), self.bounds) is not None
+
+    def _is_alias(self, value: Value, works: list[Work]) -> bool:
+        """Any reshape is free once its operand is in memory."""
+        if value.inputs[0].op is ops.load or value in self.needed_in_memory:
+            return True
+        regions = [work.region for work in works if work.cut_from is None]
+        if self.destinations[value]:
+            regions.append(self._nest(value, 0, Scope())[0])
+        return not all(self._can_compute(value, region) for region in regions)
+
+    def _is_worth_computing(self, value: Value, works: list[Work]) -> bool:
+        works = [work for work in works if work.cut_from is None]
+        if not all(self._can_compute(value, work.region) for work in works):
+            return False
+        if value in self.running or not value.inputs or isinstance(value.op, ops.Movement):
+            return True
+        if len(works) > MOST_PASSES and (
+            value in self.heavy or (len(works) - 1) * self.cost[value] > NEARLY_FREE
+        ):
+            return False
+        return value not in self.heavy or not any(map(self._is_repeated, works))
+
+    def _is_repeated(self, work: Work) -> bool:
+        """Whether it sits inside a loop that it does not depend on."""
+        used = variables_in(work.region)
+        return any(loop.index not in used for loop in work.moment.scope.outwards())
+
+    def _latest(self, value: Value, works: list[Work]) -> int:
+        """The time in the kernel's body by which everything that uses `value` must have it."""
+        times = [self._seen_from(self.plan.root, work.moment) for work in works]
+        times += [destination.time for destination in self.destinations[value]]
+        return max([*times, self.needed_in_memory.get(value, 0)])
+
+    def _need_in_memory(self, value: Value, time: int) -> None:
+        self.needed_in_memory[value] = max(time, self.needed_in_memory.get(value, 0))
+
+    def _store(self, value: Value) -> list[Work]:
+        destinations = self.destinations.pop(value, [])
+        if not destinations or 0 in value.shape:
+            return []
+        time = max(destination.time for destination in destinations)
+        if value.op is ops.concat and not self._can_compute(
+            value, self._nest(value, 0, Scope())[0]
+        ):
+            self._store_pieces(value, destinations)
+            return []
+        region, moment = self._nest(value, time, self.plan.root)
+        return [Work(region, moment, destinations=destinations)]
+
+    def _store_pieces(self, value: Value, destinations: list[Destination]) -> None:
+        axis = value.attrs["axis"]
+        start: Scalar = 0
+        for piece in value.inputs:
+            for destination in destinations:
+                offsets = ops.replace_axis(
+                    destination.offsets, axis, destination.offsets[axis] + start
+                )
+                self.destinations[piece].append(replace(destination, offsets=offsets))
+            start += piece.shape[axis]
+
+    def _nest(self, value: Value, time: int, root: Scope) -> tuple[Region, Moment]:
+        spans = [whole(extent, self.bounds) for extent in value.shape]
+        scope = root
+        for cut in self.blocking.nest(value):
+            scope = self._loop(scope, value.shape[cut.axis], cut.block, cut.carried, time)
+            spans[cut.axis], time = scope.span, 0
+        region = tuple(span for span in spans if span is not None)
+        if len(region) < value.rank:
+            raise _unbounded(value)
+        return region, Moment(scope, time)
+
+    def _loop(self, parent: Scope, extent: Scalar, block: int, carried: bool, time: int) -> Scope:
+        loop = parent.loop(extent, block, carried, time)
+        self.loop_of[loop.index] = loop
+        return loop
+
+    def _pass_on(self, value: Value, work: Work) -> None:
+        moment = work.moment
+        if (axis := folded_axis(value)) is not None:
+            extent = value.inputs[0].shape[axis]
+            work.along = whole(extent, self.bounds)
+            if (block := self.blocking.fold(value, axis, work.region)) is not None:
+                work.loop = self._loop(moment.scope, extent, block, True, moment.time + 1)
+                work.along, moment = work.loop.span, Moment(work.loop, 0)
+        elif isinstance(value.op, Running):
+            work.loop = moment.scope
+        operands = operand_regions(value, work.region, work.along, self.bounds)
+        if operands is None:
+            raise _unbounded(value)
+        work.operands = operands
+        for operand, region in zip(value.inputs, operands, strict=True):
+            if region is not None:
+                self._want(operand, region, moment)
+
+    def _want(self, value: Value, region: Region, moment: Moment) -> None:
+        loops = (self.loop_of.get(variable, self.plan.root) for variable in variables_in(region))
+        scope = max(loops, key=lambda loop: loop.depth, default=self.plan.root)
+        time = self._seen_from(scope, moment)
+        if earlier := self.wanted[value].get(region):
+            time = max(time, earlier.time)
+        self.wanted[value][region] = Moment(scope, time)
+
+    @staticmethod
+    def _seen_from(scope: Scope, moment: Moment) -> int:
+        """The time, in an enclosing `scope`, of the loop that holds `moment`."""
+        inner = (loop.time for loop in moment.scope.outwards() if loop.parent is scope)
+        return next(inner, moment.time)
+
+
+def _unbounded(value: Value) -> FeError:
+    shapes = " and ".join(str(list(operand.shape)) for operand in value.inputs)
+    return FeError(
+        f"{value.op.name} of {shapes} cannot be cut into blocks of at most four static axes; "
+        "give the axis that it works along a fixed size in SPEC.md",
+        value.location,
+    )

@@ -1,0 +1,95 @@
+"""Ops that need a whole axis at once, rewritten for an axis that no block can hold."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from orchestrator.generator.dataflow import Dataflow, again
+from orchestrator.generator.running import running_scans, swept
+from orchestrator.generator.simplify import HALF_FLOATS
+from pypto.graph import ops
+from pypto.graph.dtypes import BOOL, F32, I32
+from pypto.graph.ir import Value
+from pypto.graph.ops import Role
+from pypto.graph.scalars import Scalar
+
+
+def block_whole_axes(flow: Dataflow, resident: Collection[Scalar]) -> Dataflow:
+    """Axes whose extent is in `resident` do fit a block."""
+
+    def rule(value: Value) -> Value:
+        needed = [
+            extent
+            for operand, roles in zip(value.inputs, value.op.axes(value), strict=True)
+            for extent, role in zip(operand.shape, roles, strict=True)
+            if role is Role.WHOLE
+        ]
+        if value.op is ops.argsort:
+            needed.append(value.shape[value.attrs["axis"]])
+        if all(isinstance(extent, int) or extent in resident for extent in needed):
+            return value
+        if isinstance(value.op, ops.Scan):
+            operand = _widened(value.inputs[0])
+            return ops.cast(running_scans[value.op](operand, value.attrs["axis"]), value.dtype)
+        if value.op is ops.argsort:
+            return _order_by_counting(value)
+        if value.op in (ops.gather, ops.index_select):
+            return swept(value)
+        if value.op in (ops.scatter, ops.index_update):
+            if value.attrs["combine"] is None:
+                return swept(value)
+            target, index, source = value.inputs
+            target, source = _widened(target), _widened(source)
+            return ops.cast(
+                swept(again(value, target, index, source, dtype=target.dtype)), value.dtype
+            )
+        return value
+
+    return flow.rewritten(_with_equal_extents).rewritten(rule)
+
+
+def _widened(value: Value) -> Value:
+    """What is carried from block to block is not rounded on the way."""
+    return ops.cast(value, F32) if value.dtype in HALF_FLOATS else value
+
+
+def _with_equal_extents(value: Value) -> Value:
+    """An index may be shorter than its tensor on the other axes, too. Cuts the tensor to match."""
+    if value.op not in (ops.gather, ops.scatter):
+        return value
+    operand, index, *rest = value.inputs
+    for axis, (extent, used) in enumerate(zip(operand.shape, index.shape, strict=True)):
+        if axis != value.attrs["axis"] and used != extent:
+            part = ops.narrow(operand, axis, 0, used)
+            if value.op is ops.gather:
+                return _with_equal_extents(again(value, part, index))
+            updated = again(value, part, index, *rest, shape=part.shape, valid=part.shape)
+            untouched = ops.narrow(operand, axis, used, extent - used)
+            return ops.concat([_with_equal_extents(updated), untouched], axis)
+    return value
+
+
+def _order_by_counting(value: Value) -> Value:
+    """An element's place is the number of those that come before it. This takes quadratic time."""
+    (keys,), axis = value.inputs, value.attrs["axis"]
+    keys = ops.cast(keys, I32) if keys.dtype is BOOL else keys
+    places = ops.positions(keys, axis)
+    mine, other = ops.unsqueeze(keys, axis + 1), ops.unsqueeze(keys, axis)
+    low, high = (mine, other) if value.attrs["descending"] else (other, mine)
+    is_earlier = ops.lt(ops.unsqueeze(places, axis), ops.unsqueeze(places, axis + 1))
+    comes_before = ops.where(is_earlier, _counts(low, high, ties=True), _counts(low, high))
+    ranks = ops.squeeze(ops.sum(comes_before, axis + 1), axis + 1)
+    # Places past a `topk`'s count fall outside the result, and are skipped.
+    empty = ops.full(value.shape, 0, I32)
+    return swept(ops.scatter(empty, axis, ranks, ops.expand(places, keys.shape)))
+
+
+def _counts(low: Value, high: Value, *, ties: bool = False) -> Value:
+    """1 where `low` sorts below `high`. NaN is the largest number."""
+    if ties:
+        return 1 - _counts(high, low)
+    is_below = ops.lt(low, high)
+    if low.dtype.is_float:
+        only_high_is_nan = ops.logical_and(ops.isnan(high), ops.logical_not(ops.isnan(low)))
+        is_below = ops.logical_or(is_below, only_high_is_nan)
+    return ops.cast(is_below, I32)
