@@ -40,3 +40,5 @@ class CompiledKernel:
     """Choices that the user should know of, such as a tile shape that did not fit."""
     levels: dict[str, str]
     """The text of each level above the Ascend C, by file name, for dumps."""
+    requirements: tuple[tuple[Scalar, str], ...] = ()
+    """Conditions on the extents that a launch must meet, each with what it means if it does not."""

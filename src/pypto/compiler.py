@@ -1,0 +1,80 @@
+"""The road from a graph to Ascend C."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pypto.chips import Chip
+from pypto.compiled import CompiledKernel, StageSummary
+from pypto.graph import ir, scalars
+from pypto.graph.printer import format_graph
+from pypto.lower import place
+from pypto.lower.builder import Code
+from pypto.lower.emit import emit_kernel, entry_name
+from pypto.lower.program import Statement
+from pypto.lower.sides import SideBuilder
+from pypto.lower.sync import insert_sync
+from pypto.lower.vector_stage import emit_vector_stage
+from pypto.tiling import describe, plan
+from pypto.tiling.plan import Unit
+from pypto.tiling.planner import make_plan
+from pypto.tiling.workspace import lay_out
+
+
+def compile_graph(graph: ir.Graph, chip: Chip) -> CompiledKernel:
+    kernel = make_plan(graph, chip, lambda stage: _ub_fill(stage, chip))
+    layout = lay_out(kernel, chip)
+    builders = [SideBuilder(kernel, layout, chip, unit) for unit in _units(kernel)]
+    sides = []
+    for builder in builders:
+        side = builder.build()
+        placement = place.place(side.body, chip)
+        sides.append((insert_sync(side, placement), placement))  # hazards are between addresses
+
+    bodies = {stage: body for builder in builders for stage, body in builder.stage_bodies.items()}
+    stores = (x for x in ir.walk(graph.body) if isinstance(x, ir.Store | ir.StoreRows))
+    written = {store.buffer.storage for store in stores}
+    return CompiledKernel(
+        name=graph.name,
+        entry=entry_name(graph),
+        platform=chip.name,
+        source=emit_kernel(graph, sides, chip),
+        extents=graph.extents,
+        blocks=layout.blocks,
+        workspace_bytes=layout.nbytes,
+        written=tuple(buffer.storage in written for buffer in graph.parameters.values()),
+        stages=tuple(_summary(s, bodies[s]) for s in plan.stages_in(kernel.body) if s in bodies),
+        notes=tuple(kernel.notes),
+        levels={"graph.txt": format_graph(graph), "plan.txt": describe.format_plan(kernel)},
+        requirements=tuple(
+            (condition, meaning)
+            for builder in builders
+            for condition, meaning in builder.code.requirements.items()
+            if scalars.variables_of(condition) <= set(graph.extents)
+        ),
+    )
+
+
+def _ub_fill(stage: plan.VectorStage, chip: Chip) -> float:
+    code = Code(chip)
+    emit_vector_stage(code, stage)
+    return place.ub_fill(code.prologue + code.body, chip)
+
+
+def _units(kernel: plan.Plan) -> Sequence[Unit]:
+    """Cube cores cannot hold a barrier among themselves alone."""
+    units = {stage.unit for stage in plan.stages_in(kernel.body)}
+    if Unit.CUBE not in units:
+        return [Unit.VECTOR]
+    has_barrier = any(isinstance(item, plan.Barrier) for item in plan.walk(kernel.body))
+    return [Unit.CUBE, Unit.VECTOR] if has_barrier or Unit.VECTOR in units else [Unit.CUBE]
+
+
+def _summary(stage: plan.Stage, body: list[Statement]) -> StageSummary:
+    memory: dict[str, int] = {}
+    for (where, _), size in place.pack(body).sizes.items():
+        memory[where.name] = memory.get(where.name, 0) + size
+    lines = tuple(dict.fromkeys(location.short for location in stage.locations if location))
+    return StageSummary(
+        stage.unit.value, describe.describe(stage), lines, describe.tile_of(stage), memory
+    )

@@ -1,0 +1,1 @@
+"""From a plan to Ascend C: select instructions, place buffers, insert flags, print."""

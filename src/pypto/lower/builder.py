@@ -1,0 +1,190 @@
+"""Records the tile program of one kind of core."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from pypto.chips import Chip
+from pypto.graph import scalars
+from pypto.graph.dtypes import DataType
+from pypto.graph.scalars import Call, Scalar, Var
+from pypto.lower import program
+from pypto.lower.program import Argument, Global, Local, Memory, Pipe, Ring, Statement, Tile
+from pypto.source import Location
+
+_RING_OF = {
+    Memory.UB: Ring.UB,
+    Memory.L1: Ring.L1,
+    Memory.L0A: Ring.L0,
+    Memory.L0B: Ring.L0,
+    Memory.L0C: Ring.L0C,
+}
+# Whole repeats in UB, since Compare and Brcb run past the count.
+_GRAIN = {Memory.UB: program.REPEAT, Memory.L0C: 1024}
+
+
+class Code:
+    """This core is number `worker` of the `workers` that share the current stage."""
+
+    def __init__(self, chip: Chip) -> None:
+        self.chip = chip
+        self.prologue: list[Statement] = []
+        self.body: list[Statement] = []
+        self.block = self.body
+        self.location: Location | None = None
+        self.worker: Scalar = 0
+        self.workers: Scalar = 1
+        self.open_rings: list[Ring] = []
+        self.tables: dict[str, Local] = {}
+        """Constants that the prologue builds once."""
+        self.requirements: dict[Scalar, str] = {}
+
+    def add(self, statement: Statement) -> None:
+        self.block.append(statement)
+
+    def require(self, condition: Scalar, otherwise: str) -> None:
+        """A limit that the host checks at launch."""
+        if condition != 1:
+            self.requirements[condition] = otherwise
+
+    def call(
+        self,
+        pipe: Pipe,
+        name: str,
+        *args: Argument,
+        also_reads: Sequence[Local] = (),
+        keeps_order: bool = False,
+    ) -> None:
+        """The first tensor among `args` is written and the others are read."""
+        tensors = [arg for arg in args if isinstance(arg, Local | Global)]
+        reads, writes = (*tensors[1:], *also_reads), tuple(tensors[:1])
+        self.add(
+            program.Instruction(
+                pipe, name, args, reads, writes, self.location, keeps_order=keeps_order
+            )
+        )
+
+    def get_value(self, name: str, at: Local | Global) -> Var:
+        """One integer element, read by the scalar unit."""
+        result = Var(name)
+        args = (at[-at.offset], at.offset)
+        self.add(program.Instruction(Pipe.S, ".GetValue", args, (at,), (), self.location, result))
+        return result
+
+    def set_value(self, at: Local, value: Argument) -> None:
+        self.call(Pipe.S, ".SetValue", at[-at.offset], at.offset, value)
+
+    def tile(self, name: str, dtype: DataType, count: int, memory: Memory = Memory.UB) -> Local:
+        """Inside a turn it takes room in the ring's slot; outside, in the small resident area."""
+        ring = _RING_OF[memory] if _RING_OF[memory] in self.open_rings else None
+        nbytes = scalars.round_up(max(count, 1) * dtype.size, _GRAIN.get(memory, 512))
+        assert isinstance(nbytes, int)
+        return self._define(Tile(name, dtype, nbytes, memory, ring))
+
+    def take_over(self, name: str, dtype: DataType, old: Tile) -> Local:
+        """A new tile on the bytes of `old`."""
+        return self._define(Tile(name, dtype, old.nbytes, old.memory, old.ring, old))
+
+    def _define(self, tile: Tile) -> Local:
+        self.add(program.Define(tile))
+        return Local(tile, tile.dtype)
+
+    def named(self, name: str, scalar: Scalar) -> Scalar:
+        """The same scalar, printed as `name` from here on."""
+        if isinstance(scalar, Call):
+            self.add(program.Let(name, scalar))
+        return scalar
+
+    def let(self, name: str, scalar: Scalar, lower: Scalar, upper: Scalar) -> Scalar:
+        """A variable for `scalar`, with bounds that the prover could not find alone."""
+        if isinstance(scalar, int | Var):
+            return scalar
+        variable = Var(name, lower, upper)
+        self.add(program.Let(name, scalar, variable))
+        return variable
+
+    @contextmanager
+    def inside(self, block: list[Statement]) -> Iterator[None]:
+        outer, self.block = self.block, block
+        yield
+        self.block = outer
+
+    @contextmanager
+    def once(self) -> Iterator[None]:
+        """Records into the prologue; tiles made here last as long as they are used."""
+        rings, self.open_rings = self.open_rings, []
+        location, self.location = self.location, None
+        with self.inside(self.prologue):
+            yield
+        self.open_rings, self.location = rings, location
+
+    @contextmanager
+    def loop(self, name: str, trips: Scalar, *, disjoint: bool = False) -> Iterator[Scalar]:
+        """`disjoint` promises that no trip touches on-chip bytes that another writes."""
+        if scalars.at_least(1, trips):
+            with self.when(scalars.greater(trips, 0)):
+                yield 0
+            return
+        loop = program.For(Var(name, 0, trips - 1), 0, trips, 1, [], disjoint)
+        self.add(loop)
+        with self.inside(loop.body):
+            yield loop.index
+
+    @contextmanager
+    def deal(self, grid: Sequence[Scalar], names: Sequence[str] = ()) -> Iterator[list[Scalar]]:
+        """Runs the body at this core's share of the points of `grid`, the last axis fastest."""
+        names = list(names) or [f"tile{axis}" for axis in range(len(grid))]
+        wide = [axis for axis, count in enumerate(grid) if not scalars.at_least(1, count)]
+        has_tasks = (scalars.greater(n, 0) for axis, n in enumerate(grid) if axis not in wide)
+        point: list[Scalar] = [0] * len(grid)
+        with self.when(*has_tasks, bool(wide) or scalars.equal(self.worker, 0)):
+            if not wide:
+                yield point
+                return
+            counts = [grid[axis] for axis in wide]
+            tasks = (
+                scalars.product(scalars.maximum(n, 0) for n in counts) if wide[1:] else counts[0]
+            )
+            task = Var("task" if wide[1:] else names[wide[0]], 0, tasks - 1)
+            loop = program.For(task, self.worker, tasks, self.workers, [])
+            self.add(loop)
+            with self.inside(loop.body):
+                for number, axis in enumerate(wide):
+                    index = scalars.divide(task, scalars.product(counts[number + 1 :]))
+                    index = scalars.modulo(index, grid[axis]) if number else index
+                    point[axis] = self.let(names[axis], index, 0, grid[axis] - 1)
+                yield point
+
+    @contextmanager
+    def when(self, *conditions: Scalar) -> Iterator[None]:
+        condition = scalars.logical_and(*conditions)
+        if condition == 1:
+            yield
+            return
+        branch = program.If(condition, [])
+        if condition != 0:
+            self.add(branch)
+        with self.inside(branch.if_true):
+            yield
+
+    def cases(self, condition: Scalar) -> Iterator[bool]:
+        """Yields each outcome that `condition` can have, recording into that arm meanwhile."""
+        if isinstance(condition, int):
+            yield bool(condition)
+            return
+        branch = program.If(condition, [])
+        self.add(branch)
+        for outcome, arm in ((True, branch.if_true), (False, branch.if_false)):
+            with self.inside(arm):
+                yield outcome
+
+    @contextmanager
+    def turn(self, ring: Ring = Ring.UB) -> Iterator[None]:
+        assert ring not in self.open_rings, "turns of one ring do not nest"
+        turn = program.Turn(ring, [])
+        self.add(turn)
+        self.open_rings.append(ring)
+        with self.inside(turn.body):
+            yield
+        self.open_rings.pop()

@@ -1,0 +1,124 @@
+"""Moves 2-D patches between global memory and UB, whatever their strides."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from pypto.graph import scalars
+from pypto.graph.dtypes import I16
+from pypto.graph.ops import CastMode
+from pypto.graph.scalars import Scalar
+from pypto.lower import vector
+from pypto.lower.builder import Code
+from pypto.lower.program import BLOCK, Global, Local, Pipe, Struct, u16, u32
+from pypto.lower.vector import Matrix
+
+_MOST_GAP = 2**32 - 1
+
+
+@dataclass(frozen=True)
+class Patch:
+    """`rows` x `columns` elements of global memory. Nothing is touched unless `present`."""
+
+    at: Global
+    columns: Scalar
+    column_stride: Scalar = 1
+    rows: Scalar = 1
+    row_stride: Scalar = 0
+    present: Scalar = 1
+
+    @property
+    def is_packed(self) -> bool:
+        return self.column_stride == 1 or scalars.at_least(1, self.columns)
+
+    @property
+    def is_transposed(self) -> bool:
+        return self.row_stride == 1 and not scalars.at_least(1, self.rows)
+
+    @property
+    def has_data(self) -> Scalar:
+        counts = (scalars.greater(count, 0) for count in (self.rows, self.columns))
+        return scalars.logical_and(self.present, *counts)
+
+    def transposed(self) -> Patch:
+        return Patch(self.at, self.rows, self.row_stride, self.columns, self.column_stride)
+
+    def elements_of(self, row: Scalar) -> Patch:
+        """One row, with each element as a row of its own."""
+        return Patch(self.at[row * self.row_stride], 1, 1, self.columns, self.column_stride)
+
+
+def load(code: Code, dst: Matrix, patch: Patch) -> None:
+    """The rest of `dst` is left as junk."""
+    per_block, name = BLOCK // dst.dtype.size, f"{dst.at.tile.name}_in"
+    with code.when(patch.has_data):
+        if patch.is_packed:
+            _copy(code, dst.at, dst.pitch, patch, inwards=True)
+            return
+        if patch.is_transposed:
+            staged = vector.new_matrix(code, name, dst.dtype, dst.pitch, dst.rows)
+            _copy(code, staged.at, staged.pitch, patch.transposed(), inwards=True)
+            steps = 1, staged.pitch
+        else:
+            # The chip has no element-strided copy, so each element arrives in a block of its own.
+            staged = vector.new_matrix(code, name, dst.dtype, dst.rows, dst.pitch * per_block)
+            with code.loop("row", patch.rows, disjoint=True) as row:
+                into = staged.at[row * staged.pitch]
+                _copy(code, into, per_block, patch.elements_of(row), inwards=True)
+            steps = staged.pitch, per_block
+        vector.regroup(code, dst, staged, steps, patch.rows, patch.columns)
+
+
+def store(code: Code, src: Matrix, patch: Patch) -> None:
+    name = f"{src.at.tile.name}_out"
+    with code.when(patch.has_data):
+        if patch.is_packed:
+            _copy(code, src.at, src.pitch, patch, inwards=False)
+        elif patch.is_transposed:
+            staged = vector.new_matrix(code, name, src.dtype, src.pitch, src.rows)
+            vector.regroup(code, staged, src, (1, src.pitch), patch.columns, patch.rows)
+            _copy(code, staged.at, staged.pitch, patch.transposed(), inwards=False)
+        else:
+            count, per_block = src.rows * src.pitch, BLOCK // src.dtype.size
+            blocks = vector.spread(code, _as_words(code, src), count, count).reinterpret(src.dtype)
+            with code.loop("row", patch.rows, disjoint=True) as row:
+                first = blocks[row * src.pitch * per_block]
+                _copy(code, first, per_block, patch.elements_of(row), inwards=False)
+
+
+def _as_words(code: Code, src: Matrix) -> Local:
+    """Elements that Brcb can spread, each starting with the bytes of the original."""
+    if src.dtype.size > 1:
+        return src.at
+    count = src.rows * src.pitch
+    words = code.tile("words", I16, count)
+    vector.cast(code, words, vector.widen(code, src).at, CastMode.CAST_RINT, count)
+    return words
+
+
+def _copy(code: Code, local: Local, pitch: int, patch: Patch, inwards: bool) -> None:
+    size = local.dtype.size
+    length = patch.columns * size
+    one_row = scalars.at_least(1, patch.rows)
+    gap = 0 if one_row else patch.row_stride * size - length
+    if isinstance(gap, int) and not 0 <= gap <= _MOST_GAP:
+        with code.loop("row", patch.rows, disjoint=True) as row:
+            part = Patch(patch.at[row * patch.row_stride], patch.columns)
+            _copy(code, local[row * pitch], pitch, part, inwards)
+        return
+    if not isinstance(gap, int):
+        code.require(scalars.less_equal(patch.row_stride * size, _MOST_GAP), _ROWS_TOO_FAR)
+    local_gap = 0 if one_row else pitch * size // BLOCK - scalars.ceil_divide(length, BLOCK)
+    gaps = (gap, local_gap) if inwards else (local_gap, gap)
+    rows = 1 if one_row else patch.rows
+    shape = Struct("DataCopyExtParams", (u16(rows), u32(length), *map(u32, gaps), 0))
+    if inwards:
+        no_padding = Struct("DataCopyPadExtParams", element=local.dtype)
+        code.call(Pipe.MTE2, "DataCopyPad", local, patch.at, shape, no_padding)
+    else:
+        code.call(Pipe.MTE3, "DataCopyPad", patch.at, local, shape)
+
+
+_ROWS_TOO_FAR = (
+    "rows lie more than 4 GiB apart, which a copy cannot step over; use a tile of one row"
+)

@@ -1,0 +1,174 @@
+"""Emits a matmul: global memory to L1 to L0, `Mmad`, and `Fixpipe` back out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from pypto.graph import ir, scalars
+from pypto.graph.dtypes import BF16, F16, F32, I32
+from pypto.graph.scalars import Scalar
+from pypto.lower import fractals
+from pypto.lower.builder import Code
+from pypto.lower.fractals import Panel, Source
+from pypto.lower.program import Argument, Global, Local, Memory, Pipe, Ring, Struct, u16, u32
+from pypto.tiling.access import Access
+from pypto.tiling.plan import CubeStage
+
+_NARROWING = {F16: "F322F16", BF16: "F322BF16"}
+# Mmads into one accumulator stay in order by themselves from this many fractals up.
+_ORDERED_FRACTALS = 10
+
+
+def emit_cube_stage(code: Code, stage: CubeStage) -> None:
+    code.location = stage.value.location
+    for name, extent in (("m_valid", stage.m), ("k_valid", stage.k), ("n_valid", stage.n)):
+        code.named(name, extent)
+    names = [*("batch" for _ in stage.batch), "m_tile", "n_tile"]
+    present = (access.present for access in (stage.left, stage.right, stage.result))
+    with code.when(*present), code.deal(stage.grid, names) as (*batch, m_tile, n_tile):
+        _Block(code, stage, batch, m_tile, n_tile).emit()
+
+
+def _origin(access: Access, batch: Sequence[Scalar]) -> Global:
+    return Global(
+        access.storage, access.dtype, access.offset + scalars.dot(batch, access.strides[:-2])
+    )
+
+
+def _source(operand: ir.Value, access: Access, batch: Sequence[Scalar], memory: Memory) -> Source:
+    outer, k = (-2, -1) if memory is Memory.L0A else (-1, -2)
+    is_transposed = access.strides[k] != 1 and operand.shape[k] != 1
+    if operand.shape[k] == 1 and operand.shape[outer] != 1:
+        is_transposed = access.strides[outer] == 1
+    name = operand.name or access.storage.name
+    strides = access.strides[outer], access.strides[k]
+    return Source(name, _origin(access, batch), *strides, is_transposed, memory)
+
+
+class _Block:
+    """One L1 tile of the result."""
+
+    def __init__(
+        self, code: Code, stage: CubeStage, batch: Sequence[Scalar], m_tile: Scalar, n_tile: Scalar
+    ) -> None:
+        self.code, self.stage, self.tiles = code, stage, stage.tiles
+        left, right = stage.value.inputs
+        self.sources = (
+            _source(left, stage.left, batch, Memory.L0A),
+            _source(right, stage.right, batch, Memory.L0B),
+        )
+        self.result = _origin(stage.result, batch)
+        self.starts = m_tile * self.tiles.m[1], n_tile * self.tiles.n[1]
+        self.counts = (
+            code.named("m_block", scalars.minimum(stage.m - self.starts[0], self.tiles.m[1])),
+            code.named("n_block", scalars.minimum(stage.n - self.starts[1], self.tiles.n[1])),
+        )
+        # An empty contraction multiplies one column of zeros.
+        self.depth = scalars.maximum(stage.k, 1)
+
+    def emit(self) -> None:
+        code, (m0, m1), (n0, n1), k1 = self.code, self.tiles.m, self.tiles.n, self.tiles.k[1]
+        if (m0, n0) == (m1, n1):
+            with (
+                self._accumulator((0, 0), self.counts) as sums,
+                code.loop("k_panel", scalars.ceil_divide(self.depth, k1)) as step,
+                self._panels(step * k1) as panels,
+            ):
+                self._multiply(sums, panels, (0, 0), self.counts, step * k1)
+            return
+        with (
+            self._panels(0) as panels,
+            code.loop("m_part", scalars.ceil_divide(self.counts[0], m0)) as row,
+            code.loop("n_part", scalars.ceil_divide(self.counts[1], n0)) as column,
+        ):
+            within = row * m0, column * n0
+            counts = (
+                code.named("m", scalars.minimum(self.counts[0] - within[0], m0)),
+                code.named("n", scalars.minimum(self.counts[1] - within[1], n0)),
+            )
+            with self._accumulator(within, counts) as sums:
+                self._multiply(sums, panels, within, counts, 0)
+
+    def _padded(self, counts: tuple[Scalar, Scalar]) -> tuple[Scalar, Scalar]:
+        """The M and N of the `Mmad`. M = 1 would switch it to matrix-vector mode."""
+        m, n = (
+            scalars.round_up(count, 32)
+            if source.is_transposed and source.at.dtype.size == 1
+            else count
+            for source, count in zip(self.sources, counts, strict=True)
+        )
+        return scalars.maximum(m, 2), n
+
+    @contextmanager
+    def _panels(self, k_start: Scalar) -> Iterator[list[Panel]]:
+        code, k1 = self.code, self.tiles.k[1]
+        k_count = code.named("k_block", scalars.minimum(self.depth - k_start, k1))
+        with code.turn(Ring.L1):
+            panels = [
+                fractals.new_panel(code, source, tile[1], k1)
+                for source, tile in zip(self.sources, (self.tiles.m, self.tiles.n), strict=True)
+            ]
+            for has_data in code.cases(scalars.greater(self.stage.k, 0)):
+                for panel, start, count in zip(panels, self.starts, self.counts, strict=True):
+                    if has_data:
+                        fractals.load_panel(code, panel, (start, k_start), (count, k_count))
+                    else:
+                        fractals.clear_panel(code, panel)
+            yield panels
+
+    @contextmanager
+    def _accumulator(
+        self, within: tuple[Scalar, Scalar], counts: tuple[Scalar, Scalar]
+    ) -> Iterator[Local]:
+        code, value = self.code, self.stage.value
+        dtype = F32 if value.dtype.is_float else I32
+        with code.turn(Ring.L0C):
+            sums = code.tile(
+                value.name or "product", dtype, self.tiles.m[0] * self.tiles.n[0], Memory.L0C
+            )
+            yield sums
+            pitch = self.stage.result.strides[-2]
+            row, column = (start + at for start, at in zip(self.starts, within, strict=True))
+            if scalars.at_least(1, counts[0]):
+                stride: Scalar = counts[1]
+            else:
+                stride = pitch
+                code.require(scalars.less(pitch, 2**32), "a matmul's rows are too long for Fixpipe")
+            rows = scalars.round_up(self._padded(counts)[0], fractals.ROWS)
+            shape = (u16(counts[1]), u16(counts[0]), u16(rows), u32(stride), False)
+            narrowing = _NARROWING.get(value.dtype)
+            fields = (("quantPre", f"QuantMode_t::{narrowing}"),) if narrowing else ()
+            target = self.result[row * pitch + column]
+            code.call(Pipe.FIX, "Fixpipe", target, sums, Struct("FixpipeParamsV220", shape, fields))
+
+    def _multiply(
+        self,
+        sums: Local,
+        panels: Sequence[Panel],
+        within: tuple[Scalar, Scalar],
+        counts: tuple[Scalar, Scalar],
+        k_start: Scalar,
+    ) -> None:
+        code, (k0, k1) = self.code, self.tiles.k
+        m, n = self._padded(counts)
+        k_count = scalars.minimum(self.depth - k_start, k1)
+        trips = 1 if k0 == k1 else scalars.ceil_divide(k_count, k0)
+        with code.loop("k_part", trips) as part, code.turn(Ring.L0):
+            k = code.named("k", scalars.minimum(k_count - part * k0, k0))
+            operands = []
+            for panel, start, count, tile in zip(
+                panels, within, (m, n), (self.tiles.m, self.tiles.n), strict=True
+            ):
+                source = panel.source
+                operands.append(
+                    code.tile(source.name, source.at.dtype, tile[0] * k0, source.memory)
+                )
+                fractals.load_fractals(code, operands[-1], panel, (start, part * k0), (count, k))
+            is_first = scalars.equal(k_start + part * k0, 0)
+            starts_over: Argument = bool(is_first) if isinstance(is_first, int) else is_first
+            fields = (("kDirectionAlign", True),) if panels[0].in_slabs else ()
+            shape = Struct("MmadParams", (u16(m), u16(n), u16(k), 0, False, starts_over), fields)
+            area = scalars.divide(m, fractals.ROWS) * scalars.divide(n, fractals.ROWS)
+            in_order = scalars.at_least(area, _ORDERED_FRACTALS)
+            code.call(Pipe.M, "Mmad", sums, *operands, shape, keeps_order=in_order)

@@ -1,0 +1,78 @@
+"""Puts the sides of a kernel together as one Ascend C file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from pypto.chips import Chip
+from pypto.graph import ir
+from pypto.lower import cpp, program
+from pypto.lower.place import Placement
+from pypto.lower.printer import print_side
+from pypto.tiling.plan import Unit
+
+_GUARDS = {Unit.CUBE: "ASCEND_IS_AIC", Unit.VECTOR: "ASCEND_IS_AIV"}
+
+
+def entry_name(graph: ir.Graph) -> str:
+    """Never a name that the C library or the Ascend C library could have."""
+    name = cpp.identifier(graph.name).rstrip("_")
+    return name if "kernel" in name else f"{name}_kernel"
+
+
+def emit_kernel(
+    graph: ir.Graph, sides: Sequence[tuple[program.Side, Placement]], chip: Chip
+) -> str:
+    names = dict(zip(graph.parameters, _distinct(graph.parameters), strict=True))
+    pointers: dict[ir.Storage, str] = {}
+    for parameter, buffer in graph.parameters.items():
+        if buffer.byte_offset == 0:
+            pointers.setdefault(buffer.storage, names[parameter])
+    extents = dict(zip(graph.extents, _distinct(v.name for v in graph.extents), strict=True))
+    is_mixed = len(sides) > 1
+    indent = " " * (8 if is_mixed else 4)
+    taken = list(names.values())
+    printed = [
+        (
+            is_mixed and _GUARDS[side.unit],
+            print_side(side, placement, pointers, extents, taken, indent),
+        )
+        for side, placement in sides
+    ]
+    text = "\n".join(line for _, lines in printed for line in lines)
+    return _template().render(
+        title=cpp.comment(f"{graph.name} for {chip.name}, generated from PyPTO source"),
+        extents=list(extents.values()),
+        helpers={name: body for name, body in cpp.HELPERS.items() if f"{name}(" in text},
+        qualifier=_qualifier([side for side, _ in sides]),
+        entry=entry_name(graph),
+        pointers=names.values(),
+        sides=printed,
+    )
+
+
+def _distinct(wishes: Iterable[str]) -> list[str]:
+    names: list[str] = []
+    for wish in wishes:
+        names.append(cpp.unused_name(wish, names))
+    return names
+
+
+def _qualifier(sides: Sequence[program.Side]) -> str:
+    """Only a `__mix__` kernel has the hardware for barriers between cores."""
+    if len(sides) > 1:
+        return "__mix__(1, 2)"
+    if sides[0].unit is Unit.CUBE:
+        return "__cube__"
+    calls = (x for x in program.walk(sides[0].body) if isinstance(x, program.Instruction))
+    return "__mix__(0, 1)" if any(call.drains for call in calls) else "__vector__"
+
+
+@cache
+def _template() -> jinja2.Template:
+    text = Path(__file__).with_name("kernel.cpp.j2").read_text(encoding="utf-8")
+    return jinja2.Environment(trim_blocks=True, keep_trailing_newline=True).from_string(text)

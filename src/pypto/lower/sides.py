@@ -1,0 +1,151 @@
+"""Walks the plan once for each kind of core. Both repeat the scalar control flow that they need."""
+
+from __future__ import annotations
+
+from pypto.chips import Chip
+from pypto.graph import ir, scalars
+from pypto.graph.scalars import Scalar, Var
+from pypto.lower import program
+from pypto.lower.builder import Code
+from pypto.lower.cube_stage import emit_cube_stage
+from pypto.lower.program import Fence, Global, Instruction, Pipe
+from pypto.lower.routines import emit_routine
+from pypto.lower.vector_stage import emit_vector_stage
+from pypto.tiling import access, plan
+from pypto.tiling.describe import describe
+from pypto.tiling.plan import Item, Scope, Unit
+from pypto.tiling.workspace import Layout
+
+_STORE_PIPE = {Unit.VECTOR: Pipe.MTE3, Unit.CUBE: Pipe.FIX}
+_FLAG_ID = {(Unit.VECTOR, Unit.CUBE): 0, (Unit.CUBE, Unit.VECTOR): 1, (Unit.VECTOR, Unit.VECTOR): 2}
+
+
+class SideBuilder:
+    def __init__(self, kernel: plan.Plan, layout: Layout, chip: Chip, unit: Unit) -> None:
+        self.kernel, self.layout, self.unit = kernel, layout, unit
+        self.code = Code(chip)
+        self.scope = Scope.CHIP
+        self.is_mixed = layout.vector_cores_per_block == 2
+        self.core, self.blocks, self.half = Var("core", 0), Var("blocks", 1), Var("sub_block", 0, 1)
+        self.workspace = dict(layout.offsets)
+        effects = (effect for item in plan.walk(kernel.body) for effect in plan.effects_of(item))
+        self.written = {region.storage for region, is_written in effects if is_written}
+        self.stage_bodies: dict[plan.Stage, list[program.Statement]] = {}
+
+    def build(self) -> program.Side:
+        per_block = self.layout.vector_cores_per_block if self.unit is Unit.VECTOR else 1
+        self.code.worker, self.code.workers = self.core, self.blocks * per_block
+        self._block(self.kernel.body)
+        builtins = {
+            self.core: "GetBlockIdx()",
+            self.blocks: "GetBlockNum()",
+            self.half: "GetSubBlockIdx()",
+        }
+        return program.Side(
+            self.unit, self.code.prologue + self.code.body, builtins, self.workspace
+        )
+
+    def _matters(self, item: Item) -> bool:
+        if isinstance(item, plan.Spread) and item.scope is Scope.CORE:
+            return self.unit is Unit.VECTOR
+        return any(
+            isinstance(inner, ir.SetCell)
+            or (isinstance(inner, plan.Barrier) and self._takes_part_in(inner))
+            or (isinstance(inner, plan.Stage) and inner.unit is self.unit)
+            for inner in plan.walk([item])
+        )
+
+    def _takes_part_in(self, barrier: plan.Barrier) -> bool:
+        return self.scope is Scope.CHIP or self.unit in (barrier.source, barrier.target)
+
+    def _block(self, body: list[Item]) -> None:
+        code = self.code
+        for item in body:
+            if isinstance(item, ir.SetCell | ir.GetCell):
+                code.add(item)
+            elif isinstance(item, ir.ReadElement):
+                self._read_element(item)
+            elif isinstance(item, plan.Barrier):
+                self._barrier(item)
+            elif isinstance(item, ir.Declare) or not self._matters(item):
+                continue
+            elif isinstance(item, plan.Repeat):
+                loop = program.For(item.index, 0, item.trips, 1, [])
+                code.add(loop)
+                with code.inside(loop.body):
+                    self._block(item.body)
+            elif isinstance(item, plan.Fork):
+                for outcome in code.cases(item.condition):
+                    self._block(item.if_true if outcome else item.if_false)
+            elif isinstance(item, plan.Spread):
+                self._spread(item)
+            else:
+                self._stage(item)
+
+    def _stage(self, stage: plan.Stage) -> None:
+        code = self.code
+        code.add(program.Comment(f"Stage: {describe(stage)}"))
+        first = len(code.block)
+        if isinstance(stage, plan.VectorStage):
+            emit_vector_stage(code, stage)
+        elif isinstance(stage, plan.CubeStage):
+            emit_cube_stage(code, stage)
+        else:
+            code.location = stage.statement.location
+            emit_routine(code, stage)
+        self.stage_bodies[stage] = code.block[first:]
+
+    def _spread(self, spread: plan.Spread) -> None:
+        code = self.code
+        outer = code.worker, code.workers
+        in_pairs = spread.scope is Scope.GROUP and self.unit is Unit.VECTOR
+        if in_pairs:
+            code.worker, code.workers = (
+                code.named("group", scalars.divide(self.core, 2)),
+                self.blocks,
+            )
+        for storage in plan.declared_in(spread.body):
+            self.workspace[storage] += code.worker * self.layout.slot_bytes[spread]
+        names = [index.name for index, _ in spread.loops]
+        with code.deal([trips for _, trips in spread.loops], names) as point:
+            for (index, _), value in zip(spread.loops, point, strict=True):
+                code.add(program.Let(index.name, value, index))
+            self.scope = spread.scope
+            code.worker, code.workers = (self.half, 2) if in_pairs else (0, 1)
+            self._block(spread.body)
+        self.scope = Scope.CHIP
+        code.worker, code.workers = outer
+
+    def _read_element(self, read: ir.ReadElement) -> None:
+        found = access.box_access(read.buffer, read.indices, (1,) * len(read.indices))
+        at = Global(found.storage, found.dtype, found.offset)
+        if found.storage in self.written:
+            # The scalar unit's cache does not see what copies have written.
+            self._scalar_call("DataCacheCleanAndInvalid", at)
+        args = (at[-at.offset], at.offset)
+        self.code.add(
+            Instruction(Pipe.S, ".GetValue", args, (at,), (), read.location, read.variable)
+        )
+
+    def _barrier(self, barrier: plan.Barrier) -> None:
+        code, own = self.code, _STORE_PIPE[self.unit]
+        sends, receives = barrier.source is self.unit, barrier.target is self.unit
+        if self.scope is Scope.CHIP:
+            name = "SyncAll<false>" if self.is_mixed else "SyncAll"
+            code.add(Instruction(Pipe.S, name, (), (), (), drains=True))
+        elif sends and receives and (self.scope is Scope.CORE or self.unit is Unit.CUBE):
+            for pipe in (Pipe.S,) if barrier.before_scalar_read else (Pipe.MTE2, own):
+                code.add(Fence(pipe))
+        elif sends or receives:
+            flag = _FLAG_ID[barrier.source, barrier.target]
+            mode = 1 if sends and receives else 2
+            if sends:
+                code.add(Fence(own, reads_only=True))
+                self._scalar_call(f"CrossCoreSetFlag<{mode}, PIPE_{own.name}>", flag)
+            if receives:
+                self._scalar_call(
+                    "CrossCoreWaitFlag<1>" if mode == 1 else "CrossCoreWaitFlag", flag
+                )
+
+    def _scalar_call(self, name: str, argument: Global | Scalar) -> None:
+        self.code.add(Instruction(Pipe.S, name, (argument,), (), ()))

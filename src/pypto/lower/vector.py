@@ -1,0 +1,204 @@
+"""Vector instructions on 2-D tiles in UB, with their repeat and stride limits taken care of."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pypto.graph import scalars
+from pypto.graph.dtypes import BF16, F16, F32, I16, I32, U16, U32, DataType, Number
+from pypto.graph.ops import CastMode
+from pypto.graph.scalars import Expr, Scalar
+from pypto.lower.builder import Code
+from pypto.lower.program import BLOCK, REPEAT, Local, Pipe, Struct, Typed, i32, u8, u32, u64
+
+MOST_STRIDE = 255
+"""The widest row pitch, in blocks, that one instruction can step over."""
+_SIGNED = {2: I16, 4: I32}
+_UNSIGNED = {2: U16, 4: U32}
+_TABLE = REPEAT // I32.size
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Room for `rows` rows, each starting on a block, `pitch` elements apart."""
+
+    at: Local
+    rows: int
+    pitch: int
+
+    @property
+    def dtype(self) -> DataType:
+        return self.at.dtype
+
+    @property
+    def pitch_blocks(self) -> int:
+        return self.pitch * self.dtype.size // BLOCK
+
+    def reinterpret(self, dtype: DataType) -> Matrix:
+        pitch = self.pitch * self.dtype.size // dtype.size
+        return Matrix(self.at.reinterpret(dtype), self.rows, pitch)
+
+
+@dataclass(frozen=True)
+class Strided:
+    """An operand that moves by `column_blocks` (0 or 1) per block, and `row_blocks` per row."""
+
+    at: Local
+    column_blocks: int
+    row_blocks: int
+
+    def position(self, row: Scalar, column: Scalar) -> Local:
+        per_block = BLOCK // self.at.dtype.size
+        return self.at[row * self.row_blocks * per_block + column * self.column_blocks]
+
+
+def whole_blocks(count: int, dtype: DataType) -> int:
+    """`count` elements, rounded up to a block."""
+    return math.ceil(max(count, 1) * dtype.size / BLOCK) * BLOCK // dtype.size
+
+
+def new_matrix(code: Code, name: str, dtype: DataType, rows: int, columns: int) -> Matrix:
+    pitch = whole_blocks(columns, dtype)
+    return Matrix(code.tile(name, dtype, rows * pitch), rows, pitch)
+
+
+def dense(matrix: Matrix) -> Strided:
+    return Strided(matrix.at, 1, matrix.pitch_blocks)
+
+
+def is_literal(value: Number | Expr) -> bool:
+    """Whether it can be a scalar argument. Not every compiler release can spell infinity."""
+    return isinstance(value, Expr) or math.isfinite(value)
+
+
+def apply(code: Code, name: str, dst: Local, *operands: Local | Typed, count: Scalar) -> None:
+    """The count form of a call."""
+    code.call(Pipe.V, name, dst, *operands, i32(count))
+
+
+def cast(code: Code, dst: Local, src: Local, mode: CastMode, count: Scalar) -> None:
+    code.call(Pipe.V, "Cast", dst, src, f"RoundMode::{mode.name}", u32(count))
+
+
+def fill(code: Code, dst: Local, value: Number | Expr, count: Scalar) -> None:
+    dtype = dst.dtype
+    if dtype.size == 1:
+        byte = scalars.modulo(scalars.modulo(_as_scalar(value), 256) + 256, 256)
+        fill(code, dst.reinterpret(U16), byte * 257, scalars.ceil_divide(count, 2))
+    elif isinstance(value, Expr) and dtype is BF16:
+        wide = code.tile("wide", F32, dst.tile.nbytes // dtype.size)
+        fill(code, wide, value, count)
+        cast(code, dst, wide, CastMode.CAST_RINT, count)
+    elif dtype is BF16 or not is_literal(value):
+        bits = np.array(value, dtype.numpy).view(_SIGNED[dtype.size].numpy)
+        fill(code, dst.reinterpret(_SIGNED[dtype.size]), int(bits), count)
+    else:
+        apply(code, "Duplicate", dst, Typed(value, dtype), count=count)
+
+
+def _as_scalar(value: Number | Expr) -> Scalar:
+    return value if isinstance(value, Expr) else int(value)
+
+
+def move(code: Code, dst: Local, src: Local, count: Scalar) -> None:
+    """Copies whole blocks, so up to a block more than `count`."""
+    code.call(Pipe.V, "DataCopy", dst, src, u32(scalars.round_up(count, BLOCK // dst.dtype.size)))
+
+
+def sweep(code: Code, name: str, dst: Matrix, sources: Sequence[Strided], rows: Scalar) -> None:
+    """A binary call, or `Copy`, over whole rows of `dst`. Sources may repeat along either axis."""
+    operands = [dense(dst), *sources]
+    if name == "Copy":
+        bits = _UNSIGNED[dst.dtype.size]
+        operands = [replace(x, at=x.at.reinterpret(bits)) for x in operands]
+    width = REPEAT // dst.dtype.size
+    chunks, tail = divmod(dst.pitch, width)
+    is_wide = max(x.row_blocks for x in operands) > MOST_STRIDE
+
+    def issue(row: Scalar, column: Scalar, mask: Scalar, repeats: Scalar, along_rows: bool) -> None:
+        steps = (x.row_blocks if along_rows else 8 * x.column_blocks for x in operands)
+        kind = "CopyRepeatParams" if name == "Copy" else "BinaryRepeatParams"
+        strides = Struct(kind, (*(x.column_blocks for x in operands), *steps))
+        tensors = (x.position(row, column) for x in operands)
+        code.call(Pipe.V, name, *tensors, u64(mask), u8(repeats), strides)
+
+    if is_wide or chunks > dst.rows:
+        with code.loop("row", rows, disjoint=True) as row:
+            for first in range(0, chunks, 255):
+                issue(row, first * width, width, min(chunks - first, 255), along_rows=False)
+            if tail:
+                issue(row, chunks * width, tail, 1, along_rows=False)
+        return
+    with code.loop("chunk", chunks + bool(tail), disjoint=True) as chunk:
+        mask = scalars.minimum(dst.pitch - chunk * width, width)
+        issue(0, chunk * width, mask, rows, along_rows=True)
+
+
+def spread(code: Code, src: Local, capacity: int, count: Scalar) -> Local:
+    """A block filled with each of the first `count` elements of `src`."""
+    per_block = BLOCK // src.dtype.size
+    blocks = code.tile(f"{src.tile.name}_blocks", src.dtype, capacity * per_block)
+    spread_into(code, blocks, src, count)
+    return blocks
+
+
+def spread_into(code: Code, dst: Local, src: Local, count: Scalar) -> None:
+    per_block, most = BLOCK // src.dtype.size, 248
+    repeats = scalars.ceil_divide(count, 8)
+    with code.loop("part", scalars.ceil_divide(repeats, most), disjoint=True) as part:
+        first, now = part * most * 8, scalars.minimum(repeats - part * most, most)
+        strides = Struct("BrcbRepeatParams", (1, 8))
+        code.call(Pipe.V, "Brcb", dst[first * per_block], src[first], u8(now), strides)
+
+
+def iota(code: Code, name: str, count: int, start: Scalar = 0, step: int = 1) -> Local:
+    """`count` int32: `start`, `start + step`, and so on."""
+    if "iota" not in code.tables:
+        with code.once():
+            table = code.tables["iota"] = code.tile("iota", I32, _TABLE)
+            with code.loop("i", 8) as index:
+                code.set_value(table[index], i32(index))
+            _extend(code, table, 8, _TABLE, 1)
+    result, source = code.tile(name, I32, count), code.tables["iota"]
+    if step != 1:
+        apply(code, "Muls", result, source, i32(step), count=min(count, _TABLE))
+        source = result
+    if start != 0 or step == 1:
+        apply(code, "Adds", result, source, i32(start), count=min(count, _TABLE))
+    _extend(code, result, _TABLE, count, step)
+    return result
+
+
+def _extend(code: Code, run: Local, done: int, count: int, step: int) -> None:
+    while done < count:
+        apply(code, "Adds", run[done], run, i32(done * step), count=min(done, count - done))
+        done *= 2
+
+
+def widen(code: Code, src: Matrix) -> Matrix:
+    """8-bit data as float16, which instructions can rearrange."""
+    wide = Matrix(
+        code.tile(f"{src.at.tile.name}_f16", F16, src.rows * src.pitch), src.rows, src.pitch
+    )
+    cast(code, wide.at, src.at, CastMode.CAST_NONE, src.rows * src.pitch)
+    return wide
+
+
+def regroup(
+    code: Code, dst: Matrix, src: Matrix, steps: tuple[int, int], rows: Scalar, columns: Scalar
+) -> None:
+    """Element (r, c) of `dst` is the one `r * steps[0] + c * steps[1]` elements into `src`."""
+    if dst.dtype.size == 1:
+        wide = Matrix(code.tile("regrouped", F16, dst.rows * dst.pitch), dst.rows, dst.pitch)
+        regroup(code, wide, widen(code, src), steps, rows, columns)
+        cast(code, dst.at, wide.at, CastMode.CAST_RINT, dst.rows * dst.pitch)
+        return
+    row_bytes, column_bytes = (step * dst.dtype.size for step in steps)
+    offsets = iota(code, "offsets", dst.pitch, step=column_bytes).reinterpret(U32)
+    with code.loop("row", rows, disjoint=True) as row:
+        target = dst.at[row * dst.pitch]
+        code.call(Pipe.V, "Gather", target, src.at, offsets, u32(row * row_bytes), u32(columns))

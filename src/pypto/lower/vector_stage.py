@@ -1,0 +1,242 @@
+"""Emits a vector stage: its tile loops, and for each tile the loads, the arithmetic and the stores.
+
+When the reduced axis fits a tile, each tile is one turn. Otherwise the stage makes one pass along
+that axis for each reduction that waits for another, and a last one for the results that have the
+axis. A pass loads and computes afresh what it needs; values without the axis stay on chip.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from pypto.graph import ops, scalars
+from pypto.graph.scalars import Scalar
+from pypto.lower import copies, reduce, vector
+from pypto.lower.builder import Code
+from pypto.lower.pointwise import Geometry, Held, Operand, Selector, Span, Uniform
+from pypto.lower.program import Global, Tile
+from pypto.tiling import plan
+from pypto.tiling.plan import Axis, Step
+
+
+def emit_vector_stage(code: Code, stage: plan.VectorStage) -> None:
+    parallel = sorted(stage.parallel, key=lambda axis: (axis is stage.columns, axis is stage.rows))
+    for axis in stage.axes:
+        code.named("valid", axis.extent)
+    names = [_name(stage, axis) for axis in parallel]
+    with code.deal([stage.tiles_along(axis) for axis in parallel], names) as point:
+        starts = {axis: index * axis.tile for axis, index in zip(parallel, point, strict=True)}
+        reduced = stage.reduced
+        if reduced and not (reduced.is_resident and reduced in _spanned(stage)):
+            _emit_passes(code, stage, reduced, starts)
+            return
+        tile = _Tile(code, stage, starts | ({reduced: 0} if reduced else {}))
+        with code.turn():
+            tile.run([write.step for write in stage.writes], stage.writes)
+
+
+def _name(stage: plan.VectorStage, axis: Axis) -> str:
+    return "row_tile" if axis is stage.rows else "column_tile" if axis is stage.columns else "outer"
+
+
+def _spanned(stage: plan.VectorStage) -> tuple[Axis | None, Axis | None]:
+    return stage.rows if stage.rows and stage.rows.tile > 1 else None, stage.columns
+
+
+def _emit_passes(
+    code: Code, stage: plan.VectorStage, axis: Axis, starts: dict[Axis, Scalar]
+) -> None:
+    outer = _Tile(code, stage, starts)
+    level: dict[Step, int] = {}
+    for step in stage.steps:
+        level[step] = max((level[x] for x in step.inputs), default=0) + isinstance(
+            step, plan.Reduce
+        )
+
+    def one_pass(wanted: Sequence[Step], work: Callable[[_Tile], None]) -> None:
+        needed = _ancestors(stage, wanted, known=outer.values)
+        outer.evaluate([step for step in needed if axis not in step.axes])
+        with code.loop("step", stage.tiles_along(axis)) as index:
+            inner = _Tile(code, stage, starts | {axis: index * axis.tile}, dict(outer.values))
+            with code.turn():
+                work(inner)
+
+    for number in range(1, max(level.values()) + 1):
+        totals = {
+            step: outer.identity(step)
+            for step in stage.steps
+            if isinstance(step, plan.Reduce) and level[step] == number
+        }
+        one_pass([step.inputs[0] for step in totals], lambda tile: tile.accumulate(totals))  # noqa: B023
+        outer.values.update(totals.items())
+    along = [write for write in stage.writes if axis in write.walk.strides]
+    if along:
+        wanted = [write.step for write in along]
+        one_pass(wanted, lambda tile: tile.run(wanted, along))
+    if rest := [write for write in stage.writes if write not in along]:
+        last = _Tile(code, stage, starts, dict(outer.values))
+        with code.turn():
+            last.run([write.step for write in rest], rest)
+
+
+def _ancestors(
+    stage: plan.VectorStage, wanted: Iterable[Step], known: Iterable[Step]
+) -> list[Step]:
+    """What must be computed for `wanted`, in order."""
+    needed, known = set(wanted), set(known)
+    for step in reversed(stage.steps):
+        if step in needed and step not in known:
+            needed.update(step.inputs)
+    return [step for step in stage.steps if step in needed and step not in known]
+
+
+@dataclass
+class _Tile:
+    """The values of a stage at one position. Those that it is handed are never overwritten."""
+
+    code: Code
+    stage: plan.VectorStage
+    starts: dict[Axis, Scalar]
+    values: dict[Step, Operand] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.rows, self.columns = _spanned(self.stage)
+        self.readers_left: Counter[Tile] = Counter()
+        dtypes = [step.dtype for step in self.stage.steps]
+        geometry = Geometry(
+            self.rows.tile if self.rows else 1,
+            self.columns.tile if self.columns else 1,
+            min(dtypes, key=lambda dtype: dtype.size),
+            self._in_use("rows", self.rows),
+            self._in_use("columns", self.columns),
+        )
+        self.selector = Selector(self.code, geometry, self._is_spent)
+
+    def _in_use(self, name: str, axis: Axis | None) -> Scalar:
+        if axis is None or axis not in self.starts:
+            return 1
+        return scalars.maximum(self.code.named(name, self._count(axis, axis.extent)), 1)
+
+    def _count(self, axis: Axis, extent: Scalar) -> Scalar:
+        """How much of this tile lies below `extent`."""
+        return scalars.clamp(extent - self.starts[axis], 0, axis.tile)
+
+    def _span(self, axes: Container[Axis | None]) -> Span:
+        return Span(self.rows in axes, self.columns in axes)
+
+    def _is_spent(self, tile: Tile) -> bool:
+        return self.readers_left.get(tile) == 0
+
+    def run(self, wanted: Sequence[Step], writes: Sequence[plan.Write]) -> None:
+        self.evaluate(_ancestors(self.stage, wanted, self.values), kept=wanted)
+        matrices = []
+        for write in writes:
+            self.code.location = write.location
+            matrices.append(
+                self.selector.stretch(self.values[write.step], self._span(write.walk.strides))
+            )
+        for write, matrix in zip(writes, matrices, strict=True):
+            self.code.location = write.location
+            # Of the tiles that differ only along axes that the result lacks, the first writes it.
+            lacking = (axis for axis in self.stage.parallel if axis not in write.walk.strides)
+            with self.code.when(*(scalars.equal(self.starts[axis], 0) for axis in lacking)):
+                copies.store(self.code, matrix, self._patch(write.walk))
+
+    def identity(self, step: plan.Reduce) -> Held:
+        assert isinstance(step.value.op, ops.Reduction)
+        self.code.location = step.location
+        total = self.selector.new(step.name, step.dtype, self._span(step.axes))
+        count = self.selector.geometry.count(total.span)
+        vector.fill(self.code, total.matrix.at, step.value.op.identity(step.dtype), count)
+        return total
+
+    def accumulate(self, totals: dict[plan.Reduce, Held]) -> None:
+        axis = self.stage.reduced
+        assert axis
+        inputs = [step.inputs[0] for step in totals]
+        is_spanned = axis in (self.rows, self.columns)
+        wanted: Sequence[Step] = [*totals] if is_spanned else inputs
+        self.evaluate(_ancestors(self.stage, wanted, self.values), kept=wanted)
+        for (step, total), source in zip(totals.items(), wanted, strict=True):
+            assert isinstance(step.value.op, ops.Reduction)
+            self.code.location = step.location
+            part = self.selector.stretch(self.values[source], total.span).at
+            call, into = reduce.combiner(step.value.op), total.matrix.at
+            with self.code.when(is_spanned or scalars.less(self.starts[axis], step.count)):
+                count = self.selector.geometry.count(total.span)
+                vector.apply(self.code, call, into, into, part, count=count)
+
+    def evaluate(self, steps: Sequence[Step], kept: Sequence[Step] | None = None) -> None:
+        """All loads go first, so that they overlap the turn before. Without `kept`, all is kept."""
+        readers = Counter(x for step in steps for x in step.inputs)
+        readers.update(steps if kept is None else kept)
+        for step in sorted(steps, key=lambda step: not isinstance(step, plan.Read)):
+            self.code.location = step.location
+            inherited = set()
+            for operand in (self.values[x] for x in step.inputs):
+                if isinstance(operand, Held):
+                    root = operand.matrix.at.tile.root
+                    if root in self.readers_left:
+                        self.readers_left[root] -= 1
+                    else:
+                        inherited.add(root)
+            result = self.values[step] = self._evaluate(step)
+            if isinstance(result, Held) and result.matrix.at.tile.root not in inherited:
+                self.readers_left[result.matrix.at.tile.root] += readers[step]
+
+    def _evaluate(self, step: Step) -> Operand:
+        span = self._span(step.axes)
+        if isinstance(step, plan.Constant):
+            return Uniform(step.fill, step.dtype)
+        if isinstance(step, plan.Compute):
+            return self.selector.compute(
+                step.name, step.value, [self.values[x] for x in step.inputs]
+            )
+        if isinstance(step, plan.Position):
+            start = sum(self.starts[axis] for axis in step.axes)
+            if not (span.rows or span.columns):
+                return Uniform(start, step.dtype)
+            _, pitch = self.selector.geometry.shape(span)
+            return Held(
+                vector.Matrix(vector.iota(self.code, step.name, pitch, start), 1, pitch), span
+            )
+        if isinstance(step, plan.Reduce):
+            return self._reduce(step, span)
+        assert isinstance(step, plan.Read)
+        result = self.selector.new(step.name, step.dtype, span)
+        copies.load(self.code, result.matrix, self._patch(step.walk))
+        return result
+
+    def _reduce(self, step: plan.Reduce, span: Span) -> Held:
+        axis, reduction = self.stage.reduced, step.value.op
+        assert axis and isinstance(reduction, ops.Reduction)
+        operand, source_span = self.values[step.inputs[0]], span | self._span([axis])
+        source = self.selector.stretch(operand, source_span)
+        result = self.selector.new(step.name, step.dtype, span)
+        count, into = self._count(axis, step.count), result.matrix.at
+        if axis is self.rows and span.columns:
+            is_own = operand.span != source_span or self._is_spent(source.at.tile.root)
+            reduce.reduce_rows(self.code, reduction, into, source, count, is_own)
+        else:
+            rows = self.selector.geometry.rows_in(source_span)
+            reduce.reduce_columns(self.code, reduction, into, source, rows, count)
+        return result
+
+    def _patch(self, walk: plan.Walk) -> copies.Patch:
+        offset = walk.offset + sum(self.starts[a] * stride for a, stride in walk.strides.items())
+        inside = (
+            scalars.less(self.starts[axis], extent)
+            for axis, extent in walk.extents.items()
+            if axis not in (self.rows, self.columns)
+        )
+        spans = [
+            (self._count(axis, walk.extents[axis]), walk.strides[axis])
+            for axis in (self.columns, self.rows)
+            if axis and axis in walk.strides
+        ]
+        (columns, column_stride), (rows, row_stride), *_ = [*spans, (1, 0), (1, 0)]
+        at = Global(walk.region.storage, walk.dtype, offset)
+        present = scalars.logical_and(walk.present, *inside)
+        return copies.Patch(at, columns, column_stride, rows, row_stride, present)

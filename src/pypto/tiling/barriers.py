@@ -1,0 +1,125 @@
+"""Puts barriers between stages that meet in global memory, and nowhere else."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TypeAlias
+
+from pypto.graph import ir, scalars
+from pypto.tiling import access, plan
+from pypto.tiling.access import Region
+from pypto.tiling.dependence import may_overlap, separate_storages
+from pypto.tiling.hazards import Pending, settle_loop
+from pypto.tiling.plan import Barrier, Item, Scope, Unit
+from pypto.tiling.signals import answer_signals
+
+State: TypeAlias = Pending[Region, Unit]
+
+
+def insert_barriers(body: list[Item]) -> list[Item]:
+    written = {
+        r.storage for item in plan.walk(body) for r, writes in plan.effects_of(item) if writes
+    }
+    return _Orderer(Scope.CHIP, written).block(body, Pending())[0]
+
+
+class _Orderer:
+    def __init__(self, scope: Scope, written: set[ir.Storage]) -> None:
+        self.scope, self.written = scope, written
+        self.spreads: dict[plan.Spread, plan.Spread] = {}
+        self.separate: dict[Item, dict[ir.Storage, bool]] = {}
+
+    def block(self, body: list[Item], state: State) -> tuple[list[Item], State]:
+        result: list[Item] = []
+        for item in body:
+            if isinstance(item, plan.Repeat):
+                inner, after = self._loop(item, state)
+                state = after if scalars.at_least(item.trips, 1) else after.either(state)
+                item = replace(item, body=inner)
+            elif isinstance(item, plan.Fork):
+                if_true, after_true = self.block(item.if_true, state.copy())
+                if_false, after_false = self.block(item.if_false, state)
+                item = replace(item, if_true=if_true, if_false=if_false)
+                state = after_true.either(after_false)
+            else:
+                result += self._make_way(item, state)
+                if isinstance(item, plan.Spread):
+                    item = self._spread(item)
+            result.append(item)
+        return result, state
+
+    def _loop(self, loop: plan.Repeat, state: State) -> tuple[list[Item], State]:
+        if loop not in self.separate:
+            self.separate[loop] = separate_storages(loop.index, loop.body)
+        separate = self.separate[loop]
+        varying = {loop.index, *plan.variables_set_in(loop.body)}
+
+        def widen(region: Region) -> Region:
+            moves = scalars.variables_of(*region.starts, *region.extents) & varying
+            return access.whole(region.storage) if moves else region
+
+        def carried(region: Region) -> Region | None:
+            return None if separate.get(region.storage) else widen(region)
+
+        body, after = settle_loop(state, lambda entry: self.block(loop.body, entry), carried)
+        # What earlier trips left pending in their own parts is still so after the last.
+        for item in plan.walk(loop.body):
+            for region, writes in plan.effects_of(item):
+                if separate.get(region.storage):
+                    for unit in self._units(item):
+                        after.record(region, unit, writes)
+        return body, after.rewrite(widen)
+
+    def _spread(self, spread: plan.Spread) -> plan.Spread:
+        if spread not in self.spreads:
+            private = set(plan.declared_in(spread.body))
+            inner = _Orderer(spread.scope, self.written)
+            body, _ = settle_loop(
+                State(),
+                lambda entry: inner.block(spread.body, entry),
+                lambda region: access.whole(region.storage) if region.storage in private else None,
+            )
+            self.spreads[spread] = replace(spread, body=answer_signals(body))
+        return self.spreads[spread]
+
+    def _units(self, item: Item) -> tuple[Unit, ...]:
+        if self.scope is not Scope.GROUP:
+            return (Unit.VECTOR,)  # one kind of barrier serves everyone
+        return (item.unit,) if isinstance(item, plan.Stage) else tuple(Unit)
+
+    def _effects(self, item: Item) -> list[tuple[Region, bool]]:
+        effects = plan.effects_of(item)
+        if isinstance(item, plan.Spread):
+            private = set(plan.declared_in(item.body))
+            effects = [
+                (access.whole(region.storage), writes)
+                for inner in plan.walk(item.body)
+                for region, writes in plan.effects_of(inner)
+                if region.storage not in private
+            ]
+        return [effect for effect in effects if effect[0].storage in self.written]
+
+    def _make_way(self, item: Item, state: State) -> list[Item]:
+        effects, units = self._effects(item), self._units(item)
+        is_scalar = isinstance(item, ir.ReadElement)
+
+        def conflicts(earlier: Region, _: Unit, was_written: bool) -> bool:
+            return any((was_written or writes) and may_overlap(earlier, r) for r, writes in effects)
+
+        barriers: list[Item] = []
+        for unit in units if effects else ():
+            while sources := set(state.unordered(unit, conflicts)):
+                # The other side first: its signal often implies this side's own barrier.
+                source = next(iter(sources - {unit}), unit)
+                barriers.append(Barrier(source, unit))
+                state.order(source, unit)
+        if is_scalar and effects and self.scope is not Scope.CHIP:
+            # A barrier that held back only the copies does not hold back the scalar unit.
+            alone = Unit.CUBE if self.scope is Scope.GROUP else Unit.VECTOR
+            barriers.append(Barrier(alone, alone, before_scalar_read=True))
+        if barriers and self.scope is Scope.CHIP:
+            state.accesses.clear()
+        for region, writes in effects:
+            for unit in units:
+                state.record(region, unit, writes)
+        return barriers

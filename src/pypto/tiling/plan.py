@@ -1,0 +1,320 @@
+"""The plan: a tree that follows the kernel's loops and branches, with stages as its leaves.
+
+A stage reads global memory, works on chip one tile at a time, and writes global memory. Its tiles
+are shared out among the cores in scope.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import TypeAlias
+
+from pypto.graph import ir, scalars
+from pypto.graph.dtypes import DataType, Number
+from pypto.graph.scalars import Expr, Scalar, Var
+from pypto.source import Location
+from pypto.tiling.access import Access, Region
+
+
+class Unit(Enum):
+    VECTOR = "vector"
+    CUBE = "cube"
+
+    @property
+    def other(self) -> Unit:
+        return Unit.CUBE if self is Unit.VECTOR else Unit.VECTOR
+
+
+class Scope(Enum):
+    """Who runs a part of the plan together."""
+
+    CHIP = "all cores"
+    GROUP = "core groups"  # a cube core and its two vector cores
+    CORE = "vector cores"
+
+
+# Vector stages
+
+
+@dataclass(eq=False)
+class Axis:
+    """One loop of a vector stage. `extent` of its `box` needs visiting."""
+
+    box: Scalar
+    extent: Scalar = 0
+    wish: int | None = None
+    """The tile extent that the user asked for."""
+    tile: int = 1
+
+    @property
+    def is_resident(self) -> bool:
+        return scalars.at_least(self.tile, self.extent)
+
+
+@dataclass
+class Walk:
+    """An access in terms of a stage's axes. It does not move along those that it lacks."""
+
+    region: Region
+    dtype: DataType
+    offset: Scalar
+    strides: dict[Axis, Scalar]
+    extents: dict[Axis, Scalar]
+    present: Scalar
+
+
+@dataclass(eq=False)
+class Step:
+    """A value inside a stage. It varies along `axes` only."""
+
+    name: str
+    dtype: DataType
+    axes: frozenset[Axis]
+    inputs: tuple[Step, ...]
+    location: Location | None
+
+
+@dataclass(eq=False)
+class Read(Step):
+    walk: Walk
+
+
+@dataclass(eq=False)
+class Constant(Step):
+    fill: Number | Expr
+
+
+@dataclass(eq=False)
+class Position(Step):
+    """The index along its one axis."""
+
+
+@dataclass(eq=False)
+class Compute(Step):
+    value: ir.Value
+
+
+@dataclass(eq=False)
+class Reduce(Step):
+    value: ir.Value
+    count: Scalar
+
+
+@dataclass(eq=False)
+class Write:
+    step: Step
+    walk: Walk
+    location: Location | None
+
+
+@dataclass(eq=False)
+class VectorStage:
+    """Tiles span `rows` and `columns`; other axes go one element at a time."""
+
+    axes: list[Axis]
+    reduced: Axis | None
+    steps: list[Step]
+    writes: list[Write]
+    rows: Axis | None = None
+    columns: Axis | None = None
+    unit = Unit.VECTOR
+
+    @property
+    def walks(self) -> list[Walk]:
+        reads = [step.walk for step in self.steps if isinstance(step, Read)]
+        return reads + [write.walk for write in self.writes]
+
+    @property
+    def parallel(self) -> list[Axis]:
+        return [axis for axis in self.axes if axis is not self.reduced]
+
+    def tiles_along(self, axis: Axis) -> Scalar:
+        tiles = scalars.ceil_divide(axis.extent, axis.tile)
+        if all(axis in write.walk.strides for write in self.writes) or axis is self.reduced:
+            return tiles
+        return scalars.maximum(tiles, 1)  # a result that lacks the axis is due even if it is empty
+
+    @property
+    def tasks(self) -> Scalar:
+        return scalars.product(map(self.tiles_along, self.parallel))
+
+    @property
+    def effects(self) -> list[tuple[Region, bool]]:
+        reads = [(step.walk.region, False) for step in self.steps if isinstance(step, Read)]
+        return reads + [(write.walk.region, True) for write in self.writes]
+
+    @property
+    def locations(self) -> list[Location | None]:
+        return [step.location for step in self.steps] + [write.location for write in self.writes]
+
+
+# Other stages
+
+
+@dataclass(eq=False)
+class CubeStage:
+    """One matmul. The three accesses have the same rank."""
+
+    value: ir.Value
+    left: Access
+    right: Access
+    result: Access
+    tiles: ir.CubeTiles = ir.CubeTiles((16, 16), (32, 32), (16, 16))  # noqa: RUF009
+    unit = Unit.CUBE
+
+    @property
+    def batch(self) -> ir.Shape:
+        sides = (access.extents[:-2] for access in (self.left, self.right, self.result))
+        return tuple(map(scalars.minimum, *sides))
+
+    @property
+    def m(self) -> Scalar:
+        return scalars.minimum(self.left.extents[-2], self.result.extents[-2])
+
+    @property
+    def k(self) -> Scalar:
+        return scalars.minimum(self.left.extents[-1], self.right.extents[-2])
+
+    @property
+    def n(self) -> Scalar:
+        return scalars.minimum(self.right.extents[-1], self.result.extents[-1])
+
+    @property
+    def grid(self) -> ir.Shape:
+        across = scalars.ceil_divide(self.n, self.tiles.n[1])
+        return (*self.batch, scalars.ceil_divide(self.m, self.tiles.m[1]), across)
+
+    @property
+    def tasks(self) -> Scalar:
+        return scalars.product(self.grid)
+
+    @property
+    def effects(self) -> list[tuple[Region, bool]]:
+        return [(self.left.region, False), (self.right.region, False), (self.result.region, True)]
+
+    @property
+    def locations(self) -> list[Location | None]:
+        return [self.value.location]
+
+
+@dataclass(eq=False)
+class RoutineStage:
+    """An op that brings its own loops, such as a sort or a gather."""
+
+    statement: ir.Value | ir.StoreRows
+    inputs: tuple[Access, ...]
+    result: Access
+    unit = Unit.VECTOR
+
+    @property
+    def tasks(self) -> Scalar:
+        return scalars.product(self.result.extents[:-1])
+
+    @property
+    def effects(self) -> list[tuple[Region, bool]]:
+        return [(access.region, False) for access in self.inputs] + [(self.result.region, True)]
+
+    @property
+    def locations(self) -> list[Location | None]:
+        return [self.statement.location]
+
+
+Stage: TypeAlias = VectorStage | CubeStage | RoutineStage
+
+
+# The tree
+
+
+@dataclass(eq=False)
+class Repeat:
+    index: Var
+    trips: Scalar
+    body: list[Item]
+    location: Location | None
+
+
+@dataclass(eq=False)
+class Spread:
+    """A nest of loops whose iterations are independent. Each runs on one member of `scope`."""
+
+    loops: list[tuple[Var, Scalar]]
+    scope: Scope
+    body: list[Item]
+    location: Location | None
+
+    @property
+    def tasks(self) -> Scalar:
+        return scalars.product(scalars.maximum(trips, 0) for _, trips in self.loops)
+
+
+@dataclass(eq=False)
+class Fork:
+    condition: Scalar
+    if_true: list[Item]
+    if_false: list[Item]
+    location: Location | None
+
+
+@dataclass(eq=False)
+class Barrier:
+    """What `source` cores did to global memory comes before what `target` cores do next.
+
+    At chip scope it holds for all cores, whatever it names.
+    """
+
+    source: Unit
+    target: Unit
+    before_scalar_read: bool = False
+
+
+ScalarItem: TypeAlias = ir.Declare | ir.ReadElement | ir.SetCell | ir.GetCell
+Item: TypeAlias = Stage | Repeat | Spread | Fork | Barrier | ScalarItem
+
+
+@dataclass
+class Plan:
+    graph: ir.Graph
+    body: list[Item]
+    notes: list[str] = field(default_factory=list)
+
+
+def bodies_of(item: Item) -> tuple[list[Item], ...]:
+    if isinstance(item, Repeat | Spread):
+        return (item.body,)
+    return (item.if_true, item.if_false) if isinstance(item, Fork) else ()
+
+
+def walk(body: list[Item]) -> Iterator[Item]:
+    for item in body:
+        yield item
+        for nested in bodies_of(item):
+            yield from walk(nested)
+
+
+def stages_in(body: list[Item]) -> list[Stage]:
+    return [item for item in walk(body) if isinstance(item, Stage)]
+
+
+def effects_of(item: Item) -> list[tuple[Region, bool]]:
+    """(region, is written) for an item that is no loop or branch."""
+    if isinstance(item, ir.ReadElement):
+        return [(Region(item.buffer, item.indices, (1,) * len(item.indices)), False)]
+    return item.effects if isinstance(item, Stage) else []
+
+
+def declared_in(body: list[Item]) -> list[ir.Storage]:
+    return [item.storage for item in walk(body) if isinstance(item, ir.Declare)]
+
+
+def variables_set_in(body: list[Item]) -> set[Var]:
+    variables: set[Var] = set()
+    for item in walk(body):
+        if isinstance(item, Repeat):
+            variables.add(item.index)
+        elif isinstance(item, Spread):
+            variables.update(index for index, _ in item.loops)
+        elif isinstance(item, ir.ReadElement | ir.GetCell):
+            variables.add(item.variable)
+    return variables

@@ -1,0 +1,211 @@
+"""Makes a graph ready for fusion.
+
+Afterwards there is no concat, any load may be put off until its value is used, and any chain of
+movements folds into strides. Where that would not hold, a `copy` gives the value its own place.
+"""
+
+from __future__ import annotations
+
+import bisect
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pypto.graph import ir, ops, scalars
+from pypto.graph.builder import Builder
+from pypto.graph.dtypes import Array
+from pypto.graph.ir import Value
+from pypto.tiling import access
+from pypto.tiling.access import Access, Region
+from pypto.tiling.dependence import may_overlap
+
+
+class Copy(ops.Pointwise):
+    def __call__(self, operand: Value) -> Value:
+        return self.record_broadcast([operand], operand.dtype)
+
+    def evaluate(self, value: Value, inputs: Sequence[Array], resolve: ops.Resolve) -> Array:
+        return inputs[0]
+
+
+copy = Copy("copy")
+
+
+def is_fusable(statement: ir.Statement) -> bool:
+    """Whether it can share a vector stage, and so take its operands from on chip."""
+    if isinstance(statement, Value):
+        return isinstance(statement.op, ops.Pointwise | ops.Reduction)
+    return isinstance(statement, ir.Store)
+
+
+def prepare(graph: ir.Graph) -> ir.Graph:
+    graph = _ConcatSplitter(graph).run()
+    return _CopyInserter(graph).run()
+
+
+class _Rewriter:
+    """Copies a graph statement by statement; subclasses step in at `visit`."""
+
+    def __init__(self, graph: ir.Graph) -> None:
+        self.graph = graph
+        self.builder = Builder()
+        self.new: dict[Value, Value] = {}
+
+    def run(self) -> ir.Graph:
+        with self.builder:
+            self._block(self.graph.body)
+        return replace(self.graph, body=self.builder.body)
+
+    def _block(self, block: ir.Block) -> None:
+        for statement in block:
+            if isinstance(statement, ir.Loop | ir.Branch):
+                self._region(statement)
+                continue
+            self.builder.location = getattr(statement, "location", None)
+            self.builder.hints = getattr(statement, "hints", ir.Hints())
+            self.visit(statement)
+
+    def _region(self, region: ir.Loop | ir.Branch) -> None:
+        twin = self.builder.add(
+            replace(region, body=[])
+            if isinstance(region, ir.Loop)
+            else replace(region, if_true=[], if_false=[])
+        )
+        for old, new in zip(ir.blocks_of(region), ir.blocks_of(twin), strict=True):
+            with self.builder.inside(new):
+                self._block(old)
+
+    def visit(self, statement: ir.Statement) -> None:
+        self.keep(statement, [self.new[operand] for operand in ir.operands_of(statement)])
+
+    def keep(self, statement: ir.Statement, operands: Sequence[Value]) -> None:
+        if isinstance(statement, Value):
+            self.new[statement] = self.builder.add(replace(statement, inputs=tuple(operands)))
+        elif isinstance(statement, ir.Store):
+            self.builder.add(replace(statement, value=operands[0]))
+        elif isinstance(statement, ir.StoreRows):
+            self.builder.add(replace(statement, value=operands[0], index=operands[1]))
+        else:
+            self.builder.add(statement)
+
+
+class _ConcatSplitter(_Rewriter):
+    """A concat becomes one store for each piece, straight to its destination where it has one."""
+
+    def __init__(self, graph: ir.Graph) -> None:
+        super().__init__(graph)
+        self.needed_whole = {
+            operand
+            for statement in ir.walk(graph.body)
+            if not isinstance(statement, ir.Store)
+            for operand in ir.operands_of(statement)
+        }
+
+    def visit(self, statement: ir.Statement) -> None:
+        if isinstance(statement, Value) and statement.op is ops.concat:
+            if statement in self.needed_whole:
+                name = statement.name or "joined"
+                buffer = self.builder.local(name, statement.shape, statement.dtype)
+                self._store_pieces(statement, buffer, (0,) * statement.rank)
+                self.new[statement] = ops.load(buffer, valid=statement.valid)
+        elif isinstance(statement, ir.Store) and statement.value not in self.new:
+            self._store_pieces(statement.value, statement.buffer, statement.offsets)
+        else:
+            super().visit(statement)
+
+    def _store_pieces(self, joined: Value, buffer: ir.Buffer, offsets: ir.Shape) -> None:
+        axis = joined.attrs["axis"]
+        at = list(offsets)
+        for piece in joined.inputs:
+            valid = list(map(scalars.minimum, piece.valid, joined.valid))
+            valid[axis] = piece.valid[axis]
+            part = ops.view(self.new[piece], (0,) * piece.rank, piece.shape, valid)
+            self.builder.store(part, buffer, at)
+            at[axis] += piece.shape[axis]
+
+
+class _CopyInserter(_Rewriter):
+    def __init__(self, graph: ir.Graph) -> None:
+        super().__init__(graph)
+        self.overwritten = _overwritten_loads(graph.body)
+
+    def visit(self, statement: ir.Statement) -> None:
+        operands = [self.new[operand] for operand in ir.operands_of(statement)]
+        if isinstance(statement, Value) and access.is_rearrangement(statement):
+            if not _folds(replace(statement, inputs=tuple(operands))):
+                operands = [copy(operands[0])]
+        elif not is_fusable(statement):
+            for_cube = isinstance(statement, Value) and statement.op is ops.matmul
+            operands = [x if _is_readable(x, for_cube) else copy(x) for x in operands]
+        self.keep(statement, operands)
+        if isinstance(statement, Value) and statement in self.overwritten:
+            self.new[statement] = copy(self.new[statement])
+            self.new[statement].name = statement.name
+
+
+def _would_be_access(value: Value) -> Access | None:
+    base, chain = access.strip_movement(value)
+    if base.op is ops.load:
+        return access.fold(access.load_access(base), chain)
+    if isinstance(base.op, ops.Source):
+        return None
+    return access.fold_temporary(access.temporary(base), base, chain)
+
+
+def _folds(movement: Value) -> bool:
+    base, chain = access.strip_movement(movement)
+    if base.op is ops.full:
+        return base.dtype is movement.dtype
+    if base.op is ops.iota:
+        return access.traced_axes(base, chain) is not None
+    return _would_be_access(movement) is not None
+
+
+def _is_readable(value: Value, for_cube: bool) -> bool:
+    found = _would_be_access(value)
+    if found is None or not for_cube:
+        return found is not None
+    # The cube's copies want one of the matrix's axes packed, and neither stretched.
+    strides = [s for s, box in zip(found.strides[-2:], value.shape[-2:], strict=True) if box != 1]
+    return 0 not in strides and (len(strides) < 2 or 1 in strides)
+
+
+def _overwritten_loads(body: ir.Block) -> set[Value]:
+    """The loads whose memory may be written before, or while, they are used."""
+    position = {statement: number for number, statement in enumerate(ir.walk(body))}
+    writes: dict[ir.Storage, list[tuple[int, Region]]] = defaultdict(list)
+    for statement, number in position.items():
+        if isinstance(statement, ir.Store):
+            writes[statement.buffer.storage].append((number, access.store_access(statement).region))
+        elif isinstance(statement, ir.StoreRows):
+            writes[statement.buffer.storage].append(
+                (number, access.whole(statement.buffer.storage))
+            )
+
+    needed_until: dict[Value, int] = {}
+
+    def scan(block: ir.Block, loops: list[tuple[int, int]]) -> None:
+        for statement in block:
+            here = position[statement]
+            if isinstance(statement, ir.Loop):
+                end = here + sum(1 for _ in ir.walk(statement.body))
+                scan(statement.body, [*loops, (here, end)])
+            elif isinstance(statement, ir.Branch):
+                scan(statement.if_true + statement.if_false, loops)
+            elif not (isinstance(statement, Value) and access.is_rearrangement(statement)):
+                for operand in ir.operands_of(statement):
+                    base, _ = access.strip_movement(operand)
+                    until = next((end for start, end in loops if start > position[base]), here)
+                    needed_until[base] = max(until, needed_until.get(base, 0))
+
+    def is_overwritten(load: Value) -> bool:
+        region = access.load_access(load).region
+        stores = writes[region.storage]
+        first, last = (
+            bisect.bisect(stores, number, key=lambda write: write[0])
+            for number in (position[load], needed_until[load])
+        )
+        return any(may_overlap(region, written) for _, written in stores[first:last])
+
+    scan(body, [])
+    return {value for value in needed_until if value.op is ops.load and is_overwritten(value)}

@@ -1,0 +1,112 @@
+"""Chooses the two axes that a vector stage's tiles span, and extents that fit the chip."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from pypto.error import PassError
+from pypto.graph import scalars
+from pypto.tiling.plan import Axis, VectorStage
+
+# An instruction has at most 255 repeats, each a row or 64 floats of one.
+MOST_ROWS = 255
+MOST_COLUMNS = 254 * 64
+# Copies reach full speed from about 16 KiB, so smaller tiles are not worth another core.
+_WORTHWHILE_ELEMENTS = 4096
+_COLUMN_STEP = 64
+
+
+def choose_vector_tiles(
+    stage: VectorStage, cores: int, fill: Callable[[VectorStage], float]
+) -> str | None:
+    """`fill` gives the share of the available UB that the stage takes. Returns a note, if any."""
+    _choose_axes(stage)
+    spanned = [axis for axis in (stage.rows, stage.columns) if axis]
+    wished = {axis: _within(axis, axis.wish) for axis in spanned if axis.wish}
+    for axis in spanned:
+        most = MOST_ROWS if axis is stage.rows else MOST_COLUMNS
+        axis.tile = min(_within(axis, wished.get(axis, most)), most)
+    wanted = share = fill(stage)
+    while share > 1:
+        _shrink(stage, 1 / share)
+        share = fill(stage)
+    if not wished:
+        _share_out(stage, cores)
+    if wanted <= 1 or not wished:
+        return None
+    asked = [wished.get(axis, axis.tile) for axis in spanned]
+    return (
+        f"vector tile {asked} needs {wanted:.1f} times the UB that one tile can have; "
+        f"using {[axis.tile for axis in spanned]}"
+    )
+
+
+def _within(axis: Axis, tile: int) -> int:
+    return max(1, min([tile] + [n for n in (axis.box, axis.extent) if isinstance(n, int)]))
+
+
+def _size(axis: Axis) -> float:
+    return (axis.wish and _within(axis, axis.wish)) or _within(axis, 1 << 40)
+
+
+def _choose_axes(stage: VectorStage) -> None:
+    """Columns go where memory is packed, and rows where it is packed for the other accesses."""
+    packed = dict.fromkeys(reversed(stage.axes), 0.0)
+    for walk in stage.walks:
+        weight = math.prod(_within(axis, 1 << 20) for axis in walk.strides) * walk.dtype.size
+        for axis in (axis for axis, stride in walk.strides.items() if stride == 1):
+            packed[axis] += weight
+    if not packed:
+        return
+    stage.columns = max(packed, key=packed.__getitem__)
+    others = [axis for axis in packed if axis is not stage.columns]
+    stage.rows = max(
+        others,
+        key=lambda axis: (_is_transposed(stage, axis), axis is stage.reduced, _size(axis)),
+        default=None,
+    )
+
+
+def _is_transposed(stage: VectorStage, rows: Axis) -> bool:
+    return any(
+        walk.strides.get(rows) == 1 and stage.columns in walk.strides for walk in stage.walks
+    )
+
+
+def _shrink(stage: VectorStage, factor: float) -> None:
+    """Keeps rows whole for as long as it can, unless they are what is reduced or transposed."""
+    rows, columns = stage.rows, stage.columns
+    if columns is None or (columns.tile <= 8 and (rows is None or rows.tile == 1)):
+        raise PassError(
+            "the smallest tile of this computation does not fit UB", stage.locations[-1]
+        )
+    axis = rows if rows and rows.tile > 1 else columns
+    if rows and axis is rows and (rows is stage.reduced or _is_transposed(stage, rows)):
+        wide = max(_COLUMN_STEP, 0 if rows is stage.reduced and rows.is_resident else rows.tile)
+        axis = columns if columns.tile > wide else rows
+        factor = max(factor, 0.5)
+    _resize(stage, axis, min(int(axis.tile * factor), axis.tile - 1))
+
+
+def _resize(stage: VectorStage, axis: Axis, most: int) -> None:
+    """The tile extent up to `most` that leaves the tiles most even."""
+    step = 1 if axis is stage.rows else _COLUMN_STEP if most >= _COLUMN_STEP else 8
+    axis.tile = max(most // step, 1) * step
+    if isinstance(axis.extent, int) and axis.extent:
+        tiles = math.ceil(axis.extent / axis.tile)
+        axis.tile = min(axis.tile, math.ceil(axis.extent / tiles / step) * step)
+
+
+def _share_out(stage: VectorStage, cores: int) -> None:
+    """Halves the tiles while that gives work to idle cores."""
+    while scalars.at_least(cores // 2, stage.tasks):
+        spanned = [axis for axis in (stage.rows, stage.columns) if axis]
+        free = [axis for axis in spanned if axis is not stage.reduced and axis.tile > 1]
+        if not free or math.prod(axis.tile for axis in spanned) < 2 * _WORTHWHILE_ELEMENTS:
+            return
+        before = free[0].tile
+        _resize(stage, free[0], math.ceil(before / 2))
+        if free[0].tile >= before:
+            free[0].tile = before
+            return
