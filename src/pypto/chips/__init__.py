@@ -25,6 +25,7 @@ class Chip(BaseModel):
     l2: int
     ub_physical: int
     ub: int
+    l1_physical: int
     l1: int
     l0a: int
     l0b: int

@@ -6,6 +6,7 @@ Ascend910B1: &a2
   l2: 201326592
   ub_physical: 196608
   ub: 188160
+  l1_physical: 524288
   l1: 524032
   l0a: 65536
   l0b: 65536
@@ -23,6 +24,7 @@ Ascend950PR_9599:
   l2: 134217728
   ub_physical: 262144
   ub: 253952
+  l1_physical: 524288
   l1: 524288
   l0a: 65536
   l0b: 65536

@@ -1,0 +1,87 @@
+"""A compiled kernel with its host side: block count, workspace and tiling."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pypto.compiled import CompiledKernel
+from pypto.error import PyptoRtError
+from pypto.graph.scalars import evaluate
+from pypto.runtime.arguments import Workspace
+from pypto.runtime.kernel import Kernel, read_source
+from pypto.runtime.sources import Source
+
+_FILE = "ascendc.cpp"
+
+
+class Executable:
+    """PYPTO_DUMP_PATH and PYPTO_OVERRIDE_PATH are read at each run, so they can change."""
+
+    def __init__(self, compiled: CompiledKernel) -> None:
+        self.compiled = compiled
+        self._generated = Source(compiled.source, _FILE)
+        self._kernel: Kernel | None = None
+        self._dumped_to: Path | None = None
+        # Tensors that the kernel only reads, and the tiling.
+        self._read_only = {i for i, written in enumerate(compiled.written) if not written}
+        self._read_only.add(len(compiled.written) + 1)
+        self._dump()
+
+    @property
+    def source(self) -> str:
+        """The Ascend C that a run would execute now."""
+        return self._current_source().text
+
+    def run(self, arrays: Sequence[Any], extents: Sequence[int]) -> None:
+        self._dump()
+        source = self._current_source()
+        if self._kernel is None or self._kernel.source != source:
+            if source is not self._generated:
+                print(
+                    f"pypto: running {source.name} in place of the generated code", file=sys.stderr
+                )
+            self._kernel = Kernel(source, self.compiled.entry, self.compiled.platform)
+        values = dict(zip(self.compiled.extents, map(int, extents), strict=True))
+        for condition, text in self.compiled.requirements:
+            if not evaluate(condition, values):
+                raise PyptoRtError(text)
+        blocks = evaluate(self.compiled.blocks, values)
+        if blocks == 0:
+            return
+        workspace = Workspace(evaluate(self.compiled.workspace_bytes, values))
+        tiling = np.array(extents, np.int64)
+        self._kernel.launch(blocks, [*arrays, workspace, tiling], self._read_only)
+
+    def _folder(self, variable: str) -> Path | None:
+        root = os.environ.get(variable)
+        return Path(root, self.compiled.name) if root else None
+
+    def _override(self) -> Path | None:
+        folder = self._folder("PYPTO_OVERRIDE_PATH")
+        return folder / _FILE if folder and (folder / _FILE).is_file() else None
+
+    def _current_source(self) -> Source:
+        override = self._override()
+        return read_source(override) if override else self._generated
+
+    def _dump(self) -> None:
+        folder = self._folder("PYPTO_DUMP_PATH")
+        if folder is None or folder == self._dumped_to:
+            return
+        files = {**self.compiled.levels, _FILE: self.compiled.source}
+        override = self._override()
+        if override and override.resolve() == (folder / _FILE).resolve():
+            del files[_FILE]  # it holds the user's edits
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            for name, text in files.items():
+                (folder / name).write_text(text, "utf-8")
+        except OSError as error:
+            raise PyptoRtError(f"cannot write to PYPTO_DUMP_PATH: {error}") from None
+        self._dumped_to = folder

@@ -1,0 +1,167 @@
+"""Ascend C, compiled for the CPU model and ready to launch."""
+
+from __future__ import annotations
+
+import ctypes
+import numbers
+import os
+import sys
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pypto.chips import find_chip
+from pypto.error import FeError, PyptoRtError
+from pypto.runtime import library
+from pypto.runtime.arguments import Parameter
+from pypto.runtime.faults import read_fault
+from pypto.runtime.sources import Source
+from pypto.runtime.toolchain import build_kernel, thread_count
+
+_IGNORABLE = ("race", "uninitialized")
+
+
+class Kernel:
+    """`kernel[blocks](*arguments)` runs it; the arguments follow its C signature."""
+
+    def __init__(
+        self,
+        source: Source,
+        entry: str | None = None,
+        platform: str | None = None,
+        auto_sync: bool = False,
+        *,
+        ignore: Collection[str] = (),
+        time_limit: float | None = None,
+    ) -> None:
+        if not set(ignore) <= set(_IGNORABLE):
+            raise FeError(f"ignore= takes a list of {' and '.join(_IGNORABLE)}, not {ignore!r}")
+        self.source = source
+        self.chip = chip = find_chip(platform)
+        self.entry = source.entry(entry, chip.arch)
+        self.time_limit = time_limit
+        library.model()
+        try:
+            self._code = ctypes.CDLL(str(build_kernel(source, self.entry, chip.arch)))
+        except OSError as error:
+            raise PyptoRtError(
+                f"{source.name} uses something that device code does not have: {error}"
+            ) from None
+        self.parameters = self._read_signature()
+        both_sides = self.entry.cubes and self.entry.vectors
+        self._request = library.Request(
+            entry=ctypes.cast(self._code.pypto_entry, ctypes.c_void_p),
+            cubes_per_block=self.entry.cubes,
+            vectors_per_block=self.entry.vectors,
+            mixed=self.entry.mixed,
+            arch=chip.arch,
+            cube_cores=chip.cube_cores,
+            capacity=(
+                0,
+                chip.ub_physical if chip.arch == 2201 else chip.ub,
+                chip.l1 if both_sides else chip.l1_physical,
+                *(chip.l0a, chip.l0b, chip.l0c, chip.bias_table),
+            ),
+            auto_sync=auto_sync,
+            check_races="race" not in ignore,
+            check_junk="uninitialized" not in ignore,
+            arithmetic=True,
+        )
+
+    def _read_signature(self) -> tuple[Parameter, ...]:
+        self._code.pypto_signature.restype = ctypes.POINTER(ctypes.c_int)
+        table = self._code.pypto_signature()
+        names = self.entry.parameters
+        if len(names) != table[0]:  # a macro hides them
+            names = tuple(f"argument {i + 1}" for i in range(table[0]))
+        return tuple(
+            Parameter.decode(n, *table[1 + 3 * i : 4 + 3 * i]) for i, n in enumerate(names)
+        )
+
+    def __getitem__(self, blocks: int) -> Callable[..., None]:
+        return partial(self._call, blocks)
+
+    def _call(self, blocks: int, *arguments: Any) -> None:
+        self.launch(blocks, arguments)
+
+    def launch(
+        self, blocks: int, arguments: Sequence[Any], read_only: Collection[int] = ()
+    ) -> None:
+        """`read_only` holds the positions of arguments that the kernel must not write."""
+        if not isinstance(blocks, numbers.Integral) or not 1 <= blocks <= 65535:
+            raise FeError(f"a launch takes 1 to 65535 blocks, not {blocks!r}")
+        if len(arguments) != len(self.parameters):
+            names = ", ".join(parameter.name for parameter in self.parameters)
+            raise FeError(
+                f"{self.entry.expression}({names}) takes {len(self.parameters)} arguments, "
+                f"not {len(arguments)}"
+            )
+        values, memories = [], []
+        for position, (parameter, value) in enumerate(zip(self.parameters, arguments, strict=True)):
+            if not parameter.is_pointer:
+                values.append(ctypes.create_string_buffer(parameter.scalar(value)))
+                continue
+            values.append(ctypes.create_string_buffer(8))  # the library puts the address here
+            if value is not None:
+                address, size, writable = parameter.memory(value)
+                writable = writable and position not in read_only
+                memories.append((address, size, parameter.name.encode(), position, writable))
+
+        request = library.Request.from_buffer_copy(self._request)
+        request.parameters = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
+        request.arguments = (library.Argument * len(memories))(*memories)
+        request.argument_count = len(memories)
+        request.blocks = int(blocks)
+        request.threads = thread_count()
+        fault, printed, _ = library.launch(request, self.time_limit)
+        if printed:
+            sys.stdout.write(printed)
+        if fault.startswith('["cancelled"'):
+            if self.time_limit is None:
+                raise KeyboardInterrupt
+            raise TimeoutError(f"{self.entry.expression} ran for more than {self.time_limit} s")
+        if fault:
+            raise read_fault(fault, self.source)
+
+
+def load_text(
+    text: str,
+    entry: str | None = None,
+    platform: str | None = None,
+    auto_sync: bool = False,
+    name: str = "ascendc.cpp",
+    *,
+    ignore: Collection[str] = (),
+    time_limit: float | None = None,
+) -> Kernel:
+    """Like `load_source`, for Ascend C in a string. Messages call it `name`."""
+    source = Source(text, name)
+    return Kernel(source, entry, platform, auto_sync, ignore=ignore, time_limit=time_limit)
+
+
+def load_source(
+    path: str | os.PathLike[str],
+    entry: str | None = None,
+    platform: str | None = None,
+    auto_sync: bool = False,
+    *,
+    ignore: Collection[str] = (),
+    time_limit: float | None = None,
+) -> Kernel:
+    """Compiles a file of Ascend C for the model.
+
+    `entry` is needed if there are several kernels, or for a template: "add<half, 256>".
+    `auto_sync` assumes the synchronisation that the vendor's compiler adds. `ignore` may list
+    "race" and "uninitialized". A launch longer than `time_limit` seconds raises TimeoutError.
+    """
+    source = read_source(Path(path))
+    return Kernel(source, entry, platform, auto_sync, ignore=ignore, time_limit=time_limit)
+
+
+def read_source(path: Path) -> Source:
+    try:
+        text = path.read_text("utf-8", "replace")
+    except OSError as error:
+        raise FeError(f"cannot read {path}: {error.strerror}") from None
+    return Source(text, str(path), path.absolute().parent)

@@ -1,0 +1,72 @@
+"""The model library's C interface; model/src/interface.h is the other side."""
+
+from __future__ import annotations
+
+import ctypes
+import threading
+from ctypes import POINTER, Structure, c_char_p, c_int64, c_void_p
+from functools import cache
+
+from pypto.runtime.toolchain import build_library
+
+
+class Argument(Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("size", c_int64),
+        ("name", c_char_p),
+        ("parameter", c_int64),
+        ("writable", c_int64),
+    )
+
+
+def _integers(names: str) -> list[tuple[str, type[c_int64]]]:
+    return [(name, c_int64) for name in names.split()]
+
+
+class Request(Structure):
+    _fields_ = (
+        ("entry", c_void_p),
+        ("parameters", POINTER(c_void_p)),
+        ("arguments", POINTER(Argument)),
+        *_integers("argument_count blocks cubes_per_block vectors_per_block mixed arch cube_cores"),
+        ("capacity", c_int64 * 7),
+        *_integers("auto_sync check_races check_junk arithmetic threads"),
+        ("timing", c_void_p),
+        *_integers("warm_l2 span_limit"),
+    )
+
+
+class Outcome(Structure):
+    _fields_ = (("fault", c_char_p), ("printed", c_char_p), ("estimate", c_char_p))
+
+
+# Signal handlers belong to the process, and a launch uses all the threads anyway.
+_one_launch = threading.Lock()
+
+
+@cache
+def model() -> ctypes.CDLL:
+    return ctypes.CDLL(str(build_library()), ctypes.RTLD_GLOBAL)
+
+
+def launch(request: Request, time_limit: float | None) -> tuple[str, str, str]:
+    """The fault, what the kernel printed, and the estimate; each may be empty."""
+    library, outcome = model(), Outcome()
+    with _one_launch:
+        library.pypto_cancel(0)
+        timer = None
+        if time_limit is not None:
+            timer = threading.Timer(time_limit, library.pypto_cancel, [1])
+            timer.start()
+        try:
+            library.pypto_launch(ctypes.byref(request), ctypes.byref(outcome))
+        finally:
+            if timer:
+                timer.cancel()
+                timer.join()
+        fault, printed, estimate = (
+            text.decode(errors="replace")
+            for text in (outcome.fault, outcome.printed, outcome.estimate)
+        )
+    return fault, printed, estimate

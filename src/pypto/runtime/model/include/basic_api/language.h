@@ -1,0 +1,124 @@
+// What the device compiler builds in: qualifiers, scalar types, pipes and events.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define __global__
+#define __aicore__
+#define __vector__
+#define __cube__
+#define __mix__(cube, vector)
+#define __schedmode__(mode)
+#define __gm__
+#define __ubuf__
+#define __cbuf__
+#define __ca__
+#define __cb__
+#define __cc__
+#define GM_ADDR __gm__ uint8_t*
+#define KERNEL_TASK_TYPE_DEFAULT(type)
+#define ASCEND_IS_AIC (::pypto_model::identity().cube)
+#define ASCEND_IS_AIV (!::pypto_model::identity().cube)
+#define block_idx (::pypto_model::identity().group)
+#define block_num (::pypto_model::identity().blocks)
+
+struct half {
+    half() = default;
+    half(float value);
+    operator float() const;
+
+private:
+    uint16_t bits_;
+};
+
+// The device has no scalar conversions for this type; see ToFloat and ToBfloat16.
+struct bfloat16_t {
+    bfloat16_t() = default;
+    bfloat16_t(float value);
+
+private:
+    uint16_t bits_;
+};
+
+enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_FIX, PIPE_ALL };
+enum event_t {
+    EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7
+};
+enum QuantMode_t { NoQuant, F322F16, F322BF16, DEQF16, VDEQF16, QF322B8_PRE, VQF322B8_PRE, REQ8, VREQ8 };
+
+namespace AscendC {
+
+struct int4b_t {
+    uint8_t storage;
+};
+
+enum class TPosition : uint8_t {
+    GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, TSCM, LCM = VECCALC
+};
+using QuePosition = TPosition;
+enum class Hardware : uint8_t { GM, UB, L1, L0A, L0B, L0C, BIAS };
+
+#define PYPTO_EVENTS(a, b) a##_##b = PIPE_##a * 8 + PIPE_##b, b##_##a = PIPE_##b * 8 + PIPE_##a
+enum class HardEvent : uint8_t {
+    PYPTO_EVENTS(S, V), PYPTO_EVENTS(S, MTE2), PYPTO_EVENTS(S, MTE3),
+    PYPTO_EVENTS(V, MTE2), PYPTO_EVENTS(V, MTE3), PYPTO_EVENTS(MTE2, MTE3),
+    PYPTO_EVENTS(MTE2, MTE1), PYPTO_EVENTS(MTE1, M), PYPTO_EVENTS(M, FIX),
+    PYPTO_EVENTS(MTE2, M), PYPTO_EVENTS(MTE1, FIX), PYPTO_EVENTS(MTE1, MTE3),
+    PYPTO_EVENTS(MTE2, FIX), PYPTO_EVENTS(M, V), PYPTO_EVENTS(MTE1, V),
+    FIX_MTE3 = PIPE_FIX * 8 + PIPE_MTE3, FIX_S = PIPE_FIX * 8 + PIPE_S, M_S = PIPE_M * 8 + PIPE_S,
+    FIX_FIX = PIPE_FIX * 9, V_V = PIPE_V * 9,
+};
+#undef PYPTO_EVENTS
+using TEventID = int8_t;
+
+constexpr uint16_t ONE_BLK_SIZE = 32;
+constexpr uint16_t ONE_REPEAT_BYTE_SIZE = 256;
+constexpr int32_t BLOCK_CUBE = 16;
+constexpr int32_t DEFAULT_BLK_NUM = 8;
+constexpr int32_t DEFAULT_BLK_STRIDE = 1;
+constexpr uint8_t DEFAULT_REPEAT_STRIDE = 8;
+constexpr uint8_t MAX_REPEAT_TIMES = 255;
+constexpr uint64_t MASK_PLACEHOLDER = 0;
+
+template <typename T, typename U> struct IsSameType { static constexpr bool value = false; };
+template <typename T> struct IsSameType<T, T> { static constexpr bool value = true; };
+template <bool condition, typename T, typename U> struct Conditional { using type = T; };
+template <typename T, typename U> struct Conditional<false, T, U> { using type = U; };
+
+}  // namespace AscendC
+
+// The interface between the headers and the library, which is not for kernels to call.
+namespace pypto_model {
+
+// As a default argument, the place of the call.
+struct Site {
+    const char* file;
+    int line;
+};
+#define PYPTO_SITE ::pypto_model::Site site = {__builtin_FILE(), __builtin_LINE()}
+
+enum class Type : uint8_t { i4, i8, u8, i16, u16, f16, bf16, i32, u32, f32, i64, u64, boolean, other };
+template <typename T> constexpr Type type_of = Type::other;
+template <> inline constexpr Type type_of<AscendC::int4b_t> = Type::i4;
+template <> inline constexpr Type type_of<int8_t> = Type::i8;
+template <> inline constexpr Type type_of<uint8_t> = Type::u8;
+template <> inline constexpr Type type_of<int16_t> = Type::i16;
+template <> inline constexpr Type type_of<uint16_t> = Type::u16;
+template <> inline constexpr Type type_of<half> = Type::f16;
+template <> inline constexpr Type type_of<bfloat16_t> = Type::bf16;
+template <> inline constexpr Type type_of<int32_t> = Type::i32;
+template <> inline constexpr Type type_of<uint32_t> = Type::u32;
+template <> inline constexpr Type type_of<float> = Type::f32;
+template <> inline constexpr Type type_of<int64_t> = Type::i64;
+template <> inline constexpr Type type_of<uint64_t> = Type::u64;
+template <> inline constexpr Type type_of<bool> = Type::boolean;
+template <typename T> constexpr uint64_t bits_of = type_of<T> == Type::i4 ? 4 : 8 * sizeof(T);
+
+struct Identity {
+    bool cube;
+    int64_t index, group, blocks, sub_block, ratio;
+};
+const Identity& identity();
+
+}  // namespace pypto_model

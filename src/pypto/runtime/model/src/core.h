@@ -1,0 +1,155 @@
+// One core: its memories, its pipes, and the checks that every instruction goes through.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+
+#include "access_log.h"
+#include "basic_api/copy.h"
+#include "fault.h"
+#include "fiber.h"
+#include "trace.h"
+#include "types.h"
+
+namespace pypto_model {
+
+using AscendC::Hardware;
+using AscendC::HardEvent;
+
+struct Group;
+struct Launch;
+struct Region;
+
+struct Memory {
+    static constexpr int64_t LARGEST = 512 << 10;
+    Pages bytes{LARGEST + 1024};
+    Shadow shadow{LARGEST + 1024};
+    AccessLog log;
+    int64_t poisoned = 0;  // fresh memory is poisoned only as far as the kernel reaches
+};
+
+struct Flag {
+    Clock clock;
+    Site site;
+};
+
+// The scalar unit's view of global memory, which nothing keeps coherent.
+struct CacheLine {
+    static constexpr int64_t SIZE = 64, COUNT = 512;
+    Region* region;
+    int64_t offset;
+    uint64_t dirty;  // a bit for each byte
+    Site site;
+    uint8_t bytes[SIZE];
+};
+
+struct PipeState;  // of the queue style
+
+// What a kernel can set, and starts afresh on each core.
+struct Registers {
+    uint64_t mask[2] = {~0ull, ~0ull};
+    bool mask_counts = false;
+    uint8_t compare_mask[16] = {}, compare_junk[16] = {};
+    Atomic atomic = Atomic::none;
+    Type atomic_type = Type::f32;
+    bool has_pad_value = false;
+    uint64_t pad_value = 0;
+    float dequantise_scale = 0;
+    uint16_t merged[4] = {};
+    uint32_t issued[LANES_PER_CORE] = {};
+    Clock clocks[PIPE_ALL];  // what the next instruction of each pipe follows
+    uint8_t raised[64] = {};  // by event, a bit for each id
+    std::shared_ptr<PipeState> queues;
+    std::vector<CacheLine> cache;
+    int dirty_lines = 0;
+};
+
+struct Core : Registers {
+    Launch* launch;
+    Group* group;
+    Identity id;
+    int slot;
+    enum State { fresh, running, waiting, finished } state;
+    int awaited;  // the cross-core flag
+    bool is_950, arithmetic;
+    std::deque<Event>* trace;
+    Fiber fiber;
+    Flag flags[64][8];
+    std::unique_ptr<Memory> memories[7];
+
+    // The instruction in hand.
+    Site site;
+    const char* instruction;
+    int pipe;
+    bool paired_by_unit_flag;
+
+    void reset(Launch&, Group&, int slot);
+    void finish();
+    std::string name() const;
+    int lane(int of_pipe) const { return slot * LANES_PER_CORE + of_pipe; }
+
+    // False if the call is for the other side of a mixed kernel, where it does nothing.
+    bool enter(Site at, const char* name, bool for_cube) {
+        site = at, instruction = name;
+        return for_cube == id.cube || ignore_on_this_side();
+    }
+    void enter(Site at, const char* name) { site = at, instruction = name; }
+    void issue(int on_pipe);
+    void spend(Rate rate, int64_t amount, int64_t elements = 0) {
+        if (trace) note({Event::work, uint8_t(pipe), rate, false, 0, nullptr, nullptr, 0, amount, elements, 0});
+    }
+    void note(Event);
+    void note(Event::Kind kind, int on_pipe, uint64_t key = 0, int64_t count = 0) {
+        if (trace) note({kind, uint8_t(on_pipe), Rate::copy, false, 0, nullptr, nullptr, key, 0, count, 0});
+    }
+
+    Memory& memory(Hardware which) { return *memories[int(which)]; }
+    Memory& ub() { return memory(Hardware::UB); }
+    // Checks an operand's memory and alignment.
+    void expect(const Local&, Hardware, int64_t alignment, const char* role);
+    // Checks bounds and races, and records the access.
+    Memory& touch(const Local&, const Footprint&, Effect);
+    void record(Hardware, const Footprint&, Effect, bool check = true);
+    Memory& reach(Hardware, int64_t end);
+    Region& region_of(const Global&, const Footprint&, Effect);
+    void record(Region&, const Footprint&, Effect);
+
+    // Everything issued so far on the pipe, and what that follows.
+    Clock completion(int of_pipe) const;
+    void order(int first_pipe, int then_pipe);
+    void drain();
+    void write_back_cache();
+    void check_against_cache(const Footprint&);
+
+    [[noreturn]] void fail(const char* kind, std::string cause, std::vector<Fault::Party> earlier = {});
+    [[noreturn]] void stop(Fault);
+    void require(bool condition, const char* cause) {
+        if (!condition) fail("bad_argument", cause);
+    }
+    void require_range(const char* field, int64_t value, int64_t low, int64_t high) {
+        if (value < low || value > high) fail_range(field, value, low, high);
+    }
+    void require_type(Type type, TypeSet on_910b, TypeSet more_on_950 = 0) {
+        if (!contains(is_950 ? on_910b | more_on_950 : on_910b, type)) fail_type(type);
+    }
+    // Junk has come to where it matters.
+    void found_junk(const std::string& cause);
+
+private:
+    bool ignore_on_this_side();
+    bool ordered_implicitly(int earlier_pipe);
+    Access access(const Footprint&, Effect) const;
+    [[noreturn]] void fail_range(const char* field, int64_t value, int64_t low, int64_t high);
+    [[noreturn]] void fail_type(Type);
+};
+
+// The core that this thread is running.
+Core& current();
+extern thread_local Core* running_core;
+
+Hardware memory_of(AscendC::TPosition);
+std::string describe(const Access&, const char* memory, int64_t origin);
+std::string hazard(const Access& first, const Access& second);
+
+}  // namespace pypto_model

@@ -1,0 +1,24 @@
+// A call stack that can be left and resumed, on any thread.
+#pragma once
+
+#include <csetjmp>
+
+#include "shadow.h"
+
+namespace pypto_model {
+
+class Fiber {
+public:
+    // `body` never returns: it calls `suspend` for the last time instead.
+    void start(void (*body)());
+    void resume();
+    void suspend();
+
+private:
+    static constexpr size_t STACK = 2 << 20, GUARD = 1 << 16;
+    Pages stack_{STACK};
+    bool guarded_ = false;
+    jmp_buf inside_, outside_;
+};
+
+}  // namespace pypto_model

@@ -1,0 +1,118 @@
+// One launch: its global memory, its groups of cores, and the barriers between them.
+//
+// A launch runs in rounds. In a round every group runs, on some thread, until its cores have
+// finished or wait for other groups. Between rounds one thread looks for races among groups and
+// completes barriers, so no verdict depends on which thread ran first.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <map>
+#include <mutex>
+
+#include "core.h"
+
+namespace pypto_model {
+
+// A tensor argument or a workspace.
+struct Region {
+    uint8_t* data;
+    int64_t size;
+    const char* name;
+    bool writable;
+    bool can_race;  // some argument that overlaps it is writable
+    int64_t device_address;  // where an allocator on the device might have put it, for the timing model
+    std::unique_ptr<Pages> pages;  // these two for a workspace only
+    std::unique_ptr<Shadow> shadow;
+
+    int64_t address() const { return int64_t(data); }
+};
+
+// One CrossCoreSetFlag, or several that are complete and can be waited for.
+struct Signal {
+    Clock clock;
+    Site site;
+    uint64_t key;
+};
+
+// The cross-core flags of one core, by id.
+struct Mailbox {
+    static constexpr int IDS = 32, LIMIT = 15;
+    std::vector<Signal> received[IDS];
+    std::vector<Signal> sent[3][16];  // by mode, while they lack their partners
+    uint32_t times_sent[4][IDS] = {};
+};
+
+struct Group {
+    int64_t index;
+    Core* cores[3] = {};
+    bool started = false, finished = false;
+    std::unique_ptr<Mailbox[]> mailboxes;  // one for each slot, once a flag is used
+    AccessLog log;
+    Fault fault;
+    std::string printed;
+    std::vector<CoreTrace> traces;
+    bool has_turn = false, read_skipped_data = false;
+
+    Mailbox& mailbox(int slot);
+    template <typename Visit> void each_clock(Visit visit) const;
+};
+
+struct Launch {
+    explicit Launch(const Request&);
+    ~Launch();
+    Fault run();
+
+    const Request& request;
+    std::vector<Region> regions;
+    std::vector<Group> groups;
+    std::mutex shadow_lock;  // cores on two threads may share a block of a workspace
+
+    // For cube and for vector barriers, by number: the clock with which each group arrived.
+    std::map<uint32_t, std::vector<Clock>> barriers[2];
+    uint32_t barrier_count[2] = {};
+    std::atomic<uint32_t> barrier_ids[2] = {};  // a bit for each flag id that was ever set in mode 0
+
+    bool has_slot(int slot) const {
+        return slot == 0 ? request.cubes_per_block : slot <= request.vectors_per_block;
+    }
+    std::string core_name(const Group&, int slot) const;
+    // Returns once all groups before this one are through the round, which puts atomics in order.
+    void await_turn(Group&);
+    void shrink(Group&, AccessLog::Track&);
+    Fault race(const Group&, const Access& first, const Group&, const Access& second) const;
+
+private:
+    void run_round(bool worth_threads);
+    void run_group(Group&);
+    Fault races_between_groups();
+    bool complete_barriers();
+    void forget_old_barriers();
+    Fault deadlock() const;
+    Fault flags_left_set() const;
+
+    std::mutex turn_lock_;
+    std::condition_variable turn_changed_;
+    std::vector<bool> through_;
+    size_t first_not_through_ = 0;
+    size_t barrier_limit_ = 16;
+};
+
+template <typename Visit> void Group::each_clock(Visit visit) const {
+    for (int slot = 0; slot < 3; ++slot) {
+        if (const Core* core = cores[slot]) {
+            for (const Clock& clock : core->clocks) visit(clock);
+            for (int event = 0; event < 64; ++event)
+                for (int ids = core->raised[event]; ids; ids &= ids - 1)
+                    visit(core->flags[event][__builtin_ctz(ids)].clock);
+        }
+        if (!mailboxes) continue;
+        for (const auto& signals : mailboxes[slot].received)
+            for (const Signal& signal : signals) visit(signal.clock);
+        for (const auto& mode : mailboxes[slot].sent)
+            for (const auto& signals : mode)
+                for (const Signal& signal : signals) visit(signal.clock);
+    }
+}
+
+}  // namespace pypto_model

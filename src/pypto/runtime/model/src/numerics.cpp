@@ -1,0 +1,40 @@
+#include "numerics.h"
+
+#include "basic_api/system.h"
+
+half::half(float value) : bits_(pypto_model::to_half(value)) {}
+half::operator float() const { return pypto_model::from_half(bits_); }
+bfloat16_t::bfloat16_t(float value) : bits_(pypto_model::to_bfloat(value)) {}
+float AscendC::ToFloat(const bfloat16_t& value) { return pypto_model::float_at(pypto_model::Type::bf16, &value); }
+
+namespace pypto_model {
+
+void widen(Type type, const void* from, float* __restrict to, size_t count) {
+    const uint16_t* halves = static_cast<const uint16_t*>(from);
+    if (type == Type::f16) for (size_t i = 0; i < count; ++i) to[i] = from_half(halves[i]);
+    else if (type == Type::bf16) for (size_t i = 0; i < count; ++i) to[i] = from_bfloat(halves[i]);
+    else memcpy(to, from, 4 * count);
+}
+
+void narrow(Type type, const float* __restrict from, void* to, size_t count) {
+    uint16_t* halves = static_cast<uint16_t*>(to);
+    if (type == Type::f16) for (size_t i = 0; i < count; ++i) halves[i] = to_half(from[i]);
+    else if (type == Type::bf16) for (size_t i = 0; i < count; ++i) halves[i] = to_bfloat(from[i]);
+    else memcpy(to, from, 4 * count);
+}
+
+float float_at(Type type, const void* element) {
+    if (type == Type::f32) return *static_cast<const float*>(element);
+    const uint16_t raw = *static_cast<const uint16_t*>(element);
+    return type == Type::f16 ? from_half(raw) : from_bfloat(raw);
+}
+
+void fill(void* to, const void* element, int size, size_t bytes) {
+    with_width(size, [&](auto value) {
+        memcpy(&value, element, sizeof value);
+        auto* elements = static_cast<decltype(value)*>(to);
+        for (size_t i = 0, count = bytes / sizeof value; i < count; ++i) elements[i] = value;
+    });
+}
+
+}  // namespace pypto_model

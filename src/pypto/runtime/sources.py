@@ -1,0 +1,113 @@
+"""The text of a kernel: its lines, and the entry points that it declares."""
+
+from __future__ import annotations
+
+import linecache
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pypto.error import FeError
+
+_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
+_QUALIFIER = r"(?:\w+\b\s*(?:\([^()]*\)\s*)?)"
+_ENTRY = re.compile(rf"\b__global__\s+{_QUALIFIER}*?void\s+(\w+)\s*\(([^(){{}};]*)\)\s*\{{")
+_PYTHON_LINE = re.compile(r"\s*// (\S.*?\.(?:py|yaml)[^\s:]*:\d+: .*)")
+_CUBE_CALL = re.compile(r"\bMmad\b")
+
+# Cube and vector cores that one block starts, and whether cross-core flags work.
+_TASK_TYPES = {
+    "AIV_ONLY": (0, 1, False),
+    "AIC_ONLY": (1, 0, False),
+    "MIX_AIV_1_0": (0, 1, True),
+    "MIX_AIC_1_0": (1, 0, True),
+    "MIX_AIC_1_1": (1, 1, True),
+    "MIX_AIC_1_2": (1, 2, True),
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    expression: str
+    """Its name, with template arguments if it has any."""
+    parameters: tuple[str, ...]
+    cubes: int
+    vectors: int
+    mixed: bool
+
+
+@dataclass(frozen=True)
+class Source:
+    text: str
+    name: str
+    folder: Path | None = None
+    """Where its own headers are."""
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    def line(self, file: str, number: int) -> str:
+        if file != self.name:
+            linecache.checkcache(file)
+            return linecache.getline(file, number).strip()
+        return self._lines[number - 1].strip() if 0 < number <= len(self._lines) else ""
+
+    def origin(self, file: str, number: int) -> str | None:
+        """The Python line that the nearest comment above this line quotes."""
+        earlier = reversed(self._lines[:number] if file == self.name else [])
+        return next((found[1] for line in earlier if (found := _PYTHON_LINE.match(line))), None)
+
+    @cached_property
+    def headers(self) -> dict[Path, str]:
+        """The text of each file of the user's that it includes, directly or not."""
+        found: dict[Path, str] = {}
+        pending = [(self.folder, self.text)] if self.folder else []
+        while pending:
+            folder, text = pending.pop()
+            for name in re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', text, re.MULTILINE):
+                for path in {(base / name).resolve() for base in (folder, self.folder) if base}:
+                    if path not in found and path.is_file():
+                        found[path] = path.read_text("utf-8", "replace")
+                        pending.append((path.parent, found[path]))
+        return dict(sorted(found.items()))
+
+    def entry(self, expression: str | None, arch: int) -> Entry:
+        code = _COMMENT_OR_STRING.sub(" ", "\n".join([*self.headers.values(), self.text]))
+        found = list(_ENTRY.finditer(code))
+        names = list(dict.fromkeys(match[1] for match in found))
+        if not names:
+            raise FeError(f"{self.name} defines no kernel: none of its functions is __global__")
+        if expression is None and len(names) > 1:
+            raise FeError(f"{self.name} has several kernels; pass entry= one of {', '.join(names)}")
+        expression = expression or names[0]
+        wanted = re.fullmatch(r"(?:\w+::)*(\w+)\s*(?:<[\w\s,:<>()+*/-]*>)?", expression)
+        if not wanted or wanted[1] not in names:
+            raise FeError(f"{self.name} has no kernel {expression!r}; it has {', '.join(names)}")
+        index = next(i for i, match in enumerate(found) if match[1] == wanted[1])
+        match = found[index]
+        head = code[max(code.rfind(end, 0, match.start()) for end in ";}") + 1 : match.start(1)]
+        body = code[match.end() : found[index + 1].start() if index + 1 < len(found) else None]
+        inferable = arch == 2201 and len(names) == 1 and not _CUBE_CALL.search(code)
+        kind = _kernel_type(head, body) or (_TASK_TYPES["MIX_AIV_1_0"] if inferable else None)
+        if kind is None:
+            raise FeError(
+                f"{self.name}: state the type of {wanted[1]}: __vector__, __cube__, or __mix__ "
+                "with (0, 1), (1, 0), (1, 1) or (1, 2)"
+            )
+        declarations = re.sub(r"<[^<>]*>|=[^,]*", "", match[2]).split(",")
+        words = [re.findall(r"\w+", declaration) for declaration in declarations]
+        return Entry(expression, tuple(w[-1] for w in words if w and w != ["void"]), *kind)
+
+
+def _kernel_type(head: str, body: str) -> tuple[int, int, bool] | None:
+    if "__vector__" in head:
+        return _TASK_TYPES["AIV_ONLY"]
+    if "__cube__" in head:
+        return _TASK_TYPES["AIC_ONLY"]
+    if mix := re.search(r"__mix__\s*\(\s*(\d)\s*,\s*(\d)\s*\)", head):
+        kind = int(mix[1]), int(mix[2]), True
+        return kind if kind in _TASK_TYPES.values() else None
+    macro = re.search(r"KERNEL_TASK_TYPE_DEFAULT\s*\(\s*KERNEL_TYPE_(\w+)", body)
+    return _TASK_TYPES.get(macro[1]) if macro else None

@@ -1,0 +1,200 @@
+"""The host C++ compiler, and what we build with it: the model library once, then each kernel."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from pypto.error import MachineError, PyptoRtError
+from pypto.runtime.cache import cache_dir, cache_path, digest, ensure
+from pypto.runtime.sources import Entry, Source
+
+_MODEL = Path(__file__).with_name("model")
+_COMMON = ["-std=c++17", "-fPIC", "-fno-strict-aliasing", "-fwrapv", "-pipe"]
+_LIBRARY = [
+    *["-O3", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=fast"],
+    "-fno-semantic-interposition",
+    *(
+        ["-march=native", "-mprefer-vector-width=512"]
+        if platform.machine() == "x86_64"
+        else ["-mcpu=native"]
+    ),
+]
+_KERNEL = [
+    *["-O0", "-shared", "-fno-exceptions", "-fno-rtti", "-ffp-contract=off"],
+    # The device compiler is a clang, which refuses these.
+    *["-Werror=narrowing", "-Werror=return-type"],
+    # Not every host traps on a division by zero.
+    *["-fsanitize=integer-divide-by-zero", "-fsanitize-undefined-trap-on-error"],
+    # Calls the library in each basic block, so that any loop can be interrupted.
+    "-fsanitize-coverage=trace-pc",
+]
+_NOT_MODELLED = re.compile(
+    r"[‘'](\w+)[’'] (?:is not a member of|in namespace|was not declared|does not name|has not been)"
+    r"|(?:no \w+ named|undeclared identifier|unknown type name) '(\w+)'"
+    r"|((?:lib|adv_api|simt_api|tensor_api|c_api)/[\w/.]+)'?(?:: No such file| file not found)"
+)
+
+
+@dataclass(frozen=True)
+class MachineFacts:
+    """For `pypto doctor`."""
+
+    compiler: str | None
+    compiler_version: str | None
+    cache_dir: Path
+    cache_bytes: int
+    library_built: bool
+    threads: int
+
+
+def machine_facts() -> MachineFacts:
+    size = sum(path.stat().st_size for path in cache_dir().glob("*/*/*.so"))
+    try:
+        command = compiler()
+    except MachineError:
+        return MachineFacts(None, None, cache_dir(), size, False, thread_count())
+    version = _run(["--version"]).stdout.partition("\n")[0]
+    built = cache_path("model", _library_key(command)).exists()
+    return MachineFacts(shlex.join(command), version, cache_dir(), size, built, thread_count())
+
+
+def thread_count() -> int:
+    chosen = os.environ.get("PYPTO_NUM_THREADS")
+    if not chosen:
+        return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if not chosen.isdecimal() or int(chosen) < 1:
+        raise PyptoRtError(f"PYPTO_NUM_THREADS must be a positive number, not {chosen!r}")
+    return int(chosen)
+
+
+def compiler() -> tuple[str, ...]:
+    chosen = shlex.split(os.environ.get("CXX", ""))
+    for name in chosen[:1] or ["c++", "g++", "clang++"]:
+        if path := shutil.which(name):
+            return (path, *chosen[1:])
+    missing = f"CXX names {chosen[0]}, which is not there" if chosen else "none is on PATH"
+    raise MachineError(
+        f"the CPU model needs a C++17 compiler, and {missing}; install g++ or clang, or set CXX"
+    )
+
+
+def _run(arguments: list[str], text: str | None = None) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        [*compiler(), *arguments],
+        input=text,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        env={**os.environ, "LC_ALL": "C"},
+        check=False,
+    )
+
+
+@cache
+def _library_key(command: tuple[str, ...]) -> str:
+    binary = Path(command[0]).stat()
+    files = sorted(path for path in _MODEL.rglob("*") if path.suffix in (".h", ".cpp"))
+    return digest(
+        *command,
+        f"{binary.st_size} {binary.st_mtime_ns}",
+        *_COMMON,
+        *_LIBRARY,
+        _processor(),
+        *(path.read_text("utf-8") for path in files),
+    )
+
+
+def _processor() -> str:
+    """Its instruction sets, since one cache folder may serve several machines."""
+    if sys.platform != "linux":
+        return platform.machine()
+    with open("/proc/cpuinfo") as info:
+        return next((line for line in info if line.startswith(("flags", "Features"))), "")
+
+
+def build_library() -> Path:
+    return ensure(cache_path("model", _library_key(compiler())), _compile_library)
+
+
+def _compile_library(output: Path) -> None:
+    from concurrent.futures import ThreadPoolExecutor
+
+    from rich.console import Console
+    from rich.progress import track
+
+    def run(arguments: list[str]) -> None:
+        result = _run(arguments)
+        if result.returncode:
+            raise MachineError(f"{compiler()[0]} cannot build the CPU model:\n{result.stderr}")
+
+    def compile_one(source: Path) -> str:
+        target = str(output.with_name(f"{source.stem}.o"))
+        run([*_COMMON, *_LIBRARY, f"-I{_MODEL / 'include'}", "-c", str(source), "-o", target])
+        return target
+
+    sources = sorted(_MODEL.glob("src/*.cpp"))
+    console = Console(stderr=True)
+    title = "Building the CPU model for this machine (once)"
+    with ThreadPoolExecutor(thread_count()) as pool:
+        built = pool.map(compile_one, sources)
+        if console.is_terminal:
+            objects = list(track(built, title, len(sources), console=console, transient=True))
+        else:
+            console.print(title, highlight=False)
+            objects = list(built)
+    run(["-shared", "-pthread", *objects, "-o", str(output)])
+
+
+def build_kernel(source: Source, entry: Entry, arch: int) -> Path:
+    """A shared library with `pypto_entry` and `pypto_signature`, which needs the model's."""
+    name = "".join(f"\\{byte:03o}" for byte in source.name.encode(errors="replace"))
+    unit = f"""#line 1 "{name}"
+{source.text.removeprefix(chr(0xFEFF))}
+
+#line 1 "the entry"
+#include "model_entry.h"
+extern "C" void pypto_entry(void** values) {{ pypto_model::call(&{entry.expression}, values); }}
+extern "C" const int* pypto_signature() {{ return pypto_model::signature(&{entry.expression}); }}
+"""
+    flags = [*_COMMON, *_KERNEL, f"-D__NPU_ARCH__={arch}"]
+    headers = (f"{path}\n{text}" for path, text in source.headers.items())
+    key = digest(_library_key(compiler()), *flags, unit, *headers)
+
+    def compile_kernel(output: Path) -> None:
+        folders = [_MODEL / "include", *([source.folder] if source.folder else [])]
+        includes = [f"-I{folder}" for folder in folders]
+        # Symbols come from the model library and the process, which are loaded first.
+        link = ["-nostdlib"] if sys.platform == "linux" else ["-undefined", "dynamic_lookup"]
+        # A file of its own, so that quoted includes never come from the working directory.
+        file = output.with_suffix(".cpp")
+        file.write_text(unit, "utf-8")
+        result = _run([*flags, *includes, *link, str(file), "-o", str(output)])
+        if result.returncode:
+            raise PyptoRtError(_explain(source, result.stderr))
+
+    return ensure(cache_path("kernels", key), compile_kernel)
+
+
+def _explain(source: Source, diagnostics: str) -> str:
+    lines = [f"{source.name} does not compile:"]
+    errors = re.findall(r"^(.+?):(\d+):\d+: (?:fatal )?error: (.*)", diagnostics, re.MULTILINE)
+    for file, number, message in errors[:5]:
+        lines += [f"{file}:{number}: {message}", f"    {source.line(file, int(number))}"]
+    unknown = dict.fromkeys("".join(names) for names in _NOT_MODELLED.findall(diagnostics))
+    if unknown:
+        lines.append(
+            f"Unknown or not modelled: {', '.join(list(unknown)[:5])}. The model has the basic API "
+            "only: not the high-level, register or SIMT ones, and no host code."
+        )
+    elif "<<<" in source.text:
+        lines.append("Host code is not modelled: keep the <<<...>>> launch in another file.")
+    return "\n".join(lines if errors else [*lines, diagnostics])
