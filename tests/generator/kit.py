@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import ml_dtypes
 import numpy as np
-from support.kernels import evaluate
 from tracing.golden_kit import Case
 
 from orchestrator.generator import generate
@@ -14,6 +13,7 @@ from orchestrator.phase import Module, Phase, Tiling
 from orchestrator.tracing import run_golden
 from pypto.graph import scalars
 from pypto.graph.scalars import Var
+from support.kernels import evaluate
 
 _ERRORS = {np.dtype(np.float16): 4e-3, np.dtype(ml_dtypes.bfloat16): 3e-2}
 _serials = itertools.count()

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from orchestrator.generator.module import Draft, Kept
+from orchestrator.generator.edits import generate_with_edits
 from orchestrator.phase import Implementation, Phase
 
 __all__ = ["generate"]
 
 
 def generate(phase: Phase) -> Implementation:
-    return Draft(phase, {}).implementation(Kept())
+    return generate_with_edits(phase, {}).implementation

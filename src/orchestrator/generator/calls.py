@@ -215,7 +215,7 @@ class Calls:
                 continue
             # Only one axis may broadcast in a call. The rest are expanded beforehand.
             missing = [at for at in wide_axes(extents) if operand.extents[at] == 1]
-            shared = shared or missing[:1]
+            shared = shared or sorted(missing, key=lambda at: region[at].valid == extents[at])[:1]
             wanted = [1 if at in shared and at in missing else n for at, n in enumerate(extents)]
             args.append(self.stretched(operand, wanted, layout))
         box = Block(operands[0].data, region, extents).box(layout)
@@ -329,7 +329,7 @@ def _scalar_operand(function: str, block: Block) -> Constant | Call:
 
 
 def _route(source: DataType, target: DataType) -> list[DataType]:
-    """Direct casts that lead to `target`. Both 16-bit floats go alike, so one kernel serves both."""
+    """Direct casts that lead to `target`. 16-bit floats go alike, so one kernel serves both."""
     if source not in _CASTABLE or target not in _CASTABLE or source is target:
         return [target]
     if source.size == 1:

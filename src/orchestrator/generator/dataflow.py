@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -38,6 +39,8 @@ class Dataflow:
         for value in dict.fromkeys(values):
             inputs = tuple(copies[operand] for operand in value.inputs)
             copies[value] = (known or {}).get(value) or replace(value, inputs=inputs)
+        for scalar in phase.computation.host_scalars:
+            copies[scalar.value].name = _scalar_name(scalar.expression)
         for name, value in phase.outputs.items():
             copies[value].name = copies[value].name or name
         outputs = [copies[value] for value in phase.outputs.values()]
@@ -69,6 +72,12 @@ class Dataflow:
 def again(value: Value, *inputs: Value, **changes: object) -> Value:
     """Records `value`'s op once more, on other inputs."""
     return current_builder().add(replace(value, inputs=inputs, name="", **changes))  # type: ignore[arg-type]
+
+
+def _scalar_name(expression: str) -> str:
+    """`eps` for that parameter itself, and `beta1_term` for `1 - beta1`."""
+    words = re.findall(r"(?<![\w.])[^\W\d]\w*\b(?![.(])", expression)
+    return expression if [expression] == words else "_".join([*dict.fromkeys(words), "term"])
 
 
 def _tidy(values: Sequence[Value], outputs: list[Value], owner: Mapping[Value, int]) -> Dataflow:

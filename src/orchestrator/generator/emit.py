@@ -42,7 +42,7 @@ READS, WRITES = -1, math.inf
 """Layer I's part of a moment comes before and after the modules' steps."""
 
 FLOAT32_LOWEST = -3.4028234663852886e38
-_SCANS = {running: scan for scan, running in running_scans.items()}
+_SCANS: dict[ops.Op, ops.Scan] = {running: scan for scan, running in running_scans.items()}
 
 
 def emit(
@@ -72,7 +72,12 @@ class Emitter:
         self.outputs, self.memory = outputs, memory
         self.stems = _stems(flow)
         self.calls = Calls(self._record)
-        self.homes: dict[Value, Tensor] = {}
+        self.homes = {
+            value: memory.declare(
+                in_memory(f"{self.stems[value]}_workspace", value.shape, value.dtype)
+            )
+            for value in reversed(plan.stored)
+        }
         self.blocks: dict[tuple[Value, Region], Block] = {}
         self.moments: dict[Moment, list[tuple[float, Call]]] = defaultdict(list)
         self.known: dict[object, Tensor] = {}
@@ -85,10 +90,6 @@ class Emitter:
 
     def emit(self, value: Value) -> None:
         self.stem = self.stems[value]
-        if value in self.plan.stored:
-            self.homes[value] = self.memory.declare(
-                in_memory(f"{value.name or self.stem}_workspace", value.shape, value.dtype)
-            )
         for work in self.plan.computed.get(value, ()):
             self.moment, self.part = work.moment, self.flow.module[value]
             if work.cut_from is None:
@@ -306,6 +307,7 @@ class Emitter:
         is_update = op in (ops.scatter, ops.index_update)
         result = operands[-1] if is_update else constant(0, value.dtype, region)
         if loop:
+            self.moment = Moment(work.moment.scope, loop.time)
             start = calls.dense(result) if is_update else Constant(0, value.dtype)
             like = Block(start, region, sizes(region))
             if isinstance(start, Tensor):

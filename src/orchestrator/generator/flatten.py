@@ -52,10 +52,10 @@ def flatten(flow: Dataflow, *, fixed: Collection[Scalar], keep_rows: bool) -> Da
 
 
 def _cut_places(value: Value) -> list[tuple[Value, int]]:
-    """The axes along which a value counts, cuts or joins, and those that have one element."""
+    """The axes along which a value counts, looks up, cuts or joins, and those of extent 1."""
     places = [(value, at) for at, extent in enumerate(value.shape) if extent == 1]
-    if value.op is ops.iota:
-        places.append((value, 0))
+    if value.op is ops.iota or "axis" in value.attrs:
+        places.append((value, value.attrs.get("axis", 0)))
     if value.op in (ops.view, ops.concat):
         for operand, roles in zip(value.inputs, value.op.axes(value), strict=True):
             cut = [at for at, role in enumerate(roles) if role is ops.Role.WHOLE]

@@ -52,15 +52,16 @@ def apply(
             keywords["reduce"] = _REDUCE[attrs["combine"]]
         args.append(calls.dense(index, layout if function in ("gather", "scatter") else [0]))
         args += [calls.dense(source, layout) for source in operands[2:]]
-    return Block(
-        calls.call(function, args, box, dtype, "vector", **keywords), region, result.extents
-    )
+    # Upstream's scans of integers give int64.
+    made = I64 if isinstance(op, ops.Scan) and dtype.is_integer else dtype
+    tensor = calls.call(function, args, box, made, "vector", **keywords)
+    return calls.cast(Block(tensor, region, result.extents), dtype)
 
 
 def look_up_block(
     calls: Calls, op: Op, attrs: Mapping[str, Any], found: Block, table: Block, index: Block
 ) -> Block:
-    """Takes from one block of a table. Blocks come in order, so the last that is reached is right."""
+    """Takes from one block of a table. They come in order, so the last one reached is right."""
     region, span = found.region, table.region[attrs["axis"]]
     local = _relative(calls, index, span.offset)
     is_reached = calls.elementwise("ge", [local, constant(0, I32, local.region)], BOOL)

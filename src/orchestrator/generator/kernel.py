@@ -12,12 +12,12 @@ from orchestrator.generator.emit import emit
 from orchestrator.generator.flatten import flatten
 from orchestrator.generator.memory import Memory, in_memory
 from orchestrator.generator.online import OnlineSoftmax
-from orchestrator.generator.program import Body, Branch, Tensor, finish
+from orchestrator.generator.program import Body, Branch, Call, Tensor, finish
 from orchestrator.generator.regions import Scope, wide_axes
 from orchestrator.generator.schedule import Schedule, schedule
 from orchestrator.generator.simplify import simplify
 from orchestrator.generator.unbounded import block_whole_axes
-from orchestrator.generator.variants import tensor_parameters, translated
+from orchestrator.generator.variants import all_variants, tensor_parameters, translated
 from orchestrator.phase import Phase
 from pypto.error import FeError
 from pypto.graph import ops, scalars
@@ -41,6 +41,18 @@ class Kernel:
     liberties: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Prefix:
+    """An earlier phase that runs first, as it did in its own file, into the workspace."""
+
+    phase: Phase
+    function: str | None = None
+    """Someone's kernel for all of it. Without one, it is generated again."""
+    arguments: tuple[tuple[str | int | None, Shape], ...] = ()
+    """What that takes, and in which shape: a parameter, an output's position, or the scalars."""
+    takes_variant: bool = False
+
+
 def host_scalars(phase: Phase) -> dict[Value, str]:
     """Those that the phase's outputs depend on."""
     needed = set(phase.outputs.values())
@@ -52,15 +64,12 @@ def host_scalars(phase: Phase) -> dict[Value, str]:
 
 def build_kernel(
     phase: Phase,
+    variant: int,
     expressions: Sequence[str],
-    output_shapes: Sequence[Shape] | None = None,
-    prefixes: Sequence[Phase] = (),
+    output_shapes: Sequence[Shape] | None,
+    prefixes: Sequence[Prefix],
 ) -> Kernel:
-    """`expressions` are the scalars that the wrapper passes.
-
-    Each of `prefixes` is an earlier phase that runs first just as it did in its own file, and
-    leaves its outputs in the workspace.
-    """
+    """`phase` is that `variant`. `expressions` are the scalars that the wrapper passes."""
     parameters = tensor_parameters(phase)
     inputs = {name: in_memory(name, x.shape, x.dtype) for name, x in parameters.items()}
     table = in_memory("scalars", (1, len(expressions)), F32) if expressions else None
@@ -68,16 +77,35 @@ def build_kernel(
     sources: dict[Storage, tuple[Tensor, int | None]] = {
         value.attrs["buffer"].storage: (inputs[name], None) for name, value in parameters.items()
     }
-    for value, expression in host_scalars(phase).items():
-        assert table is not None
-        sources[value.attrs["buffer"].storage] = table, expressions.index(expression)
+    for scalar in phase.computation.host_scalars:
+        if scalar.expression in expressions and table:
+            sources[scalar.value.attrs["buffer"].storage] = (
+                table,
+                expressions.index(scalar.expression),
+            )
 
     known: dict[Value, Value] = {}
     for prefix in prefixes:
-        flow = _prepared(prefix, known)
-        targets = [memory.declare(tensor) for tensor in _output_tensors(prefix, flow)]
-        kernel.body += _arms(prefix, flow, sources, targets, memory, kernel.liberties)
-        for (name, value), target in zip(prefix.outputs.items(), targets, strict=True):
+        earlier = all_variants(prefix.phase)[variant]
+        if prefix.function is None:
+            flow = _prepared(earlier, known)
+            targets = [*map(memory.declare, _output_tensors(earlier, flow))]
+            kernel.body += _arms(earlier, flow, sources, targets, memory, kernel.liberties)
+        else:
+            targets = [
+                memory.declare(in_memory(f"{name}_workspace", x.shape, x.dtype))
+                for name, x in earlier.outputs.items()
+            ]
+            given: dict[str | int | None, Tensor | None] = {None: table}
+            given.update([*inputs.items(), *enumerate(targets)])
+            args: list[object] = [
+                memory.alias(tensor, translated(shape, phase) or tensor.shape)
+                for source, shape in prefix.arguments
+                if (tensor := given[source])
+            ]
+            args += [variant] * prefix.takes_variant
+            kernel.body.append(Call(None, prefix.function, tuple(args), unit="user"))
+        for (name, value), target in zip(earlier.outputs.items(), targets, strict=True):
             with Builder():
                 known[value] = ops.load(argument(name, value.shape, value.dtype))
             known[value].name, target.name = name, f"{name}_workspace"

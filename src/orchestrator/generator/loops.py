@@ -115,12 +115,14 @@ class KernelWriter:
         for node, following in zip(body, [*body[1:], None], strict=False):
             # What is made only to be moved into an accumulator needs no name.
             made = node.outputs if isinstance(node, Step) else [getattr(node, "result", None)]
-            if isinstance(following, Move) and made == [following.source]:
-                if self.uses[following.source] == 1:
-                    merged = following
-                    lines += self._node(node, indent, f"{self.tensors[following.target][0]}[:]")
-                    continue
-            if node is not merged:
+            if (
+                isinstance(following, Move)
+                and made == [following.source]
+                and self.uses[made[0]] == 1
+            ):
+                merged = following
+                lines += self._node(node, indent, f"{self.tensors[following.target][0]}[:]")
+            elif node is not merged:
                 lines += self._node(node, indent)
         return lines
 
@@ -159,18 +161,23 @@ class KernelWriter:
         return f"[{', '.join(map(notation.format, tensor.shape))}]"
 
     def _call(self, call: Call, indent: str, target: str) -> list[str]:
+        if call.unit == "user":
+            self.tile = None
+            arguments = ", ".join(self.speller.argument(argument)[0] for argument in call.args)
+            return fold(f"{call.function}({arguments})", indent)
         lines = []
-        if call.function != "tensor" and "inplace" not in call.keywords:
-            if self.tile is None or len(self.tile) != rank_of(call):
-                self.tile = self.tiler.vector([call])
-                lines.append(indent + set_vector_tile(self.tile))
+        moves_data = call.function != "tensor" and "inplace" not in call.keywords
+        if moves_data and len(self.tile or ()) != rank_of(call):
+            self.tile = self.tiler.vector([call])
+            lines.append(indent + set_vector_tile(self.tile))
         if call.result is None:
             return lines + fold(self.speller.call(call)[0], indent)
-        target = target or self._name(call.result)
+        result = call.result
+        target = target or self._name(result)
         if call.function == "tensor":
             call = replace(call, args=(*call.args, Code(string(target))))
         code = f"{target} = {self.speller.call(call)[0]}"
-        return lines + fold(code, indent, self._shape(call.result))
+        return lines + fold(code, indent, self._shape(result))
 
     def _step(self, step: Step, indent: str, target: str) -> list[str]:
         usage = self.usages[step]

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import jinja2
 
 from orchestrator.generator.choices import block_choices, looped_axes
-from orchestrator.generator.kernel import build_kernel, host_scalars
+from orchestrator.generator.kernel import Prefix, build_kernel, host_scalars
 from orchestrator.generator.loops import KernelWriter
 from orchestrator.generator.steps import Function
 from orchestrator.generator.text import INDENT, Names, docstring, fold, identifier, sequence
@@ -36,21 +36,27 @@ class Kept:
     definitions: dict[str, str] = field(default_factory=dict)
     """The source of those and of all that they use, by the name that it binds."""
     imports: list[str] = field(default_factory=list)
+    steps: list[str] = field(default_factory=list)
+    """The names of the Layer H functions among the definitions."""
 
 
 class Draft:
     """An implementation whose steps are written, but not yet named."""
 
-    def __init__(self, phase: Phase, prefixes: Mapping[int, Sequence[Phase]]) -> None:
-        """`prefixes` gives, by variant, the earlier phases to run as they were."""
-        self.phase, self.families = phase, find_families(phase)
-        found = (x for family in self.families for x in host_scalars(family.phase).values())
-        self.expressions = list(dict.fromkeys(found))
+    def __init__(
+        self, phase: Phase, prefixes: Sequence[Prefix] = (), leading: Sequence[str] = ()
+    ) -> None:
+        """`leading` are scalars that a hand-written prefix expects at the front of the table."""
+        self.phase, self.prefixes = phase, prefixes
+        families = find_families(phase)
+        phases = [family.phase for family in families]
+        phases += [variant for prefix in prefixes for variant in all_variants(prefix.phase)]
+        found = (expression for x in phases for expression in host_scalars(x).values())
+        self.expressions = list(dict.fromkeys([*leading, *found]))
         self.writers: list[KernelWriter] = []
         shapes = None
-        for family in self.families:
-            earlier = prefixes.get(all_variants(phase).index(family.phase), ())
-            kernel = build_kernel(family.phase, self.expressions, shapes, earlier)
+        for family in families:
+            kernel = build_kernel(family.phase, family.variant, self.expressions, shapes, prefixes)
             shapes = [tensor.shape for tensor in kernel.outputs]
             tiler = Tiler(find_chip(phase.platform), family.size)
             self.writers.append(KernelWriter(kernel, family, tiler))
@@ -97,7 +103,9 @@ class Draft:
         source = _TEMPLATES.get_template("implementation.py.j2").render(
             docstring="\n".join(docstring(*self._description(), indent="")),
             standard_imports=standard_imports,
-            imports=list(dict.fromkeys([*imports, *kept.imports])),
+            imports=[
+                x for x in dict.fromkeys([*imports, *kept.imports]) if x not in standard_imports
+            ],
             table=host.table,
             rows=[line for row in host.rows for line in fold(f"{row},", INDENT, is_item=True)],
             helpers=host.helpers,
@@ -128,7 +136,7 @@ class Draft:
             tuple(sorted(dict.fromkeys(choices), key=lambda choice: order.index(choice.module))),
             blocks,
             tuple(dict.fromkeys(liberties)),
-            tuple(dict.fromkeys(kept.functions.values())),
+            tuple(dict.fromkeys(kept.steps)),
         )
 
     def _description(self) -> tuple[str, list[str]]:
@@ -156,11 +164,11 @@ class Draft:
         if len(bodies) == 1:
             lines = fold(f"{bodies[0]}({arguments})", INDENT)
         else:
-            variant, lines = Names(first.parameters).fresh("variant"), []
-            items.append(f"{variant}: int")
+            selector, lines = Names(first.parameters).fresh("variant"), []
+            items.append(f"{selector}: int")
             for body, writer in zip(bodies, self.writers, strict=True):
                 members = sequence([str(number) for number in writer.family.members])
-                lines += fold(f"{'elif' if lines else 'if'} {variant} in {members}:", INDENT)
+                lines += fold(f"{'elif' if lines else 'if'} {selector} in {members}:", INDENT)
                 lines += fold(f"{body}({arguments})", INDENT * 2)
         head = [line for item in items for line in fold(f"{item},", INDENT, is_item=True)]
         return "\n".join(["@pypto.frontend.jit", f"def {name}(", *head, "):", *lines])

@@ -11,7 +11,8 @@ from pypto.graph.dtypes import DataType, Number
 from pypto.graph.ir import Shape
 from pypto.graph.scalars import Scalar
 
-Unit: TypeAlias = Literal["vector", "cube", "memory"]
+Unit: TypeAlias = Literal["vector", "cube", "memory", "user"]
+"""A `user` call is of a hand-written function, not of the DSL."""
 
 
 @dataclass(eq=False)

@@ -1,4 +1,4 @@
-"""Loops, the boxes that they walk over, and the box of each operand that a box of a result needs."""
+"""Loops, the boxes that they walk over, and what a box of a result needs of each operand."""
 
 from __future__ import annotations
 

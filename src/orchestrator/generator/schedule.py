@@ -128,7 +128,7 @@ class _Scheduler:
         if value.op is ops.load or (value.op is ops.reshape and self._is_alias(value, works)):
             if value.op is ops.reshape:
                 self._need_in_memory(value.inputs[0], self._latest(value, works))
-            self.plan.read[value] = works + self._store(value)
+            self.plan.read[value] = self._with_stores(value, works)
             return
         if value in self.needed_in_memory or not self._is_worth_computing(value, works):
             self.plan.read[value] = works
@@ -136,13 +136,7 @@ class _Scheduler:
             time = self._latest(value, works) + 1
             self.destinations[value].append(Destination(value, (0,) * value.rank, time))
             works = []
-        for work in self._store(value):
-            twin = next((other for other in works if other.region == work.region), None)
-            if twin is None:
-                works.append(work)
-            else:
-                twin.destinations = work.destinations
-                twin.moment = max(twin.moment, work.moment, key=lambda moment: moment.time)
+        works = self._with_stores(value, works)
         for work in works:
             if work.cut_from is None:
                 self._pass_on(value, work)
@@ -178,7 +172,7 @@ class _Scheduler:
             return True
         regions = [work.region for work in works if work.cut_from is None]
         if self.destinations[value]:
-            regions.append(self._nest(value, 0, Scope())[0])
+            regions.append(self._trial(value))
         return not all(self._can_compute(value, region) for region in regions)
 
     def _is_worth_computing(self, value: Value, works: list[Work]) -> bool:
@@ -207,18 +201,21 @@ class _Scheduler:
     def _need_in_memory(self, value: Value, time: int) -> None:
         self.needed_in_memory[value] = max(time, self.needed_in_memory.get(value, 0))
 
-    def _store(self, value: Value) -> list[Work]:
+    def _with_stores(self, value: Value, works: list[Work]) -> list[Work]:
         destinations = self.destinations.pop(value, [])
         if not destinations or 0 in value.shape:
-            return []
-        time = max(destination.time for destination in destinations)
-        if value.op is ops.concat and not self._can_compute(
-            value, self._nest(value, 0, Scope())[0]
-        ):
+            return works
+        if value.op is ops.concat and not self._can_compute(value, self._trial(value)):
             self._store_pieces(value, destinations)
-            return []
+            return works
+        time = max(destination.time for destination in destinations)
         region, moment = self._nest(value, time, self.plan.root)
-        return [Work(region, moment, destinations=destinations)]
+        for work in works:
+            if work.region == region:
+                work.destinations = destinations
+                work.moment = max(work.moment, moment, key=lambda moment: moment.time)
+                return works
+        return [*works, Work(region, moment, destinations=destinations)]
 
     def _store_pieces(self, value: Value, destinations: list[Destination]) -> None:
         axis = value.attrs["axis"]
@@ -230,6 +227,10 @@ class _Scheduler:
                 )
                 self.destinations[piece].append(replace(destination, offsets=offsets))
             start += piece.shape[axis]
+
+    def _trial(self, value: Value) -> Region:
+        """The region that a nest of its own would ask for."""
+        return self._nest(value, 0, Scope())[0]
 
     def _nest(self, value: Value, time: int, root: Scope) -> tuple[Region, Moment]:
         spans = [whole(extent, self.bounds) for extent in value.shape]

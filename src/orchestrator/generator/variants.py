@@ -24,6 +24,8 @@ class Family:
     """Variants that differ from `phase` only in which float type stands for a 16-bit one."""
 
     phase: Phase
+    variant: int
+    """The number of `phase` among the variants."""
     members: list[int]
     generic: dict[DataType, set[DataType]] = field(default_factory=dict)
     """The dtypes of `phase` that vary, and what they stand for."""
@@ -91,7 +93,7 @@ def find_families(phase: Phase) -> list[Family]:
     for number in sorted(range(len(variants)), key=narrowness):
         family = next((family for family in families if family.admit(variants[number])), None)
         if family is None:
-            families.append(family := Family(variants[number], []))
+            families.append(family := Family(variants[number], number, []))
         family.members = sorted([*family.members, number])
     return sorted(families, key=lambda family: family.members)
 

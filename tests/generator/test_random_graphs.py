@@ -1,0 +1,41 @@
+"""Random graphs, cut into random modules and small blocks, give what the whole graph gives."""
+
+import random
+from dataclasses import replace
+
+import pytest
+from generator.kit import assert_close, load, phase_of
+from generator.random_graphs import RandomGraph
+
+from orchestrator.generator import generate
+from orchestrator.phase import Module, Tiling
+from orchestrator.tracing import evaluate_computation
+
+
+def random_phase(graph, seed):
+    choose = random.Random(seed)
+    blocks = {name: choose.choice([1, 2, 2, 3, 4]) for name in graph.axes if choose.random() < 0.7}
+    phase = phase_of(graph.computation)
+    values = phase.modules[0].values
+    middle = choose.randint(0, len(values))
+    parts = values[:middle], values[middle:]
+    modules = [Module(n, f"part{n}", "", x, {}, Tiling(blocks)) for n, x in enumerate(parts, 1)]
+    return replace(phase, modules=tuple(modules))
+
+
+def check(seed, folder, *, steps=8, on_model=False):
+    graph = RandomGraph(seed, steps)
+    source = generate(random_phase(graph, seed)).source
+    module = load(source, folder, on_model=on_model)
+    for trial in range(3):
+        arguments = graph.arguments([seed, trial])
+        expected = evaluate_computation(graph.computation, arguments)
+        found = module.op_wrapper(**arguments)
+        for result, output in zip(found, graph.computation.outputs, strict=True):
+            assert_close(result, expected[output])
+    return source
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_random_graph(seed, tmp_path):
+    check(seed, tmp_path)
