@@ -291,6 +291,17 @@ class _Printer:
                 return cpp.literal(value, dtype, is_field)
             case program.Struct():
                 return self._struct(argument)
+            case program.Array(wish, dtype, items):
+                name = self._fresh(wish)
+                values = ", ".join(self._argument(program.Typed(x, dtype, True)) for x in items)
+                self._line(f"{cpp.type_name(dtype)} {name}[{len(items)}] = {{{values}}};")
+                return name
+            case program.Output(variable, dtype):
+                name = self.names[variable] = self._fresh(variable.name)
+                self._line(f"{cpp.type_name(dtype)} {name} = 0;")
+                return name
+            case program.Formula(text, args):
+                return text.format(*map(self._argument, args))
         return self.notation.format(argument)
 
     def _converted(self, value: Expr, dtype: DataType) -> str:

@@ -115,7 +115,34 @@ class Struct:
     """The template argument."""
 
 
-Argument: TypeAlias = Local | Global | Typed | Struct | Expr | int | bool | str
+@dataclass(frozen=True)
+class Array:
+    """Scalars that are declared ahead of the call."""
+
+    name: str
+    dtype: DataType
+    items: tuple[Scalar, ...]
+
+
+@dataclass(frozen=True)
+class Output:
+    """A variable that the call sets, through a reference."""
+
+    variable: Var
+    dtype: DataType
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A C++ expression with a `{}` for each argument."""
+
+    text: str
+    args: tuple[Argument, ...]
+
+
+Argument: TypeAlias = (
+    Local | Global | Typed | Struct | Array | Output | Formula | Expr | int | bool | str
+)
 
 
 def u8(value: Scalar) -> Typed:

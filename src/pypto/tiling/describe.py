@@ -13,7 +13,7 @@ def tile_of(stage: plan.Stage) -> tuple[int, ...]:
         return tuple(axis.tile for axis in (stage.rows, stage.columns) if axis)
     if isinstance(stage, plan.CubeStage):
         return stage.tiles.m[0], stage.tiles.k[0], stage.tiles.n[0]
-    return ()
+    return stage.tile[stage.row_axis], stage.tile[-1]
 
 
 def describe(stage: plan.Stage) -> str:

@@ -206,15 +206,27 @@ class RoutineStage:
     statement: ir.Value | ir.StoreRows
     inputs: tuple[Access, ...]
     result: Access
+    scratch: Access | None = None
+    space: ir.Shape = ()
+    """What is cut into tasks. A tile spans `row_axis` and the last axis."""
+    tile: tuple[int, ...] = ()
+    row_axis: int = 0
+    chunk: int = 1
+    """How much a task holds at once of an axis that it goes through whole."""
     unit = Unit.VECTOR
 
     @property
+    def grid(self) -> ir.Shape:
+        return tuple(map(scalars.ceil_divide, self.space, self.tile))
+
+    @property
     def tasks(self) -> Scalar:
-        return scalars.product(self.result.extents[:-1])
+        return scalars.product(self.grid)
 
     @property
     def effects(self) -> list[tuple[Region, bool]]:
-        return [(access.region, False) for access in self.inputs] + [(self.result.region, True)]
+        written = [(access.region, True) for access in (self.result, self.scratch) if access]
+        return [(access.region, False) for access in self.inputs] + written
 
     @property
     def locations(self) -> list[Location | None]:

@@ -11,6 +11,7 @@ from pypto.tiling.barriers import insert_barriers
 from pypto.tiling.cube_tiles import choose_cube_tiles
 from pypto.tiling.legalise import legalise
 from pypto.tiling.prepare import prepare
+from pypto.tiling.routine_tiles import choose_routine_tiles
 from pypto.tiling.spread import spread_loops
 from pypto.tiling.staging import form_stages
 from pypto.tiling.vector_tiles import choose_vector_tiles
@@ -35,6 +36,8 @@ def make_plan(graph: ir.Graph, chip: Chip, fill: Callable[[plan.VectorStage], fl
             note = choose_vector_tiles(stage, 2 * groups, fill)
         elif isinstance(stage, plan.CubeStage):
             note = choose_cube_tiles(stage, chip, groups)
+        else:
+            choose_routine_tiles(stage, 2 * groups)
         if note:
             where = stage.locations[-1]
             notes.append(f"{where.short}: {note}" if where else note)

@@ -163,8 +163,10 @@ def _folds(movement: Value) -> bool:
 
 def _is_readable(value: Value, for_cube: bool) -> bool:
     found = _would_be_access(value)
-    if found is None or not for_cube:
-        return found is not None
+    if found is None:
+        return False
+    if not for_cube:  # a routine copies whole rows
+        return found.strides[-1] == 1 or value.shape[-1] == 1
     # The cube's copies want one of the matrix's axes packed, and neither stretched.
     strides = [s for s, box in zip(found.strides[-2:], value.shape[-2:], strict=True) if box != 1]
     return 0 not in strides and (len(strides) < 2 or 1 in strides)

@@ -11,6 +11,7 @@ from pypto.graph.ir import Value
 from pypto.tiling import access, plan
 from pypto.tiling.access import Access
 from pypto.tiling.fusion import Group, Node, fuse
+from pypto.tiling.routine_tiles import scratch_for
 from pypto.tiling.vector_stage import build_vector_stage
 
 
@@ -85,14 +86,17 @@ class _Stager:
             else:
                 assert isinstance(first, Value)
                 result = direct[first][1] if first in direct else self._find(first)
-                yield self._lone_stage(first, result)
+                yield from self._lone_stage(first, result)
 
-    def _lone_stage(self, value: Value, result: Access) -> plan.Stage:
+    def _lone_stage(self, value: Value, result: Access) -> Iterator[plan.Item]:
         operands = self._operands(value)
-        if value.op is not ops.matmul:
-            return plan.RoutineStage(value, operands, result)
-        left, right = map(_stretch_batch, operands, value.inputs, (value, value))
-        return plan.CubeStage(value, left, right, result)
+        if value.op is ops.matmul:
+            left, right = map(_stretch_batch, operands, value.inputs, (value, value))
+            yield plan.CubeStage(value, left, right, result)
+            return
+        if scratch := scratch_for(value):
+            yield ir.Declare(scratch.storage, value.location)
+        yield plan.RoutineStage(value, operands, result, scratch)
 
     def _operands(self, node: Node) -> tuple[Access, ...]:
         return tuple(map(self._find, ir.operands_of(node)))

@@ -2,10 +2,31 @@
 
 from __future__ import annotations
 
-from pypto.error import PassError
+from collections.abc import Callable
+
+from pypto.graph import ir, ops
 from pypto.lower.builder import Code
+from pypto.lower.routines import gathers, scans, scatters, sorts
+from pypto.lower.routines.task import Task
 from pypto.tiling.plan import RoutineStage
+
+_ROUTINES: dict[ops.Op, Callable[[Task, ir.Value], None]] = {
+    ops.gather: gathers.gather,
+    ops.index_select: gathers.index_select,
+    ops.scatter: scatters.scatter,
+    ops.index_update: scatters.index_update,
+    ops.sort_keys: sorts.sort_keys,
+    ops.cumsum: scans.scan,
+    ops.cumprod: scans.scan,
+}
 
 
 def emit_routine(code: Code, stage: RoutineStage) -> None:
-    raise PassError(f"{stage.statement} cannot be lowered", code.location)
+    names = ["outer"] * (len(stage.space) - 1) + ["column_tile"]
+    names[stage.row_axis] = "row_tile"
+    with code.deal(stage.grid, names) as point:
+        task = Task(code, stage, point)
+        if isinstance(stage.statement, ir.StoreRows):
+            scatters.store_rows(task)
+        else:
+            _ROUTINES[stage.statement.op](task, stage.statement)

@@ -1,0 +1,139 @@
+"""Writes through an index, in order. One that is out of range is skipped.
+
+Each task owns a part of the result and reads every index that could point there, so repeated
+indices need no order among cores.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from pypto.graph import ir, ops, scalars
+from pypto.graph.dtypes import F32, I32, U8, U16, U32
+from pypto.graph.scalars import Scalar
+from pypto.lower import copies, cpp, vector
+from pypto.lower.copies import Patch
+from pypto.lower.program import Fence, Formula, Local, Pipe
+from pypto.lower.routines.task import (
+    Task,
+    chunks,
+    line_of,
+    load,
+    load_indices,
+    moved,
+    row_of,
+    start_of,
+)
+from pypto.tiling.access import Access
+
+_UNSIGNED = {1: U8, 2: U16, 4: U32}
+_OPERATORS = {ops.add: "+", ops.mul: "*"}
+
+
+def scatter(task: Task, value: ir.Value) -> None:
+    """The 910B has no scatter instruction, so the scalar unit places each element in UB."""
+    code, (target, index, source) = task.code, task.stage.inputs
+    count = scalars.minimum(index.extents[-1], source.extents[-1])
+    last_row = scalars.minimum(index.extents[-2], source.extents[-2])
+    rows = code.named("used_rows", scalars.clamp(last_row - task.starts[-2], 0, task.rows))
+    with code.turn():
+        tile = task.tile("target", value.dtype)
+        load(code, tile, task.patch(target))
+        with (
+            code.when(task.reaches(index), task.reaches(source)),
+            chunks(code, count, task.stage.chunk) as (first, width),
+        ):
+            places, updates = (
+                vector.new_matrix(code, name, dtype, task.most_rows, task.stage.chunk)
+                for name, dtype in (("index", I32), ("updates", value.dtype))
+            )
+            for matrix, access in ((places, index), (updates, source)):
+                patch = moved(task.patch(access, from_left=True), columns=first)
+                load(code, matrix, replace(patch, rows=rows, columns=width))
+            with code.loop("row", rows) as row, code.loop("i", width) as i:
+                column = code.get_value("column", line_of(places, row).at[i]) - task.starts[-1]
+                with code.when(_is_below(column, task.columns)):
+                    old, new = line_of(tile, row).at[column], line_of(updates, row).at[i]
+                    _update_element(task, old, new, value.attrs["combine"])
+        copies.store(code, tile, task.patch(task.stage.result))
+
+
+def _is_below(position: Scalar, limit: Scalar) -> Scalar:
+    return scalars.logical_and(scalars.greater_equal(position, 0), scalars.less(position, limit))
+
+
+def _update_element(task: Task, old: Local, new: Local, combine: ops.Elementwise | None) -> None:
+    # Unsigned integers wrap, and move the bits of any type.
+    dtype = F32 if combine and old.dtype is F32 else _UNSIGNED[old.dtype.size]
+    old, new = old.reinterpret(dtype), new.reinterpret(dtype)
+    text, args = "{}.GetValue({})", (new[-new.offset], new.offset)
+    if combine:
+        update = Formula(
+            f"{text} {_OPERATORS[combine]} {text}", (old[-old.offset], old.offset, *args)
+        )
+    else:
+        update = Formula(text, args)
+    task.code.call(Pipe.S, ".SetValue", old[-old.offset], old.offset, update, also_reads=[new])
+
+
+def store_rows(task: Task) -> None:
+    source, index = task.stage.inputs
+    _put_rows(task, index, source, accumulate=False)
+
+
+def index_update(task: Task, value: ir.Value) -> None:
+    code, (target, index, source) = task.code, task.stage.inputs
+    owner, owners = task.starts[task.axis], _owners(task)
+    length = scalars.minimum(target.extents[task.axis], task.stage.result.extents[task.axis])
+
+    def owned(access: Access, first: Scalar, rows: Scalar) -> Patch:
+        patch = task.patch(access)
+        return moved(replace(patch, rows=rows, row_stride=patch.row_stride * owners), first)
+
+    share = scalars.ceil_divide(length - owner, owners)
+    with chunks(code, share, task.stage.chunk) as (first, rows), code.turn():
+        tile = vector.new_matrix(code, "target", value.dtype, task.stage.chunk, task.most_columns)
+        load(code, tile, owned(target, first, rows))
+        copies.store(code, tile, owned(task.stage.result, first, rows))
+    _put_rows(task, index, source, accumulate=value.attrs["combine"] is not None)
+
+
+def _owners(task: Task) -> Scalar:
+    return task.stage.space[task.axis]
+
+
+def _put_rows(task: Task, index: Access, source: Access, accumulate: bool) -> None:
+    """A row belongs to the owner that its number leaves when divided by the number of owners."""
+    code, axis, most = task.code, task.axis, task.stage.chunk
+    columns = scalars.clamp(source.extents[-1] - task.starts[-1], 0, task.columns)
+    src, dst = (
+        replace(task.patch(access, from_top=True), columns=columns)
+        for access in (source, task.stage.result)
+    )
+
+    def is_owned(row: Scalar) -> Scalar:
+        is_mine = scalars.equal(scalars.modulo(row, _owners(task)), task.starts[axis])
+        return scalars.logical_and(_is_below(row, task.stage.result.extents[axis]), is_mine)
+
+    count = scalars.minimum(index.extents[0], source.extents[axis])
+    with (
+        code.when(index.present, task.reaches(source)),
+        chunks(code, count, most) as (first, rows),
+        code.turn(),
+    ):
+        places = load_indices(code, start_of(index)[first], rows, most)
+        tile = vector.new_matrix(code, "updates", source.dtype, most, task.most_columns)
+        with (
+            code.loop("i", rows, disjoint=True) as i,
+            code.when(is_owned(code.get_value("row", places[i]))),
+        ):
+            copies.load(code, line_of(tile, i), row_of(src, first + i))
+        if accumulate:
+            code.call(Pipe.S, f"SetAtomicAdd<{cpp.type_name(source.dtype)}>")
+        with code.loop("i", rows) as i:
+            row = code.get_value("row", places[i])
+            with code.when(is_owned(row)):
+                code.add(Fence(Pipe.MTE3))  # the row may have been written before
+                copies.store(code, line_of(tile, i), row_of(dst, row))
+        if accumulate:
+            code.call(Pipe.S, "SetAtomicNone")

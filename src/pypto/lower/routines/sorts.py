@@ -1,0 +1,204 @@
+"""A stable merge sort, largest first. A record is two words: a key, and its position in the row.
+
+Chunks of a row are sorted in UB. The runs of a longer row are then merged in pairs, back and forth
+between the two halves of its scratch memory. No run keeps more records than the result has.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pypto.graph import ir, scalars
+from pypto.graph.dtypes import F32, I32, U16, U32, U64
+from pypto.graph.scalars import Scalar, Var
+from pypto.lower import copies, vector
+from pypto.lower.builder import Code
+from pypto.lower.copies import Patch
+from pypto.lower.program import (
+    Array,
+    Fence,
+    Global,
+    Instruction,
+    Local,
+    Output,
+    Pipe,
+    Struct,
+    Typed,
+    i32,
+    u8,
+    u16,
+    u32,
+)
+from pypto.lower.routines.task import Counter, Task, chunks
+from pypto.lower.vector import Matrix
+
+_FIRST_RUN = 32
+_WAYS = 4
+_WINDOW = 2048
+_ODD_WORDS = 2
+_MINUS_INFINITY = int(np.array(-np.inf, np.float32).view(np.int32))
+
+
+def sort_keys(task: Task, value: ir.Value) -> None:
+    code, stage, most = task.code, task.stage, task.stage.chunk
+    keys, result = task.patch(stage.inputs[0]).at, task.patch(stage.result).at
+    length = code.named("length", stage.inputs[0].extents[-1])
+    kept = code.named("kept", scalars.minimum(stage.result.extents[-1], length))
+    for is_short in code.cases(stage.scratch is None or scalars.less_equal(length, most)):
+        if is_short:
+            with code.turn():
+                _store_positions(code, result, _sort_chunk(code, keys, 0, length, most), kept, most)
+            continue
+        assert stage.scratch
+        scratch = task.patch(stage.scratch).at
+        with chunks(code, length, most) as (first, count), code.turn():
+            records = _sort_chunk(code, keys, first, count, most)
+            _store_records(code, scratch[2 * first], records, scalars.minimum(count, kept))
+        merged = _merge_in_memory(code, scratch, length, kept, most, value.inputs[0].shape[-1])
+        code.add(Fence(Pipe.MTE2))
+        with chunks(code, kept, most) as (first, count), code.turn():
+            records = _load_records(code, merged[2 * first], count, most)
+            _store_positions(code, result[first], records, count, most)
+
+
+def _sort_chunk(code: Code, keys: Global, first: Scalar, count: Scalar, most: int) -> Local:
+    """Minus infinity fills the chunk up, and stays behind every key since the sort is stable."""
+    bits = code.tile("keys", I32, most)
+    if count != most:
+        vector.fill(code, bits, _MINUS_INFINITY, most)
+    padding = (True, 0, u8(scalars.round_up(count, 8) - count), Typed(_MINUS_INFINITY, I32))
+    code.call(
+        Pipe.MTE2,
+        "DataCopyPad",
+        bits,
+        Global(keys.storage, I32, keys.offset + first),
+        Struct("DataCopyExtParams", (1, u32(count * F32.size), 0, 0, 0)),
+        Struct("DataCopyPadExtParams", padding, element=I32),
+    )
+    positions = vector.iota(code, "positions", most, first).reinterpret(U32)
+    records = code.tile("records", F32, 2 * most)
+    code.call(Pipe.V, "Sort32", records, bits.reinterpret(F32), positions, i32(most // _FIRST_RUN))
+    spare, width = code.tile("merged", F32, 2 * most), _FIRST_RUN
+    while width < most:
+        groups, left_over = divmod(most, _WAYS * width)
+        if groups:
+            runs = [(records[2 * way * width], width) for way in range(_WAYS)]
+            _merge(code, spare, runs, repeats=groups)
+        starts = range(most - left_over, most, width)
+        runs = [(records[2 * start], min(width, most - start)) for start in starts]
+        if len(runs) == 1:
+            vector.move(code, spare[2 * starts[0]], runs[0][0], 2 * left_over)
+        elif runs:
+            _merge(code, spare[2 * starts[0]], runs)
+        records, spare, width = spare, records, width * _WAYS
+    return records
+
+
+def _merge(
+    code: Code,
+    dst: Local,
+    runs: Sequence[tuple[Local, Scalar]],
+    repeats: int = 1,
+    until_one_ends: bool = False,
+) -> None:
+    sources, lengths = zip(*runs, *[(runs[0][0], 0)] * (_WAYS - len(runs)), strict=True)
+    info = (Array("lengths", U16, lengths), until_one_ends, 2 ** len(runs) - 1, repeats)
+    code.call(
+        Pipe.V,
+        "MrgSort",
+        dst,
+        Struct("MrgSortSrcList", sources, element=F32),
+        Struct("MrgSort4Info", info),
+        also_reads=sources,
+    )
+
+
+def _merge_in_memory(
+    code: Code, scratch: Global, length: Scalar, kept: Scalar, first_width: int, box: Scalar
+) -> Global:
+    """Where the one remaining run lies."""
+    longest = box if isinstance(box, int) else I32.highest
+    widths, halves = Counter(code, "width", first_width), Counter(code, "side", 0)
+    with code.loop("level", ((longest - 1) // first_width).bit_length()):
+        width, half = widths.get(), halves.get()
+        with code.when(scalars.less(width, length)):
+            src, dst = scratch[2 * length * half], scratch[2 * length * (1 - half)]
+            code.add(Fence(Pipe.MTE2))
+            code.add(Fence(Pipe.MTE3))
+            with code.loop("pair", scalars.ceil_divide(length, 2 * width)) as pair:
+                starts = (2 * pair * width, (2 * pair + 1) * width)
+                runs = [
+                    (src[2 * at], scalars.clamp(length - at, 0, scalars.minimum(width, kept)))
+                    for at in starts
+                ]
+                _merge_pair(code, dst[2 * starts[0]], runs, scalars.minimum(2 * width, kept))
+            widths.set(2 * width)
+            halves.set(1 - half)
+    return scratch[2 * length * halves.get()]
+
+
+def _merge_pair(
+    code: Code, dst: Global, runs: Sequence[tuple[Global, Scalar]], kept: Scalar
+) -> None:
+    """Each step merges a window of both runs until one window is used up."""
+    counters = [Counter(code, f"{name}_done", 0) for name in ("left", "right")]
+    # Only the last window of each run can be short.
+    with code.loop("step", scalars.ceil_divide(kept, _WINDOW) + 2):
+        done = [counter.get() for counter in counters]
+        sizes = [
+            code.let("window", scalars.clamp(size - at, 0, _WINDOW), 0, _WINDOW)
+            for (_, size), at in zip(runs, done, strict=True)
+        ]
+        with code.when(scalars.less(sum(done), kept), scalars.greater(sum(sizes), 0)), code.turn():
+            windows = [
+                (_load_records(code, run[2 * at], size, _WINDOW), size)
+                for (run, _), at, size in zip(runs, done, sizes, strict=True)
+            ]
+            for has_both in code.cases(scalars.greater(scalars.minimum(*sizes), 0)):
+                taken = _merge_windows(code, dst[2 * sum(done)], windows) if has_both else sizes
+                for records, size in () if has_both else windows:
+                    _store_records(code, dst[2 * sum(done)], records, size)
+                for counter, at, count in zip(counters, done, taken, strict=True):
+                    counter.set(at + count)
+
+
+def _merge_windows(
+    code: Code, dst: Global, windows: Sequence[tuple[Local, Scalar]]
+) -> list[Scalar]:
+    """How many records of each window were stored."""
+    merged = code.tile("merged", F32, 2 * len(windows) * _WINDOW)
+    _merge(code, merged, windows, until_one_ends=True)
+    taken = [Var("taken", 0, _WINDOW) for _ in range(_WAYS)]
+    outputs = tuple(Output(variable, U16) for variable in taken)
+    code.add(Instruction(Pipe.S, "GetMrgSortResult", outputs, (merged,), (), code.location))
+    _store_records(code, dst, merged, taken[0] + taken[1])
+    return [taken[0], taken[1]]
+
+
+def _load_records(code: Code, src: Global, count: Scalar, most: int) -> Local:
+    records = vector.new_matrix(code, "records", F32, 1, 2 * most)
+    copies.load(code, records, Patch(src, 2 * count))
+    return records.at
+
+
+def _store_records(code: Code, dst: Global, records: Local, count: Scalar) -> None:
+    copies.store(code, Matrix(records, 1, records.tile.nbytes // F32.size), Patch(dst, 2 * count))
+
+
+def _store_positions(code: Code, dst: Global, records: Local, count: Scalar, most: int) -> None:
+    positions = vector.new_matrix(code, "order", I32, 1, most)
+    repeats = u16(scalars.ceil_divide(count, _FIRST_RUN))
+    code.call(
+        Pipe.V,
+        "GatherMask",
+        positions.at,
+        records.reinterpret(I32),
+        u8(_ODD_WORDS),
+        False,
+        0,
+        Struct("GatherMaskParams", (1, repeats, 8, 0)),
+        Output(Var("gathered"), U64),
+    )
+    copies.store(code, positions, Patch(dst, count))
