@@ -8,12 +8,14 @@ from orchestrator.tracing import evaluate_computation, guards_hold, run_golden, 
 from pypto.error import FeError
 from pypto.graph.scalars import Var
 
-LIBRARIES = ["numpy"]
+LIBRARIES = ["numpy", "torch"]
 
 
 @pytest.fixture(params=LIBRARIES)
 def case(request, tmp_path):
     """`xp` in a body is the library."""
+
+    pytest.importorskip(request.param)
 
     def make(inputs, body, **scalars):
         prefix = {"numpy": "np.", "torch": "torch."}[request.param]

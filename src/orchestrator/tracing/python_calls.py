@@ -42,17 +42,12 @@ class TracingObserver(Observer):
         """The function that `math` or the built-ins call `name`, on tensors."""
         raise NotImplementedError
 
-    def admit(self, value: Any) -> Any:
-        """The library's own symbolic numbers as ours."""
-        return value
-
     def callee(self, function: Any) -> Any:
         if isinstance(getattr(function, "__self__", None), _GENERATORS):
             return functools.partial(_refuse_random, function.__name__)
         return self.replacements.get(function, function) if is_hashable(function) else function
 
     def expect(self, condition: Any, outcome: bool) -> Any:
-        condition = self.admit(condition)
         if isinstance(condition, Size):
             return current_trace().decide(condition.expr, outcome)
         if self.is_tensor(condition) and not self.is_known(condition):
@@ -65,11 +60,10 @@ class TracingObserver(Observer):
         return sized.shape[0] if self.is_tensor(sized) and sized.ndim else len(sized)
 
     def _is_instance(self, value: Any, kinds: Any) -> bool:
-        value = self.admit(value)
         return isinstance(value.example if isinstance(value, Symbol) else value, kinds)
 
     def _extreme(self, pick: Callable[..., Any], *args: Any, **options: Any) -> Any:
-        items = [self.admit(item) for item in (args[0] if len(args) == 1 else args)]
+        items = list(args[0] if len(args) == 1 else args)
         if not options and any(map(self.is_tensor, items)):
             return functools.reduce(functools.partial(self.elementwise, pick.__name__), items)
         if not options and len(items) > 1 and any(isinstance(item, Symbol) for item in items):
@@ -77,7 +71,7 @@ class TracingObserver(Observer):
         return pick(items, **options)
 
     def _convert(self, kind: type, *args: Any, **options: Any) -> Any:
-        value = self.admit(args[0]) if len(args) == 1 else None
+        value = args[0] if len(args) == 1 else None
         if self.is_tensor(value) and not self.is_known(value):
             return self.elementwise(kind.__name__, value)
         if not isinstance(value, Symbol):
@@ -86,14 +80,13 @@ class TracingObserver(Observer):
             return value
         return on_host("int({})" if kind is int else "{}", kind, value)
 
-    def _math(self, function: Callable[..., Any], *args: Any, **options: Any) -> Any:
-        operands = [self.admit(arg) for arg in args]
+    def _math(self, function: Callable[..., Any], *operands: Any, **options: Any) -> Any:
         if function is math.prod:
-            return functools.reduce(operator.mul, args[0], options.get("start", 1))
+            return functools.reduce(operator.mul, operands[0], options.get("start", 1))
         if any(self.is_tensor(x) and not self.is_known(x) for x in operands):
             return self.elementwise(function.__name__, *operands)
         if options or not any(isinstance(operand, Symbol) for operand in operands):
-            return function(*args, **options)
+            return function(*operands, **options)
         template = call_template(f"math.{function.__name__}", len(operands))
         return on_host(template, function, *operands)
 

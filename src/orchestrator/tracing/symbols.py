@@ -22,6 +22,11 @@ _ARITHMETIC = {
     "floordiv": "//",
     "mod": "%",
     "pow": "**",
+    "and": "&",
+    "or": "|",
+    "xor": "^",
+    "lshift": "<<",
+    "rshift": ">>",
 }
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 
@@ -105,6 +110,11 @@ class Symbol:
 
         return apply_ufunc(ufunc, method, inputs, kwargs)
 
+    @classmethod
+    def __torch_function__(cls, *_: Any, **__: Any) -> Any:
+        """Lets a symbol past torch's argument checks, to where the torch tracer converts it."""
+        return NotImplemented
+
 
 class Size(Symbol):
     """An integer that follows from the dynamic axes."""
@@ -170,7 +180,7 @@ class HostNumber(Symbol):
         return self.source
 
 
-def size(scalar: Scalar) -> Size | int:
+def size(scalar: Scalar) -> Any:
     return Size(scalar) if isinstance(scalar, Expr) else scalar
 
 
@@ -181,6 +191,11 @@ def to_scalar(number: Any) -> Scalar:
 
 def example_of(number: Any) -> Any:
     return number.example if isinstance(number, Symbol) else number
+
+
+def is_constant(number: Any, constant: int) -> bool:
+    """`==`, without assuming anything of a symbol."""
+    return not isinstance(number, Symbol) and number == constant
 
 
 def is_host_value(value: Any) -> bool:
@@ -235,10 +250,12 @@ def _operate(name: str, left: Any, right: Any) -> Any:
         if name in _ON_SIZES:
             result = size(_ON_SIZES[name](to_scalar(left), to_scalar(right)))
             return bool(result) if name in _COMPARISONS and isinstance(result, int) else result
+        if name in ("lshift", "rshift"):
+            return _operate("mul" if name == "lshift" else "floordiv", left, 2 ** int(right))
         if name == "pow" and isinstance(right, int) and right >= 0:
             return size(scalars.product([left.expr] * right))
     sign = (_ARITHMETIC | _COMPARISONS)[name]
-    result = on_host(f"{{}} {sign} {{}}", getattr(operator, name), left, right)
+    result = on_host(f"{{}} {sign} {{}}", getattr(operator, f"__{name}__"), left, right)
     if isinstance(result, HostNumber):
         result.tests_equality = {"eq": True, "ne": False}.get(name)
     return result

@@ -92,8 +92,13 @@ class Trace(Builder):
         self.notes: dict[str, str] = {}
         self._is_updating = False
         self._assumptions: dict[str, _Assumption] = {}
+        self._refusals: dict[Value, FeError] = {}
         self._known: dict[Hashable, Value] = {}
         self._name_depths: dict[Value, int] = {}
+
+    def __enter__(self) -> Trace:
+        super().__enter__()
+        return self
 
     @property
     def location(self) -> Location | None:
@@ -156,6 +161,9 @@ class Trace(Builder):
         finally:
             self._is_updating = before
 
+    def refuse_if_used(self, value: Value, refusal: FeError) -> None:
+        self._refusals.setdefault(value, refusal)
+
     def note(self, topic: str, text: str) -> None:
         location = self.location
         self.notes.setdefault(topic, f"{location.short}: {text}" if location else text)
@@ -192,6 +200,9 @@ class Trace(Builder):
 
     def live_values(self, roots: Sequence[Value]) -> list[Value]:
         live = ancestors(roots)
+        for value, refusal in self._refusals.items():
+            if value in live:
+                raise refusal
         return [value for value in self.body if isinstance(value, Value) and value in live]
 
 

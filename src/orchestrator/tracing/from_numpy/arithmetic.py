@@ -10,9 +10,9 @@ import numpy as np
 
 from orchestrator.tracing.from_numpy import registry
 from orchestrator.tracing.from_numpy.array import TracedArray, as_array, dtype_from, value_of
-from orchestrator.tracing.from_numpy.dtypes import NumpyType
 from orchestrator.tracing.from_numpy.registry import implements
 from orchestrator.tracing.from_numpy.shaping import axes_of
+from orchestrator.tracing.number_types import NumpyType
 from orchestrator.tracing.symbols import to_scalar
 from orchestrator.tracing.tensors import contraction, creation, layout, pointwise
 from pypto.graph import ops
@@ -168,7 +168,7 @@ def vdot(a: Any, b: Any) -> Any:
 
 
 @implements("vecdot", "linalg.vecdot")
-def vecdot(x1: Any, x2: Any, dtype: Any = None) -> TracedArray:
+def vecdot(x1: Any, x2: Any, dtype: Any = None) -> Any:
     return einsum("...i,...i->...", x1, x2, dtype=dtype)
 
 
@@ -214,6 +214,6 @@ def diag(v: Any, k: int = 0) -> TracedArray:
     v = as_array(v)
     if v.ndim == 2:
         return diagonal(v, k)
-    padded = np.pad(v, (max(k, 0), max(-k, 0)))
+    padded = as_array(np.pad(v, (max(k, 0), max(-k, 0))))
     mask = creation.diagonal_mask(padded.value.shape[0], padded.value.shape[0], k, ops.eq)
     return TracedArray(ops.where(mask, padded.value, 0), v.dtype)

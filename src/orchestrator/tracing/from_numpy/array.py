@@ -11,8 +11,8 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from orchestrator.tracing.from_numpy import registry
-from orchestrator.tracing.from_numpy.dtypes import NumpyType, chip_dtype, fitted
-from orchestrator.tracing.symbols import Symbol, example_of, size, to_scalar
+from orchestrator.tracing.number_types import NumpyType, chip_dtype, fitted
+from orchestrator.tracing.symbols import Symbol, example_of, size
 from orchestrator.tracing.tensors import creation, indexing, layout, pointwise
 from orchestrator.tracing.tensors.constants import constant_array
 from orchestrator.tracing.tensors.handle import Handle, Lens, slicing
@@ -207,24 +207,8 @@ def value_of(operand: Any, dtype: NumpyType) -> Value:
 
 
 def index_items(key: Any) -> list[indexing.Item]:
-    items: list[indexing.Item] = []
-    for item in key if isinstance(key, tuple) else (key,):
-        if item is None or item is ...:
-            items.append(item)
-        elif isinstance(item, slice):
-            start, stop = (x if x is None else to_scalar(x) for x in (item.start, item.stop))
-            items.append(slice(start, stop, item.step and operator.index(item.step)))
-        elif isinstance(item, list | tuple | np.ndarray | TracedArray):
-            items += _index_arrays(as_array(item))
-        else:
-            items.append(to_scalar(item))
-    return items
+    def as_index(item: Any) -> Value | None:
+        is_array = isinstance(item, list | tuple | np.ndarray | TracedArray)
+        return as_array(item).value if is_array else None
 
-
-def _index_arrays(index: TracedArray) -> list[indexing.Item]:
-    known = constant_array(index.value) if index.dtype == bool or not index.ndim else None
-    if known is None or known.size > creation.MAX_TABLE_RUNS:
-        return [index.value]
-    if index.dtype == bool:
-        return [as_array(positions).value for positions in np.nonzero(known)]
-    return [operator.index(known)]
+    return indexing.parse_key(key, as_index)

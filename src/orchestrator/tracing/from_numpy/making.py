@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import operator
 from typing import Any
 
 import numpy as np
@@ -15,9 +13,9 @@ from orchestrator.tracing.from_numpy.array import (
     stand_in,
     value_of,
 )
-from orchestrator.tracing.from_numpy.dtypes import chip_dtype
 from orchestrator.tracing.from_numpy.registry import implements
 from orchestrator.tracing.from_numpy.shaping import shape_of
+from orchestrator.tracing.number_types import chip_dtype
 from orchestrator.tracing.symbols import example_of, extreme, to_scalar
 from orchestrator.tracing.tensors import creation, layout
 from orchestrator.tracing.tensors.constants import constant_array
@@ -63,13 +61,7 @@ def arange(start: Any = 0, stop: Any = None, step: Any = 1, dtype: Any = None) -
         start, stop = 0, start
     is_whole = all(isinstance(example_of(x), int | np.integer) for x in (start, stop, step))
     dtype = np.dtype(dtype or (int if is_whole else float))
-    if is_whole:
-        step = operator.index(step)
-        length = extreme(max, stop - start if step > 0 else start - stop, 0)
-        count = to_scalar((length + abs(step) - 1) // abs(step))
-        return TracedArray(creation.positions(count, to_scalar(start), step), dtype)
-    count = max(math.ceil(float((stop - start) / step)), 0)
-    return TracedArray(creation.float_range(count, start, step, chip_dtype(dtype)), dtype)
+    return TracedArray(creation.arange(start, stop, step, chip_dtype(dtype)), dtype)
 
 
 @implements("linspace", creates=True)
@@ -157,7 +149,7 @@ def copyto(dst: TracedArray, src: Any, casting: str = "same_kind", where: Any = 
 
 @implements("fill_diagonal")
 def fill_diagonal(a: TracedArray, val: Any) -> None:
-    a.assign(np.where(eye(*a.shape, dtype=bool), val, a))
+    a.assign(np.where(eye(a.shape[0], a.shape[1], dtype=bool), val, a))
 
 
 @implements("result_type")

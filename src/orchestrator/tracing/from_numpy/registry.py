@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -30,15 +29,19 @@ def implements(*names: str, creates: bool = False) -> Callable[[F], F]:
             checked = _checked(function, f"ndarray{name}" if name[0] == "." else f"np.{name}")
             if name[0] == ".":
                 METHODS[name[1:]] = checked
-            elif original := functools.reduce(
-                lambda a, b: getattr(a, b, None), name.split("."), np
-            ):
+            elif original := _in_numpy(name):
                 FUNCTIONS[original] = checked
                 if creates:
                     CREATORS.add(original)
         return function
 
     return register
+
+
+def _in_numpy(name: str) -> Any:
+    """None if the installed NumPy is too old to have it."""
+    package, _, last = name.rpartition(".")
+    return getattr(getattr(np, package) if package else np, last, None)
 
 
 def _checked(function: Callable[..., Any], name: str) -> Callable[..., Any]:

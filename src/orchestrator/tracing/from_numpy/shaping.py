@@ -77,13 +77,13 @@ def flatten(a: TracedArray) -> TracedArray:
 
 
 @implements("expand_dims")
-def expand_dims(a: Any, axis: Any) -> TracedArray:
+def expand_dims(a: Any, axis: Any) -> Any:
     a = as_array(a)
     return a.through(handle.reshaping(layout.unsqueeze(a.value, *axes_of(axis)).shape))
 
 
 @implements("squeeze", ".squeeze")
-def squeeze(a: Any, axis: Any = None) -> TracedArray:
+def squeeze(a: Any, axis: Any = None) -> Any:
     a = as_array(a)
     if axis is None:
         axes = layout.unit_axes(a.value.shape)
@@ -95,19 +95,19 @@ def squeeze(a: Any, axis: Any = None) -> TracedArray:
 
 
 @implements("atleast_1d")
-def atleast_1d(a: Any) -> TracedArray:
+def atleast_1d(a: Any) -> Any:
     return expand_dims(a, range(1 - as_array(a).ndim))
 
 
 @implements("atleast_2d")
-def atleast_2d(a: Any) -> TracedArray:
+def atleast_2d(a: Any) -> Any:
     return expand_dims(a, range(2 - as_array(a).ndim))
 
 
 @implements("transpose")
 def transpose(a: Any, axes: Any = None) -> TracedArray:
-    a = as_array(a)
-    return a.through(handle.permuting(range(a.ndim)[::-1] if axes is None else axes_of(axes)))
+    order = range(ndim(a))[::-1] if axes is None else axes_of(axes)
+    return as_array(a).through(handle.permuting(order))
 
 
 @implements(".transpose")
@@ -237,7 +237,7 @@ def tile(A: Any, reps: Any) -> TracedArray:
 
 
 @implements("flip")
-def flip(m: Any, axis: Any = None) -> TracedArray:
+def flip(m: Any, axis: Any = None) -> Any:
     m = as_array(m)
     axes = layout.normalise_axes(None if axis is None else axes_of(axis), m.ndim)
     return m[tuple(slice(None, None, -1 if at in axes else 1) for at in range(m.ndim))]
@@ -277,31 +277,18 @@ def take(a: Any, indices: Any, axis: Any = None) -> TracedArray:
     return TracedArray(a[_along(axis_of(a, axis or 0), indices)].value, a.dtype)
 
 
-def _aligned(arr: TracedArray, indices: Any, axis: int) -> tuple[Any, Any]:
-    """Both broadcast against each other on every axis but `axis`."""
-    index = lookup.wrapped(as_array(indices).value, arr.value.shape[axis])
-    common = layout.broadcast_shapes(
-        *(layout.replaced(x.shape, axis, 1) for x in (arr.value, index))
-    )
-    value, index = (
-        layout.broadcast_to(x, layout.replaced(common, axis, x.shape[axis]))
-        for x in (arr.value, index)
-    )
-    return value, index
-
-
 @implements("take_along_axis")
 def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> TracedArray:
     arr = ravel(arr) if axis is None else as_array(arr)
     axis = axis_of(arr, axis or 0)
-    value, index = _aligned(arr, indices, axis)
+    value, index = lookup.aligned(arr.value, axis, as_array(indices).value)
     return TracedArray(lookup.take_along(value, axis, index), arr.dtype)
 
 
 @implements("put_along_axis")
 def put_along_axis(arr: TracedArray, indices: Any, values: Any, axis: int) -> None:
     axis = axis_of(arr, axis)
-    value, index = _aligned(arr, indices, axis)
+    value, index = lookup.aligned(arr.value, axis, as_array(indices).value)
     arr.handle.assign(lookup.put_along(value, axis, index, value_of(values, arr.dtype)))
 
 

@@ -18,7 +18,7 @@ from orchestrator.tracing.from_numpy.array import (
     stand_in,
     value_of,
 )
-from orchestrator.tracing.from_numpy.dtypes import NumpyType
+from orchestrator.tracing.number_types import NumpyType
 from orchestrator.tracing.symbols import call_template, example_of, is_host_value, on_host
 from orchestrator.tracing.tensors import pointwise
 from orchestrator.tracing.tensors.pointwise import apply
@@ -53,7 +53,7 @@ _COMPOSITES: dict[str, Callable[..., Value]] = {
     "rad2deg": pointwise.in_float32(lambda x: x * (180 / math.pi)),
     "degrees": pointwise.in_float32(lambda x: x * (180 / math.pi)),
 }
-_FOLDS = {
+_FOLDS: dict[str, dict[str, Any]] = {
     "reduce": {
         "add": np.sum,
         "multiply": np.prod,
@@ -106,7 +106,7 @@ def apply_ufunc(ufunc: Any, method: str, inputs: Sequence[Any], options: dict[st
     return result if out is None else _store(result, out, name, options.get("casting"))
 
 
-def _store(result: Any, out: Any, name: str, casting: Any) -> TracedArray:
+def _store(result: Any, out: Any, name: str, casting: Any) -> Any:
     """A constant array cannot take the result, but `table += x` still rebinds its name."""
     result, out = as_array(result), as_array(out)
     if out.dtype.kind in "iub" and not np.can_cast(result.dtype, out.dtype, casting or "same_kind"):

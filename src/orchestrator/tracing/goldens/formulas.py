@@ -99,7 +99,7 @@ def _definition(formula: Formula) -> ast.FunctionDef:
     except SyntaxError as error:
         message = f"{error.msg}; write NumPy assignments such as `y = np.exp(x)`"
         raise formula.error(message, error.lineno or 1) from error
-    defined, changed = set(formula.inputs), set()
+    defined, changed = set(formula.inputs), set[str]()
     for statement in statements:
         targets = _checked_targets(statement, defined, formula)
         in_place = isinstance(statement, ast.AugAssign)

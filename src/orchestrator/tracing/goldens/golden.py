@@ -68,7 +68,7 @@ class Golden:
         return completed
 
     def call(self, arguments: Mapping[str, Any]) -> Any:
-        bound = inspect.BoundArguments(self.signature, self.complete(arguments))  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(self.signature, self.complete(arguments))
         with _as_user_code(self.importer, self.location):
             return self.function(*bound.args, **bound.kwargs)
 

@@ -8,20 +8,22 @@ from collections.abc import Sequence
 from orchestrator.tracing.tensors import creation, layout, pointwise, reductions
 from orchestrator.tracing.trace import error
 from pypto.graph import ops, scalars
-from pypto.graph.dtypes import BOOL, I8, I32
+from pypto.graph.dtypes import BOOL, F32, I8, I32
 from pypto.graph.ir import Value
 
 _Labelled = tuple[Value, str]
 
 
-def matmul(left: Value, right: Value) -> Value:
-    """NumPy's `@`, on operands of one dtype."""
+def matmul(left: Value, right: Value, wide: bool = False) -> Value:
+    """NumPy's `@`, on operands of one dtype. `wide` gives floats as accumulated, in float32."""
     if 0 in (left.rank, right.rank) or left.shape[-1] != right.shape[-min(right.rank, 2)]:
         raise error(
             f"cannot multiply {list(left.shape)} by {list(right.shape)}: "
             "the shapes must be [..., M, K] and [..., K, N]"
         )
     layout.broadcast_shapes(left.shape[:-2], right.shape[:-2])
+    if wide and (1 in (left.rank, right.rank) or left.shape[-1] == 1):
+        left, right = pointwise.widened(left), pointwise.widened(right)
     if right.rank == 1:
         return _sum_of_products(left, right, -1)
     if left.rank == 1:
@@ -29,7 +31,7 @@ def matmul(left: Value, right: Value) -> Value:
     if left.shape[-1] == 1:
         return pointwise.apply("mul", left, right)
     if left.dtype.is_float:
-        return ops.matmul(left, right, left.dtype)
+        return ops.matmul(left, right, F32 if wide else left.dtype)
     narrow_left, narrow_right = _as_int8(left), _as_int8(right)
     if narrow_left and narrow_right:
         return pointwise.cast(ops.matmul(narrow_left, narrow_right, I32), left.dtype)

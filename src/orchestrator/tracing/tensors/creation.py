@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 import itertools
+import math
+import operator
 from typing import Any
 
 import numpy as np
 
-from orchestrator.tracing.symbols import HostNumber, Size, Symbol
+from orchestrator.tracing.symbols import (
+    HostNumber,
+    Size,
+    Symbol,
+    example_of,
+    is_constant,
+    to_scalar,
+)
 from orchestrator.tracing.tensors import layout, pointwise
 from orchestrator.tracing.trace import current_trace, error
-from pypto.graph import ops
-from pypto.graph.dtypes import BOOL, F32, I32, Array, DataType
+from pypto.graph import ops, scalars
+from pypto.graph.dtypes import BOOL, F32, I32, I64, Array, DataType
 from pypto.graph.ir import Value
 from pypto.graph.scalars import Scalar
 
@@ -19,7 +28,9 @@ MAX_TABLE_RUNS = 128
 
 
 def number(value: Any, dtype: DataType) -> Value:
-    """A Python, NumPy or symbolic number as a rank-0 tensor."""
+    """A Python, NumPy or symbolic number as a rank-0 tensor. A tensor is only cast."""
+    if isinstance(value, Value):
+        return pointwise.cast(value, dtype)
     if isinstance(value, Size) and not dtype.is_float:
         return ops.full((), value.expr, dtype)
     if isinstance(value, HostNumber) and (value.is_settled or not (dtype.is_float or value.axes)):
@@ -37,11 +48,23 @@ def positions(count: Scalar, start: Scalar = 0, step: Scalar = 1) -> Value:
     return result if start == 0 else result + ops.full((), start, I32)
 
 
+def arange(start: Any, stop: Any, step: Any, dtype: DataType) -> Value:
+    if not all(isinstance(example_of(x), int | np.integer) for x in (start, stop, step)):
+        return float_range(max(math.ceil(float((stop - start) / step)), 0), start, step, dtype)
+    step = operator.index(step)
+    length = to_scalar(stop - start if step > 0 else start - stop)
+    has_elements = current_trace().decide(scalars.greater_equal(length, 0))
+    count = scalars.ceil_divide(length, abs(step)) if has_elements else 0
+    if isinstance(start, int) and abs(start) + abs(step) * current_trace().example(count) >= 2**31:
+        return pointwise.cast(pointwise.cast(ops.iota(count), I64) * step + start, dtype)
+    return pointwise.cast(positions(count, to_scalar(start), step), dtype)
+
+
 def float_range(count: Scalar, start: Any, step: Any, dtype: DataType) -> Value:
     result = pointwise.cast(ops.iota(count), F32)
-    if isinstance(step, Symbol) or step != 1:
+    if not is_constant(step, 1):
         result = result * number(step, F32)
-    if isinstance(start, Symbol) or start != 0:
+    if not is_constant(start, 0):
         result = result + number(start, F32)
     return pointwise.cast(result, dtype)
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import EllipsisType
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+from orchestrator.tracing.symbols import to_scalar
 from orchestrator.tracing.tensors import creation, layout, lookup, pointwise
+from orchestrator.tracing.tensors.constants import constant_array
 from orchestrator.tracing.trace import current_trace, data_dependent, error, unsupported
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import BOOL, I32
@@ -39,6 +42,31 @@ class _Selection:
     """Where the axes of the broadcast `indices` come in the result."""
 
 
+def parse_key(key: Any, as_index: Callable[[Any], Value | None]) -> list[Item]:
+    """A golden's subscript. `as_index` gives the value of each item that is a tensor or a list."""
+    items: list[Item] = []
+    for item in key if isinstance(key, tuple) else (key,):
+        if item is None or item is ...:
+            items.append(item)
+        elif isinstance(item, slice):
+            start, stop = (x if x is None else to_scalar(x) for x in (item.start, item.stop))
+            items.append(slice(start, stop, 1 if item.step is None else operator.index(item.step)))
+        elif index := as_index(item):
+            items += _known_positions(index) or [index]
+        else:
+            items.append(to_scalar(item))
+    return items
+
+
+def _known_positions(index: Value) -> list[Item]:
+    known = constant_array(index) if index.dtype is BOOL or not index.rank else None
+    if known is None or known.size > creation.MAX_TABLE_RUNS:
+        return []
+    if index.dtype is BOOL:
+        return [creation.table(positions, I32) for positions in known.nonzero()]
+    return [operator.index(known)]
+
+
 def on_axis(axis: int, item: Item) -> list[Item]:
     return [*[EVERYTHING] * axis, item]
 
@@ -56,7 +84,12 @@ def read(value: Value, key: Sequence[Item]) -> Value:
 def write(value: Value, key: Sequence[Item], new: Value, accumulate: bool = False) -> Value:
     """`value` after the assignment. `new` has its dtype."""
     if mask := _mask_of(key):
-        return _write_masked(value, key, mask, new)
+        written = _write_masked(value, key, mask, new)
+        return (
+            value + _write_masked(ops.full(value.shape, 0, value.dtype), key, mask, new)
+            if accumulate
+            else written
+        )
     selection = _select(value.shape, key)
     if selection.indices:
         part = layout.reshape(_cut(value, selection.spans), selection.shape)
@@ -238,7 +271,7 @@ def _write_masked(value: Value, key: Sequence[Item], mask: Value, new: Value) ->
     items = _expanded(value.rank, key)
     at = items.index(mask)
     after = len(items) - at - 1
-    is_alone = all(item is mask or item == EVERYTHING for item in items)
+    is_alone = all(item in (mask, EVERYTHING, slice(None, None, 1)) for item in items)
     if not is_alone or (new.rank > after and new.shape[new.rank - after - 1] != 1):
         raise data_dependent("where this assignment writes", "Use `where(mask, new, old)`")
     if value.shape[at : at + mask.rank] != mask.shape:
@@ -292,10 +325,11 @@ def _read_indexed(value: Value, selection: _Selection) -> Value:
 
 
 def _write_indexed(value: Value, selection: _Selection, new: Value, accumulate: bool) -> Value:
+    combine = ops.add if accumulate else None
     if index := _one_per_row(value, selection):
         new = layout.unsqueeze(new, -1) if new.rank else new
-        return lookup.put_along(value, value.rank - 1, index, new, accumulate)
+        return lookup.put_along(value, value.rank - 1, index, new, combine)
     merged, index, order = _merged(value, selection)
-    merged = lookup.put(merged, selection.index_axis, index, new, accumulate)
+    merged = lookup.put(merged, selection.index_axis, index, new, combine)
     permuted = layout.reshape(merged, [value.shape[axis] for axis in order])
     return layout.permute(permuted, [order.index(axis) for axis in range(value.rank)])

@@ -56,12 +56,30 @@ def _refilled(value: Value, shape: Sequence[Scalar]) -> Value:
     return ops.full(shape, value.attrs["fill"], value.dtype)
 
 
+def _quotient(count: Scalar, divisor: Scalar) -> Scalar:
+    """Long division by the term of highest degree, which is exact if any division is."""
+    result: Scalar = 0
+    while count != 0 and divisor != 0:
+        step = scalars.divide(_leading_term(count), _leading_term(divisor))
+        if step * _leading_term(divisor) != _leading_term(count):
+            return result + scalars.divide(count, divisor)
+        result, count = result + step, count - step * divisor
+    return result
+
+
+def _leading_term(scalar: Scalar) -> Scalar:
+    atoms, factor = min(
+        scalars.terms_of(scalar), key=lambda term: (-len(term[0]), [atom.key for atom in term[0]])
+    )
+    return factor * scalars.product(atoms)
+
+
 def resolve_shape(shape: Sequence[Scalar], source: Shape) -> Shape:
     """Works out the -1 in `shape`, and checks that it holds the elements of `source`."""
     count = scalars.product(source)
     if list(shape).count(-1) == 1:
-        rest = scalars.product(extent for extent in shape if extent != -1)
-        shape = [scalars.divide(count, rest) if extent == -1 else extent for extent in shape]
+        missing = _quotient(count, scalars.product(extent for extent in shape if extent != -1))
+        shape = [missing if extent == -1 else extent for extent in shape]
     if scalars.product(shape) != count:
         if scalars.variables_of(count, *shape):
             raise error(

@@ -8,6 +8,9 @@ from pypto.graph.dtypes import I32
 from pypto.graph.ir import Value
 from pypto.graph.scalars import Scalar
 
+Combine = ops.Elementwise | None
+"""How a new element joins the old one; None replaces it."""
+
 
 def is_non_negative(value: Value) -> bool:
     if value.op is ops.full:
@@ -44,24 +47,31 @@ def take_along(value: Value, axis: int, index: Value) -> Value:
     return ops.gather(layout.box(value, [0] * value.rank, shape), axis, pointwise.cast(index, I32))
 
 
-def put_along(value: Value, axis: int, index: Value, new: Value, accumulate: bool = False) -> Value:
+def aligned(value: Value, axis: int, index: Value) -> tuple[Value, Value]:
+    """Both, broadcast against each other on every axis but `axis`."""
+    index = wrapped(index, value.shape[axis])
+    common = layout.broadcast_shapes(*(layout.replaced(x.shape, axis, 1) for x in (value, index)))
+    value, index = (
+        layout.broadcast_to(x, layout.replaced(common, axis, x.shape[axis])) for x in (value, index)
+    )
+    return value, index
+
+
+def put_along(value: Value, axis: int, index: Value, new: Value, combine: Combine = None) -> Value:
     """Torch's `scatter`. `new` broadcasts to the shape of `index`."""
     index = pointwise.cast(index, I32)
     if index.shape == layout.replaced(value.shape, axis, 1):
         hit = ops.eq(layout.along(ops.iota(value.shape[axis]), axis, value.rank), index)
-        if accumulate:
-            new = pointwise.apply("add", value, new)
-        return ops.where(hit, new, value)
-    new = layout.broadcast_to(new, index.shape)
-    return ops.scatter(value, axis, index, new, ops.add if accumulate else None)
+        return ops.where(hit, combine(value, new) if combine else new, value)
+    return ops.scatter(value, axis, index, layout.broadcast_to(new, index.shape), combine)
 
 
-def put(value: Value, axis: int, index: Value, new: Value, accumulate: bool = False) -> Value:
+def put(value: Value, axis: int, index: Value, new: Value, combine: Combine = None) -> Value:
     """The reverse of `take`."""
     new = layout.broadcast_to(new, layout.replaced(value.shape, axis, *index.shape))
     shape = layout.replaced(value.shape, axis, scalars.product(index.shape))
     index, new = layout.reshape(pointwise.cast(index, I32), [-1]), layout.reshape(new, shape)
-    return ops.index_update(value, axis, index, new, ops.add if accumulate else None)
+    return ops.index_update(value, axis, index, new, combine)
 
 
 def one_hot(index: Value, classes: Scalar) -> Value:

@@ -1,0 +1,1 @@
+"""Traces torch goldens on fake tensors. Only these modules import torch."""

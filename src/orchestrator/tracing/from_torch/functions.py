@@ -1,0 +1,195 @@
+"""The calls that we answer before torch does: sizes, subscripts and reads of elements."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch._subclasses.fake_tensor import FakeTensor
+from torch.overrides import TorchFunctionMode
+
+from orchestrator.tracing.from_torch.numbers import Numbers
+from orchestrator.tracing.from_torch.tensors import Tensors, dtype_of
+from orchestrator.tracing.symbols import Size, Symbol, example_of, size, to_scalar
+from orchestrator.tracing.tensors import creation, indexing, layout, pointwise
+from orchestrator.tracing.tensors.constants import constant_array
+from orchestrator.tracing.tensors.handle import Handle, slicing
+from orchestrator.tracing.trace import unsupported
+from pypto.graph import scalars
+from pypto.graph.dtypes import BOOL, DataType
+from pypto.graph.ir import Value
+
+_ARITHMETIC = ("add", "sub", "rsub", "mul", "div", "truediv", "rdiv", "pow", "rpow", "ipow")
+
+
+class Shape(tuple[Any, ...]):
+    """A `torch.Size` that can hold our symbols."""
+
+    def numel(self) -> Any:
+        return size(scalars.product(map(to_scalar, self)))
+
+
+class Functions(TorchFunctionMode):  # type: ignore[misc]
+    def __init__(self, numbers: Numbers, tensors: Tensors) -> None:
+        super().__init__()
+        self.numbers, self.tensors = numbers, tensors
+        self.python_numbers: set[int] = set()
+        """The tensors that stand for the results of `.item()`."""
+        tensor = torch.Tensor
+        self._answers: dict[Any, Callable[..., Any]] = {
+            tensor.shape.__get__: self._size,
+            tensor.size: self._size,
+            tensor.numel: self._count,
+            torch.numel: self._count,
+            tensor.__len__: lambda x: layout.static(self.tensors.value(x).shape[0], "this `len`"),
+            tensor.__getitem__: self._read,
+            tensor.__setitem__: self._write,
+            tensor.item: self.item,
+            tensor.tolist: self._tolist,
+            tensor.numpy: self._numpy,
+            tensor.__array__: self._numpy,
+            tensor.__format__: lambda *_: "tensor(...)",
+            tensor.data.__set__: self._set_data,
+        }
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function in self._answers:
+            return self._answers[function](*args, **(kwargs or {}))
+        return self.call(function, *args, **(kwargs or {}))
+
+    def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Calls torch with its own kind of symbols."""
+        is_arithmetic = getattr(function, "__name__", "").strip("_") in _ARITHMETIC
+        as_operand = is_arithmetic and any(
+            isinstance(arg, torch.Tensor) and arg.is_floating_point() for arg in args
+        )
+        args = self._for_torch(args, as_operand)
+        kwargs = {key: self._for_torch(value, as_operand) for key, value in kwargs.items()}
+        result = function(*args, **kwargs)
+        self.numbers.settle()
+        if isinstance(result, torch.Size):
+            return self._shape(map(to_scalar, map(self.numbers.from_torch, result)))
+        return self.numbers.from_torch(result)
+
+    def _for_torch(self, argument: Any, as_operand: bool = False) -> Any:
+        if type(argument) in (tuple, list, Shape):
+            items = [self._for_torch(item, as_operand) for item in argument]
+            return items if isinstance(argument, list) else tuple(items)
+        if isinstance(argument, slice):
+            return slice(*self._for_torch((argument.start, argument.stop, argument.step)))
+        if isinstance(argument, torch.Tensor) and not isinstance(argument, FakeTensor):
+            return self.tensors.wrap(self.tensors.handle(argument), argument.dtype)
+        return self.numbers.to_torch(argument, as_operand)
+
+    @staticmethod
+    def _shape(extents: Any) -> Any:
+        sizes = Shape(map(size, extents))
+        return sizes if any(isinstance(extent, Size) for extent in sizes) else torch.Size(sizes)
+
+    def _size(self, tensor: Any, dim: Any = None) -> Any:
+        is_real = not isinstance(tensor, FakeTensor)
+        shape = tensor.shape if is_real else self._shape(self.tensors.value(tensor).shape)
+        return shape if dim is None else shape[dim]
+
+    def _count(self, tensor: Any) -> Any:
+        return Shape(self._size(tensor)).numel()
+
+    def _set_data(self, tensor: Any, data: Any) -> None:
+        self.tensors.unrecorded(setattr, tensor, "data", data)
+        self.tensors.bind(tensor, self.tensors.handle(data))
+
+    def item(self, tensor: Any) -> Any:
+        """A rank-0 tensor promotes as a Python number does, so one can stand for the other."""
+        value = layout.reshape(self.tensors.value(tensor), ())
+        if (known := constant_array(value)) is not None:
+            return known.item()
+        number = self.tensors.wrap(Handle(pointwise.widened(value)))
+        self.python_numbers.add(id(number))
+        return number
+
+    def _tolist(self, tensor: Any) -> Any:
+        if (known := constant_array(self.tensors.value(tensor))) is not None:
+            return known.tolist()
+        return [self._tolist(row) for row in tensor] if tensor.ndim else self.item(tensor)
+
+    def _numpy(self, tensor: Any, *_: Any, **__: Any) -> Any:
+        if (known := constant_array(self.tensors.value(tensor))) is None:
+            raise unsupported("handing a tensor to NumPy inside a torch golden")
+        return known.astype(np.float64) if tensor.dtype == torch.float64 else known
+
+    def make_tensor(self, original: Any, data: Any, dtype: Any = None, **options: Any) -> Any:
+        """`torch.tensor`, which would fix the symbols in `data`."""
+        if isinstance(data, torch.Tensor):
+            return data.to(dtype or data.dtype, copy=original is torch.tensor)
+        if isinstance(data, list | tuple) and data and not _is_plain(data):
+            return torch.stack([self.make_tensor(original, item, dtype) for item in data])
+        if not isinstance(data, Symbol):
+            return original(data, dtype=dtype, **options)
+        dtype = dtype or original(example_of(data)).dtype
+        return self.tensors.wrap(Handle(creation.number(data, dtype_of(dtype))), dtype)
+
+    # Subscripts
+
+    def _read(self, tensor: Any, key: Any) -> Any:
+        if tensor.requires_grad:
+            return self.call(operator.getitem, tensor, key)
+        plain, advanced = self._split_key(key)
+        view = self.tensors.handle(tensor).view(slicing(plain))
+        if advanced:
+            return self.tensors.wrap(Handle(indexing.read(view.value, advanced)), tensor.dtype)
+        key = self._for_torch(tuple(map(_as_symbols, plain)))
+        fake = self.tensors.unrecorded(operator.getitem, self._for_torch(tensor), key)
+        return self.tensors.bind(fake, view)
+
+    def _write(self, tensor: Any, key: Any, new: Any) -> None:
+        if tensor.requires_grad or getattr(new, "requires_grad", False):
+            return self.call(operator.setitem, tensor, key, new)  # type: ignore[no-any-return]
+        plain, advanced = self._split_key(key)
+        handle, value = self.tensors.handle(tensor), self._value(new, dtype_of(tensor.dtype))
+        if advanced:
+            return handle.view(slicing(plain)).write(advanced, value)
+        return handle.write(plain, value)
+
+    def _value(self, operand: Any, dtype: DataType) -> Value:
+        if isinstance(operand, torch.Tensor):
+            return pointwise.cast(self.tensors.value(operand), dtype)
+        return creation.number(operand, dtype)
+
+    def _split_key(self, key: Any) -> tuple[list[indexing.Item], list[indexing.Item]]:
+        """Unlike NumPy, torch is done with the integers before it turns to the tensors."""
+        items = indexing.parse_key(key, self._index)
+        if not any(isinstance(item, Value) for item in items):
+            return items, []
+        plain: list[indexing.Item] = []
+        advanced: list[indexing.Item] = []
+        for item in items:
+            if isinstance(item, Value):
+                plain += [indexing.EVERYTHING] * (item.rank if item.dtype is BOOL else 1)
+                advanced.append(item)
+                continue
+            plain.append(item)
+            if item is None or item is ... or isinstance(item, slice):
+                advanced.append(... if item is ... else indexing.EVERYTHING)
+        return plain, advanced
+
+    def _index(self, item: Any) -> Value | None:
+        if isinstance(item, list | tuple | range | np.ndarray):
+            item = self.make_tensor(
+                torch.as_tensor, list(item) if isinstance(item, range) else item
+            )
+        return self.tensors.value(item) if isinstance(item, torch.Tensor) else None
+
+
+def _is_plain(data: Any) -> bool:
+    if isinstance(data, list | tuple):
+        return all(map(_is_plain, data))
+    return not isinstance(data, Symbol | torch.Tensor)
+
+
+def _as_symbols(item: Any) -> Any:
+    if isinstance(item, slice):
+        return slice(size(item.start), size(item.stop), item.step)
+    return size(item)

@@ -1,0 +1,208 @@
+"""Layers whose decompositions would merge dynamic axes, fix `eps` or print badly."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from orchestrator.tracing.from_torch.rules import reducing
+from orchestrator.tracing.from_torch.rules.registry import Arguments, rule
+from orchestrator.tracing.symbols import is_constant, size
+from orchestrator.tracing.tensors import contraction, creation, layout, lookup, reductions, windows
+from orchestrator.tracing.tensors.creation import number
+from orchestrator.tracing.tensors.pointwise import cast
+from pypto.graph import ops, scalars
+from pypto.graph.dtypes import BOOL, F32, I32
+from pypto.graph.ir import Value
+
+_NO_REDUCTION, _MEAN = 0, 1
+
+
+@rule("silu")
+def silu(x: Value) -> Value:
+    x = cast(x, F32)
+    return x * ops.sigmoid(x)
+
+
+@rule("gelu")
+def gelu(x: Value, approximate: str) -> Value:
+    x = cast(x, F32)
+    if approximate == "tanh":
+        return x * 0.5 * (ops.tanh((x + x * x * x * 0.044715) * math.sqrt(2 / math.pi)) + 1)
+    return x * 0.5 * (ops.erf(x * math.sqrt(0.5)) + 1)
+
+
+@rule("dropout", applies=lambda given: not given["train"] or given["p"] == 0)
+def dropout(x: Value) -> Value:
+    return x
+
+
+def _affine(x: Value, weight: Value | None, bias: Value | None) -> Value:
+    x = x * cast(weight, F32) if weight else x
+    return x + cast(bias, F32) if bias else x
+
+
+def _standardised(x: Value, axes: Sequence[int], eps: Any) -> list[Value]:
+    """With the mean and the reciprocal of the deviation."""
+    x = cast(x, F32)
+    mean = reductions.mean(x, axes, True)
+    scale = ops.rsqrt(reductions.variance(x, axes, True, None) + number(eps, F32))
+    return [(x - mean) * scale, mean, scale]
+
+
+@rule("layer_norm", "native_layer_norm")
+def layer_norm(x: Value, normalized_shape: Any, weight: Any, bias: Any, eps: Any) -> list[Value]:
+    unit, mean, scale = _standardised(x, range(-len(normalized_shape), 0), eps)
+    return [_affine(unit, weight, bias), mean, scale]
+
+
+@rule("rms_norm")
+def rms_norm(x: Value, normalized_shape: Any, weight: Value | None, eps: Any) -> Value:
+    x = cast(x, F32)
+    eps = torch.finfo(torch.float32).eps if eps is None else eps
+    square = reductions.mean(x * x, range(-len(normalized_shape), 0), True)
+    return _affine(x * ops.rsqrt(square + number(eps, F32)), weight, None)
+
+
+def _per_channel(x: Value, *vectors: Value | None) -> list[Any]:
+    return [vector and layout.along(cast(vector, F32), 1, x.rank) for vector in vectors]
+
+
+@rule("group_norm")
+def group_norm(x: Value, num_groups: int, weight: Any, bias: Any, eps: Any) -> Value:
+    groups = layout.reshape(x, layout.replaced(x.shape, 1, num_groups, -1))
+    unit = layout.reshape(_standardised(groups, range(2, groups.rank), eps)[0], x.shape)
+    return _affine(unit, *_per_channel(x, weight, bias))
+
+
+@rule("instance_norm", applies=lambda given: given["use_input_stats"] and not given["running_mean"])
+def instance_norm(x: Value, weight: Any, bias: Any, eps: Any) -> Value:
+    return _affine(_standardised(x, range(2, x.rank), eps)[0], *_per_channel(x, weight, bias))
+
+
+@rule("batch_norm", applies=lambda given: not (given["training"] and given["running_mean"]))
+def batch_norm(
+    x: Value, weight: Any, bias: Any, running_mean: Any, running_var: Any, training: bool, eps: Any
+) -> Value:
+    if training:
+        unit = _standardised(x, [0, *range(2, x.rank)], eps)[0]
+    else:
+        mean, variance = _per_channel(x, running_mean, running_var)
+        unit = (cast(x, F32) - mean) * ops.rsqrt(variance + number(eps, F32))
+    return _affine(unit, *_per_channel(x, weight, bias))
+
+
+@rule("scaled_dot_product_attention", applies=lambda given: given["dropout_p"] == 0)
+def attention(
+    query: Value, key: Value, value: Value, attn_mask: Any, is_causal: bool, scale: Any
+) -> Value:
+    if query.rank > 2 and key.shape[-3] not in (1, query.shape[-3]):
+        group = scalars.divide(query.shape[-3], key.shape[-3])
+        key, value = (layout.repeat_each(x, x.rank - 3, group) for x in (key, value))
+    keys = layout.permute(key, layout.swapped(key.rank, -1, -2))
+    scale = size(query.shape[-1]) ** -0.5 if scale is None else scale
+    scores = contraction.matmul(query, keys, wide=True) * number(scale, F32)
+    if is_causal:
+        visible = creation.diagonal_mask(query.shape[-2], key.shape[-2], 0, ops.le)
+        scores = ops.where(visible, scores, -math.inf)
+    if attn_mask is None:
+        return contraction.matmul(reductions.softmax(scores, -1), cast(value, F32))
+    if attn_mask.dtype is BOOL:
+        scores = ops.where(attn_mask, scores, -math.inf)
+    else:
+        scores = scores + cast(attn_mask, F32)
+    return contraction.matmul(reducing.safe_softmax(scores, -1), cast(value, F32))
+
+
+def _reduced_loss(losses: Value, weights: Value, reduction: int) -> Value:
+    if reduction == _NO_REDUCTION:
+        return losses
+    total = reductions.reduce(ops.sum, losses, None, False)
+    return total / reductions.reduce(ops.sum, weights, None, False) if reduction == _MEAN else total
+
+
+@rule("nll_loss", "nll_loss_nd", "nll_loss2d")
+def nll_loss(
+    x: Value, target: Value, weight: Any, reduction: int, ignore_index: Any, smoothing: Any = 0
+) -> Value:
+    x, axis, target = cast(x, F32), min(x.rank - 1, 1), cast(target, I32)
+    counts = ops.ne(target, number(ignore_index, I32))
+    weights = cast(counts, F32)
+    if weight:
+        x = x * layout.along(cast(weight, F32), axis, x.rank)
+        weights = ops.where(counts, lookup.take(cast(weight, F32), 0, target), 0)
+    losses = -layout.reshape(
+        lookup.take_along(x, axis, layout.unsqueeze(target, axis)), target.shape
+    )
+    if not is_constant(smoothing, 0):
+        spread = reductions.mean(x, [axis], False) * number(smoothing, F32)
+        losses = losses * number(1 - smoothing, F32) - spread
+    return _reduced_loss(ops.where(counts, losses, 0), weights, reduction)
+
+
+@rule("cross_entropy_loss")
+def cross_entropy(
+    x: Value, target: Value, weight: Any, reduction: int, ignore_index: Any, label_smoothing: Any
+) -> Value:
+    axis = min(x.rank - 1, 1)
+    x = reductions.log_softmax(x, axis)
+    if not target.dtype.is_float:
+        return nll_loss(x, target, weight, reduction, ignore_index, label_smoothing)
+    target = cast(target, F32)
+    if not is_constant(label_smoothing, 0):
+        even = number(label_smoothing / size(x.shape[axis]), F32)
+        target = target * number(1 - label_smoothing, F32) + even
+    x = x * layout.along(cast(weight, F32), axis, x.rank) if weight else x
+    losses = -reductions.reduce(ops.sum, x * target, [axis], False)
+    if reduction == _MEAN:
+        return reductions.mean(losses, None, False)
+    return _reduced_loss(losses, losses, reduction)
+
+
+@rule("convolution", applies=lambda given: not given["transposed"])
+def convolution(arguments: Arguments, weight: Value, bias: Any, groups: Any) -> Value:
+    x = arguments["input"]
+    window = _window(weight.shape[2:], arguments)
+    result = windows.convolve(x, weight, window, int(groups))
+    return result + layout.along(cast(bias, F32), 1, x.rank) if bias else result
+
+
+def _window(sizes: Any, arguments: Arguments) -> windows.Window:
+    def each(name: str, default: Any) -> list[int]:
+        given = [int(n) for n in arguments.get(name) or default]
+        return given * len(sizes) if len(given) == 1 else given
+
+    sizes = [int(size(extent)) for extent in sizes]
+    return windows.Window(sizes, each("stride", sizes), each("padding", [0]), each("dilation", [1]))
+
+
+def _pooling(rank: int) -> None:
+    def window(arguments: Arguments) -> tuple[Value, windows.Window]:
+        x, sizes = arguments["self"], arguments["kernel_size"]
+        return x, _window(sizes * rank if len(sizes) == 1 else sizes, arguments)
+
+    def highest(arguments: Arguments) -> Value:
+        return windows.pool(*window(arguments), ops.amax)
+
+    def average(arguments: Arguments, count_include_pad: bool, divisor_override: Any = 0) -> Value:
+        x, shape = window(arguments)
+        total = windows.pool(cast(x, F32), shape, ops.sum)
+        if divisor_override or count_include_pad:
+            return total / (divisor_override or math.prod(shape.sizes))
+        return total / windows.pool(ops.full(x.shape[-rank:], 1, F32), shape, ops.sum)
+
+    def adaptive(x: Value, output_size: Any) -> Value:
+        for axis, count in enumerate(output_size, x.rank - rank):
+            x = windows.adaptive_mean(cast(x, F32), axis, int(count))
+        return x
+
+    rule(f"max_pool{rank}d", applies=lambda given: not given["ceil_mode"])(highest)
+    rule(f"avg_pool{rank}d", applies=lambda given: not given["ceil_mode"])(average)
+    rule(f"adaptive_avg_pool{rank}d", f"_adaptive_avg_pool{rank}d")(adaptive)
+
+
+for _rank in (1, 2, 3):
+    _pooling(_rank)

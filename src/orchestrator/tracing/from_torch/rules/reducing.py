@@ -1,0 +1,136 @@
+"""Ops that work along axes: reductions, scans and sorting."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from orchestrator.tracing.from_torch.rules.registry import Arguments, rule
+from orchestrator.tracing.symbols import to_scalar
+from orchestrator.tracing.tensors import layout, pointwise, reductions
+from orchestrator.tracing.tensors.pointwise import cast
+from orchestrator.tracing.trace import current_trace
+from pypto.graph import ops, scalars
+from pypto.graph.dtypes import BOOL, DataType
+from pypto.graph.ir import Value
+
+
+def _axes(x: Value, dim: Any) -> list[int] | None:
+    """No axes means all of them, and a tensor of rank 0 has an axis 0."""
+    return ([dim] if isinstance(dim, int) else dim or None) if x.rank else None
+
+
+def _folding(op: ops.Reduction, dtype: DataType | None = None) -> Callable[..., Value]:
+    def fold(
+        x: Value, result: DataType, dim: Any = None, keepdim: bool = False, dims: Any = None
+    ) -> Value:
+        axes = _axes(x, dim) if dims is None else dims
+        return reductions.reduce(op, cast(x, dtype or result), axes, keepdim)
+
+    return fold
+
+
+rule("sum")(_folding(ops.sum))
+rule("prod")(_folding(ops.prod))
+rule("amax")(_folding(ops.amax))
+rule("amin")(_folding(ops.amin))
+rule("any")(_folding(ops.amax, BOOL))
+rule("all")(_folding(ops.amin, BOOL))
+
+
+def _extreme(name: str, op: ops.Reduction) -> None:
+    def position(x: Value, dim: int | None, keepdim: bool) -> Value:
+        return reductions.position_of(f"arg{name}", x, dim, keepdim)
+
+    def pick(
+        x: Value, result: DataType, other: Any = None, dim: Any = None, keepdim: bool = False
+    ) -> Value | list[Value]:
+        if other:
+            return pointwise.apply(op.combine.name, cast(x, result), cast(other, result))
+        best = reductions.reduce(op, x, _axes(x, dim), keepdim)
+        return best if dim is None else [best, position(x, dim, keepdim)]
+
+    rule(f"arg{name}")(position)
+    rule(name)(pick)
+
+
+_extreme("max", ops.amax)
+_extreme("min", ops.amin)
+
+
+@rule("mean")
+def mean(x: Value, dim: Any = None, keepdim: bool = False) -> Value:
+    return reductions.mean(pointwise.cast(x, DataType.DT_FP32), _axes(x, dim), keepdim)
+
+
+def _spread(is_root: bool, with_mean: bool) -> Callable[..., list[Value]]:
+    def compute(arguments: Arguments, dim: Any = None, keepdim: bool = False) -> list[Value]:
+        x, correction = next(iter(arguments.values())), arguments.get("correction")
+        correction = int(arguments.get("unbiased", True)) if correction is None else correction
+        axes = arguments.get("dims", _axes(x, dim))
+        variance = reductions.variance(x, axes, keepdim, correction)
+        return [ops.sqrt(variance) if is_root else variance, *[mean(x, axes, keepdim)] * with_mean]
+
+    return compute
+
+
+rule("var")(_spread(False, False))
+rule("std")(_spread(True, False))
+rule("var_mean")(_spread(False, True))
+rule("std_mean")(_spread(True, True))
+
+
+@rule("linalg_vector_norm", "norm")
+def norm(x: Value, ord: Any = None, p: Any = None, dim: Any = None, keepdim: bool = False) -> Value:
+    order = next((order for order in (ord, p) if order is not None), 2)
+    return reductions.norm(x, float(order), _axes(x, dim), keepdim)
+
+
+@rule("softmax", "_softmax", "special_softmax")
+def softmax(x: Value, dim: int, result: DataType) -> Value:
+    return reductions.softmax(cast(x, result), dim)
+
+
+@rule("_safe_softmax")
+def safe_softmax(x: Value, dim: int) -> Value:
+    """A row that is wholly masked gives zeros."""
+    x = pointwise.widened(x)
+    is_masked = ops.eq(reductions.reduce(ops.amax, x, [dim], True), -float("inf"))
+    return ops.where(is_masked, 0, reductions.softmax(x, dim))
+
+
+@rule("log_softmax", "_log_softmax", "special_log_softmax")
+def log_softmax(x: Value, dim: int, result: DataType) -> Value:
+    return reductions.log_softmax(cast(x, result), dim)
+
+
+@rule("logsumexp")
+def log_sum_exp(x: Value, dim: Any, keepdim: bool) -> Value:
+    return reductions.log_sum_exp(x, _axes(x, dim), keepdim)
+
+
+@rule("cumsum")
+def cumsum(x: Value, dim: int, result: DataType) -> Value:
+    return ops.cumsum(cast(x, result), dim)
+
+
+@rule("cumprod")
+def cumprod(x: Value, dim: int, result: DataType) -> Value:
+    return ops.cumprod(cast(x, result), dim)
+
+
+@rule("sort")
+def sort(x: Value, dim: int, descending: bool) -> list[Value]:
+    return list(ops.sort(x, dim, descending))
+
+
+@rule("argsort")
+def argsort(x: Value, dim: int, descending: bool) -> Value:
+    return ops.argsort(x, dim, descending)
+
+
+@rule("topk")
+def topk(x: Value, k: Any, dim: int, largest: bool) -> list[Value]:
+    extent = x.shape[layout.normalise_axis(dim, x.rank)]
+    current_trace().decide(scalars.greater_equal(extent, to_scalar(k)), True)
+    return list(ops.topk(x, to_scalar(k), dim, largest))

@@ -1,0 +1,118 @@
+"""Ops that read or write at given positions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from orchestrator.tracing.from_torch.rules.registry import rule
+from orchestrator.tracing.from_torch.rules.shaping import span_key
+from orchestrator.tracing.symbols import is_constant, to_scalar
+from orchestrator.tracing.tensors import indexing, layout, lookup, pointwise
+from orchestrator.tracing.tensors.creation import number
+from orchestrator.tracing.tensors.layout import normalise_axis
+from orchestrator.tracing.trace import data_dependent
+from pypto.graph import ops
+from pypto.graph.dtypes import I32
+from pypto.graph.ir import Value
+
+_COMBINERS = {None: None, "add": ops.add, "sum": ops.add, "multiply": ops.mul, "prod": ops.mul}
+
+
+def _key(indices: list[Value | None]) -> list[indexing.Item]:
+    return [index or indexing.EVERYTHING for index in indices]
+
+
+@rule("index", "_unsafe_index")
+def index(x: Value, indices: list[Value | None]) -> Value:
+    return indexing.read(x, _key(indices))
+
+
+@rule("index_put", "_unsafe_index_put", "_index_put_impl")
+def index_put(x: Value, indices: list[Value | None], values: Value, accumulate: bool) -> Value:
+    return indexing.write(x, _key(indices), pointwise.cast(values, x.dtype), accumulate)
+
+
+@rule("index_select")
+def index_select(x: Value, dim: int, index: Value) -> Value:
+    return lookup.take(x, normalise_axis(dim, x.rank), layout.reshape(index, [-1]))
+
+
+@rule("embedding")
+def embedding(weight: Value, indices: Value) -> Value:
+    return lookup.take(weight, 0, indices)
+
+
+@rule("gather")
+def gather(x: Value, dim: int, index: Value) -> Value:
+    return lookup.take_along(x, normalise_axis(dim, x.rank), index)
+
+
+@rule("take_along_dim")
+def take_along_dim(x: Value, indices: Value, dim: int | None) -> Value:
+    if dim is None:
+        x, indices = layout.reshape(x, [-1]), layout.reshape(indices, [-1])
+    axis = normalise_axis(dim or 0, x.rank)
+    x, indices = lookup.aligned(x, axis, indices)
+    return lookup.take_along(x, axis, indices)
+
+
+@rule("one_hot")
+def one_hot(x: Value, num_classes: Any) -> Value:
+    if to_scalar(num_classes) == -1:
+        raise data_dependent("the shape of one_hot", "Give it `num_classes`")
+    return lookup.one_hot(x, to_scalar(num_classes))
+
+
+def _source(x: Value, index: Value, src: Value | None, value: Any) -> Value:
+    return layout.box(src, [0] * src.rank, index.shape) if src else number(value, x.dtype)
+
+
+@rule("scatter")
+def scatter(
+    x: Value, dim: int, index: Value, src: Value | None = None, value: Any = 0, reduce: Any = None
+) -> Value:
+    new = _source(x, index, src, value)
+    return lookup.put_along(x, normalise_axis(dim, x.rank), index, new, _COMBINERS[reduce])
+
+
+@rule("scatter_add")
+def scatter_add(x: Value, dim: int, index: Value, src: Value) -> Value:
+    return scatter(x, dim, index, src, reduce="add")
+
+
+@rule("scatter_reduce", applies=lambda given: given["reduce"] in ("sum", "prod", "mean"))
+def scatter_reduce(
+    x: Value, dim: int, index: Value, src: Value, reduce: str, include_self: bool
+) -> Value:
+    start = x if include_self else scatter(x, dim, index, value=int(reduce == "prod"))
+    if reduce != "mean":
+        return scatter(start, dim, index, src, reduce=reduce)
+    counts = ops.full(x.shape, int(include_self), I32)
+    counts = ops.maximum(scatter(counts, dim, index, value=1, reduce="add"), 1)
+    divide = ops.div if x.dtype.is_float else ops.floor_div
+    return divide(scatter_add(start, dim, index, src), pointwise.cast(counts, x.dtype))
+
+
+@rule("index_add")
+def index_add(x: Value, dim: int, index: Value, source: Value, alpha: Any) -> Value:
+    if not is_constant(alpha, 1):
+        source = source * number(alpha, source.dtype)
+    return lookup.put(x, normalise_axis(dim, x.rank), layout.reshape(index, [-1]), source, ops.add)
+
+
+@rule("index_copy", "index_fill")
+def index_copy(x: Value, dim: int, index: Value, source: Any = None, value: Any = None) -> Value:
+    axis = normalise_axis(dim, x.rank)
+    index = lookup.wrapped(layout.reshape(index, [-1]), x.shape[axis])
+    return lookup.put(x, axis, index, number(source or value, x.dtype))
+
+
+@rule("slice_scatter")
+def slice_scatter(x: Value, src: Value, dim: int, start: Any, end: Any, step: Any) -> Value:
+    return indexing.write(x, span_key(x, dim, start, end, step), pointwise.cast(src, x.dtype))
+
+
+@rule("select_scatter")
+def select_scatter(x: Value, src: Value, dim: int, index: Any) -> Value:
+    key = indexing.on_axis(normalise_axis(dim, x.rank), to_scalar(index))
+    return indexing.write(x, key, pointwise.cast(src, x.dtype))

@@ -1,0 +1,119 @@
+"""Calls a torch golden on fake tensors."""
+
+from __future__ import annotations
+
+import functools
+import logging
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch._dispatch.python import enable_python_dispatcher
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
+
+from orchestrator.tracing.from_torch.dispatch import Recorder
+from orchestrator.tracing.from_torch.functions import Functions, Shape
+from orchestrator.tracing.from_torch.numbers import Numbers
+from orchestrator.tracing.from_torch.tensors import Tensors
+from orchestrator.tracing.goldens.golden import Golden
+from orchestrator.tracing.goldens.observer import observing
+from orchestrator.tracing.python_calls import TracingObserver
+from orchestrator.tracing.symbols import HostNumber, Size, example_of
+from orchestrator.tracing.tensors.constants import constant_array
+from orchestrator.tracing.tensors.handle import Handle
+from orchestrator.tracing.trace import Result, current_trace
+
+_AUTOGRAD = re.compile(r"\.backward\(|autograd|requires_grad|torch\.func\b")
+_TORCH_NAMES = {"min": "minimum", "max": "maximum", "fabs": "abs"}
+
+# Torch logs a traceback for each error that we go on to report at the golden's line.
+logging.getLogger("torch._subclasses.fake_tensor").setLevel(logging.CRITICAL)
+
+
+def trace_torch(golden: Golden, arguments: Mapping[str, Any]) -> tuple[list[Result], bool]:
+    """Tensors are given as handles. Gives the results, and whether they came as a tuple."""
+    numbers = Numbers()
+    tensors = Tensors(numbers)
+    functions = Functions(numbers, tensors)
+    # Without autograd, ops such as `linear` reach us whole instead of as views and `mm`.
+    differentiates = any(map(_AUTOGRAD.search, golden.importer.sources.values()))
+    with (
+        torch.inference_mode(not differentiates),
+        FakeTensorMode(shape_env=numbers.shape_env, allow_non_fake_inputs=True),
+        enable_python_dispatcher(),
+        Recorder(numbers, tensors),
+    ):
+        given = {
+            key: tensors.wrap(x) if isinstance(x, Handle) else x for key, x in arguments.items()
+        }
+        with functions, observing(_TorchObserver(functions)):
+            returned = golden.call(given)
+        numbers.settle()
+        fakes = [functions.make_tensor(torch.as_tensor, x) for x in golden.results(returned)]
+        results = [Result(tensors.value(fake), fake.dtype == torch.float64) for fake in fakes]
+    return results, isinstance(returned, tuple | list)
+
+
+class _TorchObserver(TracingObserver):
+    def __init__(self, functions: Functions) -> None:
+        super().__init__()
+        self.functions, self.tensors = functions, functions.tensors
+        self.replacements |= {
+            torch.Size: Shape,
+            **{
+                f: functools.partial(functions.make_tensor, f)
+                for f in (torch.tensor, torch.as_tensor)
+            },
+        }
+
+    def is_tensor(self, value: Any) -> bool:
+        return isinstance(value, FakeTensor)
+
+    def is_known(self, tensor: Any) -> bool:
+        return constant_array(self.tensors.value(tensor)) is not None
+
+    def elementwise(self, name: str, *operands: Any) -> Any:
+        if name in ("int", "float"):
+            return (operands[0].long() if name == "int" else operands[0].float()).item()
+        tensors = [self.functions.make_tensor(torch.as_tensor, x) for x in operands]
+        result = getattr(torch, _TORCH_NAMES.get(name, name))(*tensors)
+        return result if name in ("min", "max") else result.item()
+
+    def callee(self, function: Any) -> Any:
+        replacement = super().callee(function)
+        if replacement is not function or not _belongs_to_torch(function):
+            return replacement
+        if isinstance(function, type):
+            return functools.partial(_construct, function)
+        if getattr(function, "__name__", "") in ("size", "numel"):
+            return function
+        return functools.partial(self.functions.call, function)
+
+    def bound(self, name: str, value: Any) -> None:
+        if self.is_tensor(value):
+            if id(value) not in self.functions.python_numbers:
+                current_trace().bind(name, self.tensors.value(value))
+        elif isinstance(example_of(value), torch.Tensor | np.ndarray | np.generic):
+            current_trace().bind_constant(name)
+
+    def _is_instance(self, value: Any, kinds: Any) -> bool:
+        return super()._is_instance(torch.Size() if isinstance(value, Shape) else value, kinds)
+
+
+def _belongs_to_torch(function: Any) -> bool:
+    if isinstance(getattr(function, "__self__", None), torch.Tensor):
+        return True
+    is_plain = isinstance(function, type) or hasattr(function, "__name__")
+    return is_plain and str(getattr(function, "__module__", "")).partition(".")[0] == "torch"
+
+
+def _construct(kind: type, /, *args: Any, **kwargs: Any) -> Any:
+    """A layer keeps its floats for later, and needs its integers now."""
+
+    def prepared(value: Any) -> Any:
+        is_integer = isinstance(value, Size | HostNumber) and isinstance(value.example, int)
+        return int(value) if is_integer else value
+
+    return kind(*map(prepared, args), **{key: prepared(value) for key, value in kwargs.items()})
