@@ -5,6 +5,8 @@ import numpy as np
 from pypto.frontend.arguments import as_array
 from pypto.graph.evaluate import evaluate_graph
 
+CHIPS = ("Ascend910B2", "Ascend950PR_9599")
+
 
 def evaluate(kernel, *args, **kwargs):
     """Calls `kernel` on the graph evaluator in place of the CPU model. Returns the graph."""

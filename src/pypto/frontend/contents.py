@@ -177,8 +177,8 @@ class Merged(Computed):
 class Reshaped(Contents):
     """Another shape on the same elements."""
 
-    def __init__(self, base: Contents, shape: ir.Shape) -> None:
-        super().__init__(shape, base.dtype, shape)
+    def __init__(self, base: Contents, shape: ir.Shape, valid: ir.Shape | None = None) -> None:
+        super().__init__(shape, base.dtype, valid or shape)
         self.base: Contents = base.base if isinstance(base, Reshaped) else base
         self.is_parameter = base.is_parameter
 

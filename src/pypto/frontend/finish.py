@@ -32,12 +32,17 @@ Path: TypeAlias = tuple[tuple[ir.Block, ir.Statement], ...]
 def finish_block(capture: Capture) -> ir.Block:
     body = capture.body
     _dissolve_anchors(body)
-    births = {
-        place: {id(scope.block) for scope in birth.chain()}
-        for place, birth in capture.births.items()
-    }
-    liveness = Liveness(body, capture.homes, births)
+    liveness = Liveness(body, capture)
+    written = set(map(place_written, ir.walk(body)))
     _keep(body, _needed(body, liveness))
+    for statement in ir.walk(body):
+        place = place_read(statement)
+        if isinstance(place, ir.Storage) and not place.is_argument and place not in written:
+            raise FeError(
+                f"{place.name} is read here, but nothing is ever written to it; pypto.tensor only "
+                "sets room aside, so use pypto.zeros to start from zero",
+                getattr(statement, "location", None),
+            )
     _declare(body, liveness)
     return body
 
@@ -100,9 +105,6 @@ def _declare(body: ir.Block, liveness: Liveness) -> None:
             depth += 1
         block, first = paths[0][depth]
         if isinstance(place, ir.Storage):
-            location = getattr(accesses[0], "location", None)
-            if not any(map(place_written, accesses)):
-                raise FeError(f"{place.name} is read here, but nothing was written to it", location)
-            block.insert(block.index(first), ir.Declare(place, location))
+            block.insert(block.index(first), ir.Declare(place, getattr(first, "location", None)))
         elif not isinstance(first, ir.SetCell):
             block.insert(block.index(first), ir.SetCell(place, 0))

@@ -7,10 +7,11 @@ is known not to come from further out.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from pypto.frontend.capture import Capture
 from pypto.graph import ir, scalars
 from pypto.graph.scalars import Expr, Scalar, Var
 
@@ -106,13 +107,10 @@ def _surviving(accesses: dict[ir.Statement, Guard], cut: Guard | None) -> dict[i
 
 
 class Liveness:
-    """`homes` are replaced whole by any store. `births` gives the blocks round each place's birth,
-    by id: nothing that it holds outlives a trip through one of those."""
+    """Nothing that a place holds outlives a trip through a loop in which it was born."""
 
-    def __init__(
-        self, body: ir.Block, homes: Set[ir.Storage], births: Mapping[Place, Set[int]]
-    ) -> None:
-        self._homes, self._births = homes, births
+    def __init__(self, body: ir.Block, capture: Capture) -> None:
+        self._homes, self._births = capture.homes, capture.births
         self.sources: dict[ir.Statement, set[ir.Statement]] = defaultdict(set)
         self.carried_by: dict[ir.Statement, set[ir.Loop]] = defaultdict(set)
         self._block(body, {})
@@ -178,9 +176,9 @@ class Liveness:
         def trip(index: Scalar) -> _Effects:
             effects = self._block(loop.body, {**trips, loop.index: index})
             effects.replaced = {p: g for p, g in effects.replaced.items() if steady(g) == g}
-            born = [p for p in effects.reads if id(loop.body) in self._births[p]]
-            for place in born:
-                del effects.reads[place]
+            for place in list(effects.reads):
+                if any(scope.block is loop.body for scope in self._births[place].chain()):
+                    del effects.reads[place]
             return effects.mapped(steady)
 
         first = later = trip(0)

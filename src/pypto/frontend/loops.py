@@ -7,15 +7,18 @@ assumed at its top agrees with what is found at its end.
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from pypto.error import FeError
+from pypto.error import FeError, PyptoWarning
 from pypto.frontend import merging
 from pypto.frontend.capture import Capture, Scope, current_capture
+from pypto.frontend.contents import InMemory, Merged
+from pypto.frontend.liveness import Liveness, place_read
 from pypto.frontend.merging import ConflictForm, Form, ScalarForm, TensorForm
-from pypto.frontend.options import settings
+from pypto.frontend.options import nearest, settings
 from pypto.frontend.paths import each_path
 from pypto.frontend.slots import UNBOUND, Slot, State, Watch
 from pypto.frontend.symbolic import SymbolicScalar, SymInt, to_scalar
@@ -23,6 +26,7 @@ from pypto.graph import ir, scalars
 from pypto.graph.scalars import Expr, Scalar, Var
 
 _MOST_PASSES = 32
+_HINTS = ("name", "idx_name", "unroll_list", "submit_before_loop", "parallel")
 
 
 class LoopIndex(SymbolicScalar):
@@ -54,7 +58,17 @@ def _trips(bounds: tuple[SymInt, ...]) -> Scalar:
 
 def loop(*bounds: SymInt, **hints: Any) -> Iterator[SymbolicScalar]:
     """Like `range`, but runs on the chip. The keywords are hints, and none changes a result."""
-    (start, step), trips = _bounds(bounds), _trips(bounds)
+    _check_hints(hints)
+    return _loop(*_bounds(bounds), _trips(bounds))
+
+
+def _check_hints(hints: Mapping[str, Any]) -> None:
+    for key in hints.keys() - _HINTS:
+        message = f"a loop has no option {key!r}, so it is ignored; {nearest(key, _HINTS)}"
+        warnings.warn(message, PyptoWarning, stacklevel=3)
+
+
+def _loop(start: Scalar, step: Scalar, trips: Scalar) -> Iterator[SymbolicScalar]:
     for trip in _repeat(current_capture(), trips):
         last = scalars.greater_equal(trip + 1, trips)
         yield LoopIndex(start + trip * step, trip, scalars.equal(trip, 0), last)
@@ -64,18 +78,20 @@ def loop_unroll(
     *bounds: SymInt, unroll_list: Iterable[int] | None = None, **hints: Any
 ) -> Iterator[tuple[SymbolicScalar, int]]:
     """Covers the range with the longest strides that fit, yielding each one's start and length."""
+    _check_hints(hints)
     start, step = _bounds(bounds)
     factors = sorted({1, *map(operator.index, unroll_list or ())}, reverse=True)
     if factors[-1] < 1 or isinstance(step, Expr):
         raise FeError(f"loop_unroll needs a constant step and positive factors, got {factors}")
     total = scalars.maximum(_trips(bounds), 0)
-    left = total
+    left, taken = total, []
     for factor in factors:
         for trip in _repeat(current_capture(), scalars.divide(left, factor)):
             done = total - left + trip * factor
             first, last = scalars.equal(done, 0), scalars.greater_equal(done + factor, total)
             yield LoopIndex(start + done * step, trip, first, last), factor * step
-        left = scalars.modulo(left, factor)
+        taken.append(factor)
+        left = scalars.modulo(left if any(f % factor for f in taken) else total, factor)
 
 
 def _index(function: str, index: object) -> LoopIndex:
@@ -115,7 +131,8 @@ def _repeat(capture: Capture, trips: Scalar) -> Iterator[Scalar]:
             settings.set(ambient)
             yield counter
         capture.require_scope(body)
-        if carries.settle() and not body.stale:
+        statement = ir.Loop(counter, scalars.maximum(trips, 0), body.block, location)
+        if carries.settle(statement) and not body.stale:
             break
         carries.watch.rewind()
     else:
@@ -127,7 +144,7 @@ def _repeat(capture: Capture, trips: Scalar) -> Iterator[Scalar]:
     final = carries.send_round()
     capture.switch(outer)
     carries.send_in()
-    capture.add(ir.Loop(counter, scalars.maximum(trips, 0), body.block, location))
+    capture.add(statement)
     body.exit = capture.anchor()
     carries.leave(final, certain=scalars.at_least(trips, 1))
 
@@ -147,10 +164,11 @@ class _Carries:
             form = None if slot in self.aliases else form
             merging.receive(slot, form, self.location, otherwise=self.watch.before[slot].value)
 
-    def settle(self) -> bool:
+    def settle(self, loop: ir.Loop) -> bool:
         """Widens the assumptions to cover the end of the body. True if they already did."""
         changes = self.watch.changes()
         slots = [s for s in self.forms | changes if self.watch.before[s].value is not UNBOUND]
+        slots = [slot for slot in slots if slot in self.forms or not self._is_scratch(slot, loop)]
         ends = {slot: merging.describe(slot.get()) for slot in slots}
         aliases = {
             slot
@@ -170,6 +188,27 @@ class _Carries:
         settled = (forms, aliases) == (self.forms, self.aliases)
         self.forms, self.aliases = forms, aliases
         return settled
+
+    def _is_scratch(self, slot: Slot, loop: ir.Loop) -> bool:
+        """Whether a tensor comes in unwritten and no trip sees what an earlier one left in it.
+
+        Carrying one would be harmless, were it not that its valid shape may need a cell.
+        """
+        start, end = map(merging.contents_of, (self.watch.before[slot].value, slot.get()))
+        if not isinstance(start, InMemory) or not isinstance(end, Merged):
+            return False
+        form = merging.describe(end)
+        if not start.holds_nothing() or form == merging.seen_from(self.outer, form):
+            return False
+        liveness, inner = Liveness([loop], self.capture), list(ir.walk(loop.body))
+        used = {end.value, *(value for user in inner for value in ir.operands_of(user))}
+        reads = [s for s in inner if s in used or isinstance(s, ir.ReadElement)]
+        homes = {home.storage for home in slot.homes.values()}
+        return not any(
+            place_read(read) is start.buffer.storage
+            or (place_read(read) in homes and loop in liveness.carried_by[read])
+            for read in reads
+        )
 
     def _send(self) -> None:
         for slot, form in self.forms.items():

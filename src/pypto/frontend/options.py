@@ -37,6 +37,15 @@ KEYS = {
     }.items()
 }
 
+# Tuning keys are dropped in silence. These ask for something that the user would go on to miss.
+_REPLACED = {
+    "compile_stage": "call kernel.get_kernel_source(...) to compile without running",
+    "soc_version": "set PYPTO_PLATFORM to choose the chip",
+    "dump_pass_graph": "set PYPTO_DUMP_PATH to keep each level",
+    "enable_pass_verify": "the model always checks, and pass_verify_print always prints",
+    "runtime_debug_mode": "use `with pypto.profile()` for a time estimate",
+}
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -103,15 +112,22 @@ def set_semantic_label(label: str) -> None:
 
 
 def check_keys(group: str, values: Options, stacklevel: int) -> None:
-    """Warns of keys that the group does not have."""
-    for key in values or ():
-        if key in KEYS[group]:
+    """Warns of keys that the group does not have, and of requests that we do not carry out."""
+    for key, value in (values or {}).items():
+        homes = [other for other in KEYS if key in KEYS[other]]
+        if group not in homes:
+            advice = f"it belongs in {homes[0]}_options" if homes else nearest(key, KEYS[group])
+            message = f"{group}_options has no {key!r}, so it is ignored; {advice}"
+        elif key in _REPLACED and getattr(value, "value", value):
+            message = f"{key} has no effect; {_REPLACED[key]}"
+        else:
             continue
-        homes = [f"it belongs in {other}_options" for other in KEYS if key in KEYS[other]]
-        close = [f"did you mean {k!r}?" for k in difflib.get_close_matches(str(key), KEYS[group])]
-        advice = (*homes, *close, f"known keys are {', '.join(KEYS[group])}")[0]
-        message = f"{group}_options has no {key!r}, so it is ignored; {advice}"
         warnings.warn(message, PyptoWarning, stacklevel=stacklevel + 1)
+
+
+def nearest(key: object, known: Sequence[str]) -> str:
+    close = difflib.get_close_matches(str(key), known)
+    return f"did you mean {close[0]!r}?" if close else f"known keys are {', '.join(known)}"
 
 
 def update_group(group: str, values: Options) -> None:

@@ -103,7 +103,7 @@ def scatter_update(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tenso
     places, rows = flattened(places), flattened(rows, kept=1)
     capture = current_capture()
     capture.add(ir.StoreRows(rows, places, buffer, capture.location))
-    return Tensor.of(Reshaped(target, target.shape))
+    return Tensor.of(Reshaped(target, target.shape, target.valid))
 
 
 def _whole_cache(op: str, cache: Tensor) -> ir.Value:

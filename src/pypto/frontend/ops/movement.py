@@ -109,10 +109,17 @@ def _check_fits(value: ir.Value, buffer: ir.Buffer, offsets: ir.Shape) -> None:
 def write_whole(target: Contents, source: Contents) -> None:
     """Moves `source` into a parameter. One of as many elements may have another shape."""
     value, buffer = source.read(), target.memory()
-    if scalars.product(value.shape) == scalars.product(buffer.shape):
+    spare = scalars.product(buffer.shape) - scalars.product(value.shape)
+    if spare == 0 or (isinstance(spare, Expr) and value.rank != len(buffer.shape)):
         buffer = replace(buffer, shape=value.shape)
+    if source.is_parameter and _same_rows(source.memory_to_read(), buffer):
+        return  # two parameters for one array, as models pass their caches
     _check_fits(value, buffer, (0,) * value.rank)
     current_capture().store(value, buffer)
+
+
+def _same_rows(a: ir.Buffer, b: ir.Buffer) -> bool:
+    return replace(a, shape=a.shape[1:]) == replace(b, shape=b.shape[1:])
 
 
 def _without_wildcard(shape: ir.Shape, count: Scalar) -> ir.Shape:

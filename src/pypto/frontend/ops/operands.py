@@ -11,6 +11,7 @@ import numpy as np
 from pypto.error import FeError
 from pypto.frontend.capture import current_capture
 from pypto.frontend.contents import Contents
+from pypto.frontend.merging import Conflict
 from pypto.frontend.symbolic import Element, SymbolicScalar, is_scalar, to_scalar
 from pypto.frontend.tensor import Tensor
 from pypto.graph import ir, ops, scalars
@@ -24,10 +25,16 @@ BLOCKING_ADVICE = (
 )
 
 
+def _refuse_conflict(operand: object) -> None:
+    if isinstance(operand, Conflict):
+        operand.refuse()
+
+
 def contents_of(op: str, tensor: object) -> Contents:
     current_capture()
     if not isinstance(tensor, Tensor):
-        raise FeError(f"{op} takes a pypto tensor, not {type(tensor).__name__} {tensor!r:.60}")
+        _refuse_conflict(tensor)
+        raise FeError(f"{op} takes a pypto tensor, not a {type(tensor).__name__}")
     return tensor.contents
 
 
@@ -56,13 +63,13 @@ def number_of(op: str, number: Any) -> Number:
         return int(number)
     if isinstance(number, Real):
         return float(number)
-    raise FeError(f"{op} takes tensors and numbers, not {type(number).__name__} {number!r:.60}")
+    _refuse_conflict(number)
+    raise FeError(f"{op} takes tensors and numbers, not a {type(number).__name__}")
 
 
 def operands_of(op: str, operands: Sequence[Any]) -> list[ir.Operand]:
-    found = [value_of(op, x) if isinstance(x, Tensor) else number_of(op, x) for x in operands]
     current_capture()
-    return found
+    return [value_of(op, x) if isinstance(x, Tensor) else number_of(op, x) for x in operands]
 
 
 def flattened(value: ir.Value, kept: int = 0) -> ir.Value:

@@ -7,6 +7,7 @@ from typing import Any
 from pypto.error import FeError
 from pypto.frontend.capture import current_capture
 from pypto.frontend.contents import Contents
+from pypto.frontend.liveness import place_written
 from pypto.frontend.ops import indexed, movement
 from pypto.frontend.ops.operands import BLOCKING_ADVICE, contents_of, value_of
 from pypto.frontend.symbolic import SymbolicScalar, is_scalar, to_scalar
@@ -97,6 +98,13 @@ def _element(source: Contents, indices: ir.Shape) -> SymbolicScalar:
     capture, buffer = current_capture(), source.source()
     if isinstance(buffer, ir.Value):
         buffer = source.memory_to_read()
+    # A repeated read gives the same variable, so that `x[at[i] : at[i] + 8]` has a known length.
+    for earlier in reversed(capture.block if buffer.storage.is_argument else []):
+        if isinstance(earlier, ir.ReadElement):
+            if (earlier.buffer, earlier.indices) == (buffer, indices):
+                return SymbolicScalar(earlier.variable)
+        elif any(map(place_written, ir.walk([earlier]))):
+            break
     return SymbolicScalar(capture.own(capture.read_element(buffer, indices)))
 
 
