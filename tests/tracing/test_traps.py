@@ -5,6 +5,7 @@ import pytest
 from tracing.golden_kit import FIRST_LINE, Case
 
 from orchestrator.tracing import evaluate_computation, guards_hold, run_golden, trace_golden
+from orchestrator.tracing.trace import ancestors
 from pypto.error import FeError
 from pypto.graph.scalars import Var
 
@@ -104,6 +105,8 @@ def test_a_dynamic_axis_cannot_meet_another_extent(case, body):
         ("x[:16]", 16, 15),
         ("x * 2 if len(x) > 2048 else x", 2048, 2049),
         ("x.squeeze()", 2, 1),
+        ("x.reshape(-1, 4, 8).cumsum(1).reshape(-1, 8) + x", 12, 13),
+        ("x.T.reshape(8, len(x) // 4, 4).sum(2)", 12, 13),
         ("assert x.shape[0] % 3 == 0\nreturn x", 6, 7),
         ("if x.shape[0] < 600:\n    raise ValueError\nreturn x", 600, 599),
     ],
@@ -174,6 +177,34 @@ def test_a_test_on_a_float_is_a_guard(case):
 def test_shapes_and_branches_cannot_follow_data(case, body):
     number, cause = refusal(case("x: f32[B, 8], ids: i32[B]", body))
     assert number == 1 and "depends on the values" in cause
+
+
+def test_a_selection_may_be_reduced_or_written_back(case):
+    body = """
+        out, positive, rows = xp.zeros_like(x), x > 0, ids != 1
+        out[positive] = 1 / (1 + xp.exp(-x[positive]))
+        out[~positive] += x[~positive] * 2
+        kept = x[rows]
+        picked = kept[xp.arange(len(kept)), ids[rows]]
+        return out, x[positive].mean(), x[~positive].max(), kept.sum(0), (picked * 2).mean()"""
+    case("x: f32[B, 8], ids: i64[B]", body).check({"B": 9})
+
+
+@pytest.mark.parametrize(
+    "body", ["x[m].cumsum(0).sum()", "x * len(x[m])", "x[m][0]", "(x[m] * x[~m]).sum()"]
+)
+def test_any_other_use_of_a_selection_is_refused(case, body):
+    assert refusal(case("x: f32[B], m: bool[B]", body))[0] == 1
+
+
+def test_positions_and_counts_are_int32_only_where_they_fit(case):
+    body = """
+        at = xp.arange(x.shape[1])
+        near = abs(at[:, None] - at[None]) < 2
+        return near, (x > 0).sum(1) / 2, at * 3_000_000_000, (ids + at * 0) * 2**30 * 4"""
+    computation = case("x: f32[B, N], ids: i32[N]", body).check()
+    wide = [{v.dtype.value for v in ancestors([x])} & {"int64"} for x in computation.outputs]
+    assert [bool(dtypes) for dtypes in wide] == [False, False, True, True]
 
 
 def test_checks_of_data_are_left_out_with_a_note(case):

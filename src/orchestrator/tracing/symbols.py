@@ -215,6 +215,7 @@ def on_host(template: str, function: Callable[..., Any], *operands: Any) -> Any:
     source = _tidy(template.format(*(f"({_source_of(x)})" for x in operands)))
     parameters = frozenset[str]().union(*(number.parameters for number in numbers))
     axes = scalars.variables_of(*extents).union(*(number.axes for number in numbers))
+    current_trace().require_known(axes)
     return HostNumber(source, example, parameters, axes)
 
 

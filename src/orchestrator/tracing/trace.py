@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar, cast
 
 from orchestrator.computation import Guard, HostGuard, HostScalar, TensorType
@@ -33,6 +33,7 @@ def error(message: str) -> FeError:
 
 
 def frozen_axis(extent: Scalar, use: str) -> FeError:
+    current_trace().require_known(scalars.variables_of(extent))
     names = ", ".join(sorted(axis.name for axis in scalars.variables_of(extent)))
     return error(
         f"{use} would fix the dynamic axis {names} to one size. Write it as operations on whole "
@@ -73,6 +74,17 @@ class Result:
 
 
 @dataclass(frozen=True)
+class Selection:
+    """The rows that a mask keeps."""
+
+    count: Var
+    mask: Value
+    refusal: FeError
+    sources: dict[Value, Value] = field(default_factory=dict)
+    """For each tensor that stands for selected rows, all the rows."""
+
+
+@dataclass(frozen=True)
 class _Assumption:
     guard: HostGuard
     parameters: frozenset[str]
@@ -90,6 +102,8 @@ class Trace(Builder):
         self.guards: dict[Scalar, Guard] = {}
         self.pinned: set[str] = set()
         self.notes: dict[str, str] = {}
+        self.selections: dict[Var, Selection] = {}
+        self.exact_quotients: set[Scalar] = set()
         self._is_updating = False
         self._assumptions: dict[str, _Assumption] = {}
         self._refusals: dict[Value, FeError] = {}
@@ -164,6 +178,16 @@ class Trace(Builder):
     def refuse_if_used(self, value: Value, refusal: FeError) -> None:
         self._refusals.setdefault(value, refusal)
 
+    def add_selection(self, selection: Selection) -> Selection:
+        self.selections[selection.count], self.examples[selection.count] = selection, 2
+        return selection
+
+    def require_known(self, axes: Iterable[Var]) -> None:
+        """Refuses the length of a selection, which not even the wrapper can know."""
+        for axis in axes:
+            if axis in self.selections:
+                raise self.selections[axis].refusal
+
     def note(self, topic: str, text: str) -> None:
         location = self.location
         self.notes.setdefault(topic, f"{location.short}: {text}" if location else text)
@@ -176,6 +200,7 @@ class Trace(Builder):
         condition = scalars.truth(condition)
         if not isinstance(condition, Expr):
             return bool(condition)
+        self.require_known(condition.variables)
         if outcome is None:
             outcome = bool(self.example(condition))
         assumed = condition if outcome else scalars.logical_not(condition)
@@ -203,6 +228,8 @@ class Trace(Builder):
         for value, refusal in self._refusals.items():
             if value in live:
                 raise refusal
+        for value in live if self.selections else ():
+            self.require_known(scalars.variables_of(*value.shape, value.attrs.get("fill", 0)))
         return [value for value in self.body if isinstance(value, Value) and value in live]
 
 

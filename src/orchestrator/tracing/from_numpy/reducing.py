@@ -156,7 +156,8 @@ def _scanning(name: str) -> Callable[..., TracedArray]:
     def function(a: Any, axis: Any = None, dtype: Any = None) -> TracedArray:
         a = ravel(a) if axis is None else as_array(a)
         dtype = dtype_from(getattr(np, name), a, dtype=dtype)
-        return TracedArray(getattr(ops, name)(value_of(a, dtype), axis_of(a, axis or 0)), dtype)
+        value = reductions.scan(getattr(ops, name), value_of(a, dtype), axis_of(a, axis or 0))
+        return TracedArray(value, dtype)
 
     return function
 

@@ -31,8 +31,10 @@ def number(value: Any, dtype: DataType) -> Value:
     """A Python, NumPy or symbolic number as a rank-0 tensor. A tensor is only cast."""
     if isinstance(value, Value):
         return pointwise.cast(value, dtype)
-    if isinstance(value, Size) and not dtype.is_float:
-        return ops.full((), value.expr, dtype)
+    if isinstance(value, Size):
+        current_trace().require_known(value.expr.variables)
+        if not dtype.is_float:
+            return ops.full((), value.expr, dtype)
     if isinstance(value, HostNumber) and (value.is_settled or not (dtype.is_float or value.axes)):
         value = value.concrete("an integer operand")
     if isinstance(value, Symbol):

@@ -9,7 +9,7 @@ from types import EllipsisType
 from typing import Any, TypeAlias
 
 from orchestrator.tracing.symbols import to_scalar
-from orchestrator.tracing.tensors import creation, layout, lookup, pointwise
+from orchestrator.tracing.tensors import creation, layout, lookup, pointwise, selections
 from orchestrator.tracing.tensors.constants import constant_array
 from orchestrator.tracing.trace import current_trace, data_dependent, error, unsupported
 from pypto.graph import ops, scalars
@@ -72,10 +72,10 @@ def on_axis(axis: int, item: Item) -> list[Item]:
 
 
 def read(value: Value, key: Sequence[Item]) -> Value:
-    if _mask_of(key):
-        raise data_dependent(
-            "the shape of a selection by a mask", "Keep the shape with `where(mask, x, 0)`"
-        )
+    if mask := _mask_of(key):
+        if _place_of_mask(value, key, mask) != 0:
+            raise data_dependent("the shape of this selection", "Use `where(mask, x, 0)`")
+        return selections.select(value, mask)
     selection = _select(value.shape, key)
     value = layout.reshape(_cut(value, selection.spans), selection.shape)
     return _read_indexed(value, selection) if selection.indices else value
@@ -84,12 +84,9 @@ def read(value: Value, key: Sequence[Item]) -> Value:
 def write(value: Value, key: Sequence[Item], new: Value, accumulate: bool = False) -> Value:
     """`value` after the assignment. `new` has its dtype."""
     if mask := _mask_of(key):
-        written = _write_masked(value, key, mask, new)
-        return (
-            value + _write_masked(ops.full(value.shape, 0, value.dtype), key, mask, new)
-            if accumulate
-            else written
-        )
+        if accumulate:
+            return value + _write_masked(ops.full(value.shape, 0, value.dtype), key, mask, new)
+        return _write_masked(value, key, mask, new)
     selection = _select(value.shape, key)
     if selection.indices:
         part = layout.reshape(_cut(value, selection.spans), selection.shape)
@@ -267,16 +264,27 @@ def _splice(value: Value, axis: int, start: Scalar, new: Value) -> Value:
     return layout.concat([layout.narrow(value, axis, 0, start), new, after], axis)
 
 
-def _write_masked(value: Value, key: Sequence[Item], mask: Value, new: Value) -> Value:
+def _place_of_mask(value: Value, key: Sequence[Item], mask: Value) -> int | None:
+    """The first axis that `mask` covers, if the key does nothing else."""
     items = _expanded(value.rank, key)
+    if any(item not in (mask, EVERYTHING, slice(None, None, 1)) for item in items):
+        return None
     at = items.index(mask)
-    after = len(items) - at - 1
-    is_alone = all(item in (mask, EVERYTHING, slice(None, None, 1)) for item in items)
-    if not is_alone or (new.rank > after and new.shape[new.rank - after - 1] != 1):
-        raise data_dependent("where this assignment writes", "Use `where(mask, new, old)`")
     if value.shape[at : at + mask.rank] != mask.shape:
         raise error(f"a mask of shape {list(mask.shape)} does not fit {list(value.shape)}")
-    if new.rank > after:
+    return at
+
+
+def _write_masked(value: Value, key: Sequence[Item], mask: Value, new: Value) -> Value:
+    at = _place_of_mask(value, key, mask)
+    after = value.rank - (at or 0) - mask.rank
+    rows = new.shape[new.rank - after - 1] if new.rank > after else 1
+    selection = selections.selection_of(rows)
+    if at == 0 and selection and selection.mask is mask and new.rank == after + 1:
+        new = layout.reshape(selections.on_all_rows(new, selection)[0], mask.shape + new.shape[1:])
+    elif at is None or rows != 1:
+        raise data_dependent("where this assignment writes", "Use `where(mask, new, old)`")
+    elif new.rank > after:
         new = layout.reshape(
             new, layout.replaced(new.shape, new.rank - after - 1, *[1] * mask.rank)
         )

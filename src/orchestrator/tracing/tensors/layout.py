@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from orchestrator.tracing.trace import current_trace, error, frozen_axis
 from pypto.graph import ops, scalars
 from pypto.graph.ir import Shape, Value
-from pypto.graph.scalars import Expr, Scalar
+from pypto.graph.scalars import Call, Expr, Scalar
 
 T = TypeVar("T")
 
@@ -62,9 +63,16 @@ def _quotient(count: Scalar, divisor: Scalar) -> Scalar:
     while count != 0 and divisor != 0:
         step = scalars.divide(_leading_term(count), _leading_term(divisor))
         if step * _leading_term(divisor) != _leading_term(count):
-            return result + scalars.divide(count, divisor)
+            common = _common_factor(count, divisor)
+            return result + scalars.divide(*(scalars.divide(x, common) for x in (count, divisor)))
         result, count = result + step, count - step * divisor
     return result
+
+
+def _common_factor(count: Scalar, divisor: Scalar) -> Scalar:
+    terms = [*scalars.terms_of(count), *scalars.terms_of(divisor)]
+    shared = [atom for atom in dict.fromkeys(terms[0][0]) if all(atom in a for a, _ in terms)]
+    return scalars.product(shared) * math.gcd(*(factor for _, factor in terms))
 
 
 def _leading_term(scalar: Scalar) -> Scalar:
@@ -80,14 +88,39 @@ def resolve_shape(shape: Sequence[Scalar], source: Shape) -> Shape:
     if list(shape).count(-1) == 1:
         missing = _quotient(count, scalars.product(extent for extent in shape if extent != -1))
         shape = [missing if extent == -1 else extent for extent in shape]
-    if scalars.product(shape) != count:
-        if scalars.variables_of(count, *shape):
-            raise error(
-                f"{list(source)} does not fill {list(shape)} at every size. If a dynamic axis is "
-                "a multiple of k, write it in the SPEC's shapes as k times another axis"
-            )
-        raise error(f"cannot reshape {list(source)} into {list(shape)}")
-    return tuple(shape)
+    shape = tuple(_undivided(extent) for extent in shape)
+    if _undivided(scalars.product(shape)) != _undivided(count):
+        _assume_divisible(shape)
+    if _undivided(scalars.product(shape)) != _undivided(count):
+        current_trace().require_known(scalars.variables_of(count))
+        at_any_size = " at every size" * bool(scalars.variables_of(count, *shape))
+        raise error(f"cannot reshape {list(source)} into {list(shape)}{at_any_size}")
+    return shape
+
+
+def _assume_divisible(shape: Shape) -> None:
+    """Cutting `N` into `N // 32` blocks of 32 holds only where 32 divides `N`."""
+    trace = current_trace()
+    for atom in (atom for n in shape for atoms, _ in scalars.terms_of(n) for atom in atoms):
+        if isinstance(atom, Call) and atom.function == "div" and isinstance(atom.args[1], int):
+            trace.decide(scalars.equal(scalars.modulo(*atom.args), 0), True)
+            trace.exact_quotients.add(atom)
+
+
+def _undivided(scalar: Scalar) -> Scalar:
+    """With `N // 32 * 32` as `N`, where a guard makes them equal."""
+    total: Scalar = 0
+    for atoms, factor in scalars.terms_of(scalar):
+        term: Scalar = 1
+        for atom in atoms:
+            if atom in current_trace().exact_quotients and isinstance(atom, Call):
+                dividend, divisor = atom.args
+                if isinstance(divisor, int) and factor % divisor == 0:
+                    term, factor = term * dividend, factor // divisor
+                    continue
+            term = term * atom
+        total = total + term * factor
+    return total
 
 
 def reshape(value: Value, shape: Sequence[Scalar]) -> Value:
@@ -98,7 +131,7 @@ def reshape(value: Value, shape: Sequence[Scalar]) -> Value:
         return _refilled(value, shape)
     if _is_foldable(value, ops.reshape):
         return reshape(value.inputs[0], shape)
-    return ops.reshape(value, shape)
+    return ops.reshape.record([value], value.dtype, shape, shape)
 
 
 def unsqueeze(value: Value, *axes: int) -> Value:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from orchestrator.tracing.tensors import layout
+from orchestrator.tracing.tensors import integers, layout
 from orchestrator.tracing.trace import current_trace
 from pypto.graph import ops
-from pypto.graph.dtypes import BOOL, F32, DataType
+from pypto.graph.dtypes import BOOL, F32, I64, DataType
 from pypto.graph.ir import Value
 from pypto.graph.scalars import Expr
 
@@ -35,7 +35,8 @@ def cast(value: Value, dtype: DataType) -> Value:
             return ops.full(value.shape, fill, dtype)
     if value.op is ops.cast and value.inputs[0].dtype is BOOL and not value.name:
         return cast(value.inputs[0], dtype)
-    return ops.cast(value, dtype)
+    narrow = integers.as_int32(value) if value.dtype is I64 else None
+    return cast(narrow, dtype) if narrow else ops.cast(value, dtype)
 
 
 def widened(value: Value) -> Value:
@@ -65,8 +66,7 @@ def apply(name: str, *operands: Value) -> Value:
         return layout.broadcast_to(result, shape)
     op = ops.TABLE[name]
     assert callable(op)
-    value: Value = op(*operands)
-    return value
+    return integers.in_int32(op, operands)
 
 
 def _small_power(base: Value, exponent: Value) -> Value | None:
@@ -74,7 +74,7 @@ def _small_power(base: Value, exponent: Value) -> Value | None:
         case 1:
             return base
         case 2:
-            return base * base
+            return apply("mul", base, base)
         case 0.5:
             return ops.sqrt(base)
         case -0.5:
@@ -84,7 +84,7 @@ def _small_power(base: Value, exponent: Value) -> Value | None:
 
 def where(condition: Value, if_true: Value, if_false: Value) -> Value:
     layout.broadcast_shapes(condition.shape, if_true.shape, if_false.shape)
-    return ops.where(cast(condition, BOOL), if_true, if_false)
+    return integers.in_int32(ops.where, [cast(condition, BOOL), if_true, if_false])
 
 
 def is_infinite(value: Value) -> Value:

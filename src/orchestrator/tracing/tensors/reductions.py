@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 from orchestrator.tracing.symbols import extreme, size
-from orchestrator.tracing.tensors import creation, layout, pointwise
+from orchestrator.tracing.tensors import creation, integers, layout, pointwise, selections
 from orchestrator.tracing.trace import current_trace, error
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import BOOL, F16, F32
@@ -33,22 +34,31 @@ def reduce(op: ops.Reduction, value: Value, axes: Axes, keepdims: bool) -> Value
         value = pointwise.widened(value)
     if dtype is BOOL:
         value = pointwise.cast(value, F16)
-    for axis in wide:
-        value = op(value, axis)
+    if 0 in axes and (selection := selections.selection_of(value.shape[0])):
+        value, mask = selections.on_all_rows(value, selection)
+        value = ops.where(mask, value, op.identity(value.dtype))
+    value = integers.in_int32(lambda x: functools.reduce(op, wide, x), [value])
     value = ops.gt(value, 0) if dtype is BOOL else pointwise.cast(value, dtype)
     return _finish(value, axes, keepdims)
 
 
-def count(value: Value, axes: Axes) -> Any:
-    return size(scalars.product(value.shape[a] for a in layout.normalise_axes(axes, value.rank)))
+def _divisor(value: Value, axes: Axes, correction: Any) -> Value:
+    first, *others = [value.shape[a] for a in sorted(layout.normalise_axes(axes, value.rank))] or [
+        1
+    ]
+    if selection := selections.selection_of(first):
+        count = reduce(ops.sum, pointwise.cast(selection.mask, F32), None, False)
+        count = count * creation.number(size(scalars.product(others)), F32) if others else count
+        return count if correction is None else ops.relu(count - creation.number(correction, F32))
+    count = size(first * scalars.product(others))
+    return creation.number(
+        count if correction is None else extreme(max, count - correction, 0), F32
+    )
 
 
 def mean(value: Value, axes: Axes, keepdims: bool, correction: Any = None) -> Value:
-    divisor = count(value, axes)
-    if correction is not None:
-        divisor = extreme(max, divisor - correction, 0)
     total = reduce(ops.sum, pointwise.cast(value, F32), axes, True)
-    result = pointwise.cast(total / creation.number(divisor, F32), value.dtype)
+    result = pointwise.cast(total / _divisor(value, axes, correction), value.dtype)
     return _finish(result, layout.normalise_axes(axes, value.rank), keepdims)
 
 
@@ -92,6 +102,10 @@ def log_sum_exp(value: Value, axes: Axes, keepdims: bool) -> Value:
     peak = ops.where(pointwise.is_infinite(peak), 0, peak)
     result = ops.log(reduce(ops.sum, ops.exp(value - peak), axes, True)) + peak
     return _finish(result, layout.normalise_axes(axes, value.rank), keepdims)
+
+
+def scan(op: ops.Scan, value: Value, axis: int) -> Value:
+    return integers.in_int32(lambda x: op(x, axis), [value])
 
 
 def position_of(name: str, value: Value, axis: int | None, keepdims: bool) -> Value:

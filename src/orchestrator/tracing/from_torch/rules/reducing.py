@@ -111,12 +111,12 @@ def log_sum_exp(x: Value, dim: Any, keepdim: bool) -> Value:
 
 @rule("cumsum")
 def cumsum(x: Value, dim: int, result: DataType) -> Value:
-    return ops.cumsum(cast(x, result), dim)
+    return reductions.scan(ops.cumsum, cast(x, result), dim)
 
 
 @rule("cumprod")
 def cumprod(x: Value, dim: int, result: DataType) -> Value:
-    return ops.cumprod(cast(x, result), dim)
+    return reductions.scan(ops.cumprod, cast(x, result), dim)
 
 
 @rule("sort")
