@@ -15,7 +15,8 @@ from orchestrator.tracing import evaluate_computation
 def random_phase(graph, seed):
     choose = random.Random(seed)
     blocks = {name: choose.choice([1, 2, 2, 3, 4]) for name in graph.axes if choose.random() < 0.7}
-    phase = phase_of(graph.computation)
+    typical = {name: choose.choice([3, 3, 100, 5000]) for name in graph.axes}
+    phase = phase_of(graph.computation, typical_extents=typical)
     values = phase.modules[0].values
     middle = choose.randint(0, len(values))
     parts = values[:middle], values[middle:]

@@ -9,6 +9,7 @@ from networkx.utils import UnionFind
 
 from orchestrator.generator.dataflow import Dataflow
 from orchestrator.generator.regions import indivisible_axes, is_contraction, wide_axes
+from orchestrator.generator.running import partial, row_at
 from pypto.graph import ops
 from pypto.graph.ir import Value
 from pypto.graph.ops import Role
@@ -19,10 +20,16 @@ Place = tuple[Value, int]
 @dataclass(eq=False)
 class Axis:
     places: list[Place] = field(default_factory=list)
+    is_inner: bool = False
+    """Some value has another axis before it."""
+    is_contiguous: bool = False
+    """It is the last of those of some value with several."""
     is_folded: bool = False
     """Some op reduces or contracts it."""
     is_indivisible: bool = False
     """Some op needs all of it at once."""
+    is_single: bool = False
+    """Some op takes one place of it at a time."""
     is_batch: bool = False
     is_row: bool = False
     is_column: bool = False
@@ -52,6 +59,8 @@ def find_axes(flow: Dataflow, *, through_slices: bool) -> dict[Place, Axis]:
 
 def _links(value: Value, through_slices: bool) -> Iterator[tuple[Place, Place]]:
     for operand, roles in zip(value.inputs, value.op.axes(value), strict=True):
+        if value.op is row_at and operand is value.inputs[1]:
+            continue  # the indices are worked out beforehand, in blocks of their own
         for axis in wide_axes(operand.shape):
             if isinstance(role := roles[axis], int):
                 yield (operand, axis), (value, role)
@@ -69,8 +78,14 @@ def _note_uses(value: Value, axes: dict[Place, Axis]) -> None:
             axis.is_folded |= role in (Role.REDUCED, Role.CONTRACTED)
             axis.is_depth |= role is Role.CONTRACTED
             axis.is_indivisible |= role is Role.WHOLE and not isinstance(value.op, ops.Movement)
+    inner = [axes[value, position] for position in wide_axes(value.shape)[1:]]
+    for axis in inner:
+        axis.is_inner = True
+        axis.is_contiguous |= axis is inner[-1]
     for position in indivisible_axes(value):
         axes[value, position].is_indivisible = True
+    if value.op in (partial, row_at):
+        axes[value, value.attrs["axis"]].is_single = True
     if is_contraction(value):
         *batch, row, column = (axes[value, position] for position in range(value.rank))
         row.is_row = column.is_column = True

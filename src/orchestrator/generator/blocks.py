@@ -17,7 +17,7 @@ from orchestrator.generator.regions import (
     whole,
     wide_axes,
 )
-from orchestrator.generator.running import Running, rescaled
+from orchestrator.generator.running import Running, partial, rescaled, row_at
 from orchestrator.phase import Phase
 from pypto.chips import find_chip
 from pypto.graph import scalars
@@ -34,7 +34,9 @@ ROW_BLOCK = 1 << 12
 SHORTEST_ROW_BLOCK = 512
 """However short the listed rows are, longer ones must not crawl."""
 SHORTEST_COPY = 128
+FEWEST_ROWS = 8
 MATRIX_ROWS, FEWEST_MATRIX_ROWS, MATRIX_COLUMNS, MATRIX_DEPTH = 128, 32, 256, 512
+FEWEST_LANES = 8
 UNKNOWN_EXTENT = 1024
 
 
@@ -85,7 +87,8 @@ class Blocking:
             if axis in kept:
                 continue
             cut = self._cut(value, axis)
-            if room <= 0 or (is_contraction(value) and axis < value.rank - 3):
+            is_single = value.op in (partial, row_at) and axis == value.attrs["axis"]
+            if room <= 0 or is_single or (is_contraction(value) and axis < value.rank - 3):
                 cut = Cut(axis, 1, 1)
             cut.carried = axis == scanned
             room -= cut.block > 1
@@ -119,7 +122,27 @@ class Blocking:
             return 1
         if traits.is_matrix:
             return min(MATRIX_DEPTH, max(power_above(typical(extent, self.phase)), MATRIX_ROWS))
-        return max(self._vector_block(extent, traits), 8)
+        return max(self._vector_block(extent, traits), FEWEST_ROWS)
+
+    def lanes(self, value: Value) -> int:
+        """Into how many shares to split a reduction that would leave most cores idle."""
+        axis = value.attrs["axis"]
+        operand, cores = value.inputs[0], self.chip.vector_cores
+        extent, traits = operand.shape[axis], self.axes[operand, axis]
+        if (
+            whole(extent, self.bounds)
+            or traits.is_matrix
+            or traits.is_batch
+            or len(wide_axes(operand.shape)) >= MAX_RANK
+        ):
+            return 1
+        block = self.fold(value, axis, ()) or 1
+        blocks, rows = typical(extent, self.phase) // block, self._trips(value, self.nest(value))
+        lanes = min(cores // rows, blocks)
+        return lanes if lanes >= FEWEST_LANES and block > 1 else 1
+
+    def _trips(self, value: Value, cuts: list[Cut]) -> int:
+        return math.prod(-(-typical(value.shape[x.axis], self.phase) // x.block) for x in cuts)
 
     def _covers(self, block: int, extent: Scalar) -> bool:
         span = whole(extent, self.bounds)
@@ -135,7 +158,7 @@ class Blocking:
         if traits.is_row:
             block = min(MATRIX_ROWS, max(power_above(typical(extent, self.phase)), 16))
             return Cut(axis, max(block, rows), max(FEWEST_MATRIX_ROWS, rows))
-        if traits.is_batch:
+        if traits.is_batch or traits.is_single:
             return Cut(axis, 1, 1)
         if isinstance(extent, int) and (traits.is_folded or traits.is_indivisible):
             block = max(LARGEST_BLOCK // self._width(traits), SHORTEST_COPY)
@@ -148,35 +171,36 @@ class Blocking:
         return Cut(axis, max(block, floor), block if traits.is_folded else smallest)
 
     def _vector_block(self, extent: Scalar, traits: Axis) -> int:
-        width = self._width(traits)
-        block = max(power_below(VECTOR_BLOCK // width), self._shortest(traits))
-        if width > 1 or isinstance(extent, int):
-            return block
-        listed = max(power_above(typical(extent, self.phase)), SHORTEST_ROW_BLOCK)
-        if all(len(wide_axes(value.shape)) == 1 for value, _ in traits.places):
-            return block
-        return min(listed, ROW_BLOCK if traits.is_folded else block)
+        block = max(power_below(VECTOR_BLOCK // self._width(traits)), self._shortest(traits))
+        return (
+            min(block, self._reach(extent, traits))
+            if traits.is_inner and not isinstance(extent, int)
+            else block
+        )
 
     def _shortest(self, traits: Axis) -> int:
         """An axis that some matrix is contiguous along is not cut into short copies."""
-        places = ((wide_axes(value.shape), at) for value, at in traits.places)
-        return SHORTEST_COPY if any(wide[1:][-1:] == [at] for wide, at in places) else 1
+        return SHORTEST_COPY if traits.is_contiguous else 1
 
     def _width(self, traits: Axis) -> int:
         """The most elements that lie behind one place along an axis."""
         if traits not in self.widths:
             self.widths[traits] = max(
-                math.prod(self._reach(value, later) for later in range(at + 1, value.rank))
+                math.prod(
+                    self._reach(value.shape[later], self.axes[value, later])
+                    for later in range(at + 1, value.rank)
+                )
                 for value, at in traits.places
             )
         return self.widths[traits]
 
-    def _reach(self, value: Value, axis: int) -> int:
-        extent = value.shape[axis]
-        size = typical(extent, self.phase)
-        if whole(extent, self.bounds):
-            return size
-        return min(size, ROW_BLOCK if self.axes[value, axis].is_folded else VECTOR_BLOCK)
+    def _reach(self, extent: Scalar, traits: Axis) -> int:
+        """The most that a block takes of an inner axis."""
+        if span := whole(extent, self.bounds):
+            return span.size
+        least = SHORTEST_ROW_BLOCK if traits.is_contiguous else FEWEST_ROWS
+        most = ROW_BLOCK if traits.is_folded else VECTOR_BLOCK
+        return min(max(power_above(typical(extent, self.phase)), least), most)
 
     def _designed(self, value: Value, extent: Scalar, traits: Axis) -> int | None:
         """DESIGN.md's block: that of the value's module, or of the first that has one."""
@@ -205,10 +229,6 @@ class Blocking:
         on_cube = any(self.axes[value, cut.axis].is_matrix for cut in parallel)
         cores = self.chip.cube_cores if on_cube else self.chip.vector_cores
 
-        def trips() -> int:
-            extents = (typical(value.shape[cut.axis], self.phase) for cut in parallel)
-            return math.prod(-(-n // cut.block) for n, cut in zip(extents, parallel, strict=True))
-
         for cut in parallel:
-            while trips() < cores and cut.block // 2 >= cut.smallest:
+            while self._trips(value, parallel) < cores and cut.block // 2 >= cut.smallest:
                 cut.block //= 2

@@ -169,8 +169,9 @@ class Calls:
         tensors = [self.dense(piece, layout) for piece in pieces]
         while len(tensors) > 1:
             group = tuple(tensors[:_MOST_JOINED])
-            extent = sum(tensor.shape[at] for tensor in group)
-            shape, valid = (ops.replace_axis(s, at, extent) for s in result.box(layout))
+            extents = sum(x.shape[at] for x in group), sum(x.valid[at] for x in group)
+            sides = zip(result.box(layout), extents, strict=True)
+            shape, valid = (ops.replace_axis(side, at, extent) for side, extent in sides)
             joined = self.call("concat", [group, dim(at, layout)], (shape, valid), result.dtype)
             tensors[:_MOST_JOINED] = [joined]
         return Block(tensors[0], region, result.extents)
@@ -197,6 +198,8 @@ class Calls:
         if len(operands) == 2 and _is_number(operands[0]) and not _is_number(operands[1]):
             if function in _COMMUTATIVE or function in _MIRRORED:
                 return self.elementwise(_MIRRORED.get(function, function), operands[::-1], dtype)
+            if function == "div" and operands[0].data == Constant(1.0, dtype):
+                return self.elementwise("reciprocal", operands[1:], dtype)
             if function == "sub" and dtype.is_float:
                 negated = self.elementwise("neg", operands[1:], dtype)
                 return self.elementwise("add", [negated, operands[0]], dtype)
@@ -244,10 +247,10 @@ class Calls:
         # The cast that loses something is the first from a float to an integer, or else the last.
         rounding = route.index(I32) if source.is_float and I32 in route else len(route) - 1
         for step, target in enumerate(route):
-            if block.dtype is I32 and dtype.size == 1 and not saturate:
+            if block.dtype is I32 and dtype.size == 1 and source.is_integer and not saturate:
                 # float16 would lose the low bits, which are the ones to keep.
                 block = self.elementwise("bitwise_and", [block, constant(255, I32, region)], I32)
-            elif block.dtype is I32 and dtype.size == 1:
+            elif block.dtype is I32 and dtype.size == 1 and saturate:
                 for function, limit in (("maximum", dtype.lowest), ("minimum", dtype.highest)):
                     block = self.elementwise(function, [block, constant(limit, I32, region)], I32)
             keywords = {}

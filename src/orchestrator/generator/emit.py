@@ -19,6 +19,7 @@ from orchestrator.generator.program import (
     Loop,
     Move,
     OnFirstTrip,
+    ReadElement,
     Step,
     Tensor,
 )
@@ -31,7 +32,15 @@ from orchestrator.generator.regions import (
     is_contraction,
     sizes,
 )
-from orchestrator.generator.running import decay, rescaled, running_max, running_scans, swept
+from orchestrator.generator.running import (
+    decay,
+    leaders,
+    rescaled,
+    row_at,
+    running_max,
+    running_scans,
+    swept,
+)
 from orchestrator.generator.schedule import Moment, Schedule, Work
 from pypto.error import FeError
 from pypto.graph import ops, scalars
@@ -42,6 +51,18 @@ READS, WRITES = -1, math.inf
 """Layer I's part of a moment comes before and after the modules' steps."""
 
 FLOAT32_LOWEST = -3.4028234663852886e38
+_NOUNS = {
+    "amax": "max",
+    "amin": "min",
+    "matmul": "product",
+    "mul": "product",
+    "add": "sum",
+    "sub": "difference",
+    "div": "ratio",
+    "expand_clone": "expanded",
+    "reshape": "reshaped",
+    "transpose": "t",
+}
 _SCANS: dict[ops.Op, ops.Scan] = {running: scan for scan, running in running_scans.items()}
 
 
@@ -107,7 +128,14 @@ class Emitter:
             self._keep(value, work, block)
 
     def body(self, scope: Scope) -> Body:
-        body: Body = []
+        body: Body = [
+            ReadElement(
+                x.variable,
+                self.memory.alias(self._home(x.index, scope)[0], x.index.shape),
+                x.offset,
+            )
+            for x in scope.lookups
+        ]
         times = [moment.time for moment in self.moments if moment.scope is scope]
         for time in sorted({*times, *(loop.time for loop in scope.loops.values())}, reverse=True):
             recorded = sorted(self.moments.get(Moment(scope, time), ()), key=lambda x: x[0])
@@ -142,7 +170,7 @@ class Emitter:
         args = tuple(repr(x) if isinstance(x, Constant | Call) else x for x in call.args)
         key = self.moment, self.part, call.function, args, tuple(call.keywords.items())
         if key not in self.known:
-            call.result.fallback = f"{self.stem}_{call.function}"
+            call.result.fallback = _fallback(call, self.stem)
             self.known[key], self.producers[call.result] = call.result, call
             self.moments[self.moment].append((self.part, call))
         return self.known[key]
@@ -164,27 +192,32 @@ class Emitter:
             while len(layout) > len(target.shape):
                 layout.remove(_unit_axis(self.flow, destination.target, layout))
             source = self.calls.arranged(dense, layout)
-            source.fallback = f"{self.stem}_out"
+            if source is not dense.data:
+                source.fallback = f"{dense.tensor.name or self.stem}_{len(layout)}d"
             args = source, tuple(0 if at is None else offsets[at] for at in layout), target
             self.moments[self.moment].append((WRITES, Call(None, "assemble", args)))
 
-    def _read(self, value: Value, region: Region) -> Block:
+    def _home(self, value: Value, scope: Scope) -> tuple[Tensor, int | None, str]:
+        """The tensor that holds a value's elements, a scalar's place in it, and a name."""
         source = value
         while source not in self.homes and source.op is ops.reshape:
             source = source.inputs[0]
-        shape = value.shape
         if source in self.homes:
             tensor, place = self.homes[source], None
         else:
             tensor, place = self.sources[source.attrs["buffer"].storage]
         if tensor in self.memory.locals:
-            self.waiting.update(list(self.moment.scope.outwards())[-1:])
+            self.waiting.update(list(scope.outwards())[-1:])
+        return tensor, place, value.name or source.name or self.stems[value]
+
+    def _read(self, value: Value, region: Region) -> Block:
+        tensor, place, name = self._home(value, self.moment.scope)
         if place is None:
-            block = self.memory.view(self.calls, tensor, shape, region)
+            block = self.memory.view(self.calls, tensor, value.shape, region)
         else:
             block = self.memory.view(self.calls, tensor, tensor.shape, (UNIT, Span(place, 1, 1)))
             block = Block(block.data, region, sizes(region))
-        block.tensor.name = block.tensor.name or value.name or source.name or self.stem
+        block.tensor.name = block.tensor.name or name
         return block
 
     def _compute(self, value: Value, work: Work) -> Block:
@@ -198,7 +231,7 @@ class Emitter:
             return constant(value.attrs["fill"], value.dtype, region)
         if op is ops.iota:
             return calls.iota(region)
-        if op in (ops.view, ops.expand):
+        if op in (ops.view, ops.expand, row_at):
             return operands[0].within(region)
         if op is ops.permute:
             return calls.permute(operands[0], value.attrs["order"], region)
@@ -218,6 +251,8 @@ class Emitter:
             return self._running_max(value, work, operands[0])
         if op in _SCANS:
             return self._running_scan(value, work, operands[0])
+        if op is leaders:
+            return self._leaders(value, work, *operands)
         if op is swept:
             return self._sweep(value, work, operands)
         if folded_axis(value) is not None:
@@ -247,7 +282,9 @@ class Emitter:
         if key not in self.totals:
             start = Constant(op.identity(part.dtype), part.dtype)
             total = before = self._total(loop, part, start, "")
-            total.tensor.fallback = f"{self.stem}_{op.name}"
+            total.tensor.fallback = (
+                part.tensor.fallback if isinstance(part.data, Tensor) else self.stem
+            )
             if factor:
                 before = self.calls.elementwise("mul", [total, factor], part.dtype)
             updated = self.calls.elementwise(op.combine.name, [before, part], part.dtype)
@@ -261,7 +298,11 @@ class Emitter:
         assert axis is not None
         if loop:
             self.moment = Moment(loop, 0)
-        op = value.op if isinstance(value.op, ops.Reduction) else ops.sum
+        op = (
+            value.op
+            if isinstance(value.op, ops.Reduction)
+            else value.attrs.get("reduction", ops.sum)
+        )
         if is_contraction(value):
             dtype = F32 if loop and value.dtype.is_float else value.dtype
             part = self.calls.matmul(operands[0], operands[1], dtype, region, self.producers.get)
@@ -286,7 +327,7 @@ class Emitter:
         shift = calls.elementwise("maximum", [after, constant(FLOAT32_LOWEST, F32, region)], F32)
         stem = self.stems[value.inputs[0]]
         before.tensor.name = before.tensor.name or f"{stem}_max"
-        shift.tensor.name = f"{stem}_shift"
+        shift.tensor.name = "shift"
         if value.op is running_max:
             return shift
         factor = calls.elementwise("exp", [calls.elementwise("sub", [before, shift], F32)], F32)
@@ -301,6 +342,30 @@ class Emitter:
         before, _ = self._accumulate(work.loop, scan.reduction, part)
         within = indexing.apply(self.calls, scan, value.attrs, [dense], region, value.dtype)
         return self.calls.elementwise(scan.reduction.combine.name, [within, before], value.dtype)
+
+    def _leaders(self, value: Value, work: Work, rest: Block, first: Block) -> Block:
+        axis, region, loop, calls = value.attrs["axis"], work.region, work.loop, self.calls
+        assert loop is not None
+        count = region[axis].size
+        self.moment = Moment(work.moment.scope, loop.time)
+        totals = []
+        for start, name in ((first, "keys"), (indexing.places(calls, region, axis, 0), "places")):
+            block = Block(calls.dense(start), region, sizes(region))
+            tensor = calls.arranged(block, layout_for(block.extents, [block]))
+            totals.append(self._total(loop, block, tensor, f"leading_{name}"))
+        self.moment = Moment(loop, 0)
+        challengers = rest, indexing.places(calls, rest.region, axis, count)
+        span = Span(0, count + loop.block, count + loop.span.valid)
+        both = (*region[:axis], span, *region[axis + 1 :])
+        joined = [calls.concat(pair, axis, both) for pair in zip(totals, challengers, strict=True)]
+        order = indexing.apply(calls, ops.argsort, value.attrs, joined[:1], region, value.dtype)
+        for total, block in zip(totals, joined, strict=True):
+            best = indexing.apply(
+                calls, ops.gather, value.attrs, [block, order], region, block.dtype
+            )
+            self._carry(loop, total, best)
+        self.moment = work.moment
+        return totals[1]
 
     def _sweep(self, value: Value, work: Work, operands: list[Block]) -> Block:
         op, region, loop, calls = value.attrs["op"], work.region, work.loop, self.calls
@@ -324,6 +389,15 @@ class Emitter:
         self._carry(loop, total, result)
         self.moment = work.moment
         return total
+
+
+def _fallback(call: Call, stem: str) -> str:
+    """`x_f32` and `x_sum` say more than the name of what they go into."""
+    assert call.result is not None
+    named = call.operands[0].name if len(call.operands) == 1 else ""
+    if call.function == "cast":
+        return f"{named or stem}_{'narrow' if call.result.dtype.size < call.operands[0].dtype.size else 'wide'}"
+    return f"{named or stem}_{_NOUNS.get(call.function, call.function)}"
 
 
 def _unit_axis(flow: Dataflow, target: int | Value, layout: Sequence[int | None]) -> int:

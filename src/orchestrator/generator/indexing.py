@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from orchestrator.generator.calls import Block, Calls, Layout, constant, dim
 from orchestrator.generator.program import Code, Tensor
-from orchestrator.generator.regions import UNIT, Region, sizes, wide_axes
+from orchestrator.generator.regions import Region, sizes, wide_axes
 from pypto.graph import ops
 from pypto.graph.dtypes import BF16, BOOL, F16, F32, I32, I64, DataType
 from pypto.graph.ops import Op
@@ -81,6 +82,12 @@ def update_block(
     return apply(calls, op, attrs, [target, local, source], target.region, target.dtype)
 
 
+def places(calls: Calls, region: Region, axis: int, start: int) -> Block:
+    """Each element's position along `axis`, counted from `start`."""
+    span = region[axis]
+    return _along(calls.iota((replace(span, offset=span.offset + start),)), axis, region)
+
+
 def _as_index(calls: Calls, index: Block) -> Block:
     return index if index.dtype in (I32, I64) else calls.cast(index, I32)
 
@@ -93,11 +100,8 @@ def _relative(calls: Calls, index: Block, offset: Any) -> Block:
 
 
 def _along(vector: Block, axis: int, region: Region) -> Block:
-    return Block(vector.data, region, _only(axis, vector.extents[0], len(region)))
-
-
-def _only(axis: int, extent: int, rank: int) -> tuple[int, ...]:
-    return tuple(extent if at == axis else UNIT.size for at in range(rank))
+    extents = tuple(vector.extents[0] if at == axis else 1 for at in range(len(region)))
+    return Block(vector.data, region, extents)
 
 
 def _order(

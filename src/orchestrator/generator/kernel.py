@@ -14,6 +14,7 @@ from orchestrator.generator.memory import Memory, in_memory
 from orchestrator.generator.online import OnlineSoftmax
 from orchestrator.generator.program import Body, Branch, Call, Tensor, finish
 from orchestrator.generator.regions import Scope, wide_axes
+from orchestrator.generator.running import partial
 from orchestrator.generator.schedule import Schedule, schedule
 from orchestrator.generator.simplify import simplify
 from orchestrator.generator.unbounded import block_whole_axes
@@ -170,7 +171,7 @@ def _arms(
 
     def planned(bounds: Mapping[Scalar, int]) -> tuple[Dataflow, Schedule]:
         online = OnlineSoftmax(phase.exact, frozenset(bounds))
-        blocked = block_whole_axes(online.apply(flow), bounds)
+        blocked = block_whole_axes(online.apply(_split_reductions(flow, phase, bounds)), bounds)
         liberties.extend(online.liberties)
         return blocked, schedule(blocked, Blocking(blocked, phase, bounds))
 
@@ -181,6 +182,21 @@ def _arms(
     resident = emit(*planned(bounds), sources, outputs, memory)
     fits = scalars.logical_and(*(scalars.less_equal(*bound) for bound in bounds.items()))
     return resident if fits == 1 else general if fits == 0 else [Branch(fits, resident, general)]
+
+
+def _split_reductions(flow: Dataflow, phase: Phase, bounds: Mapping[Scalar, int]) -> Dataflow:
+    """Where rows are few and long, each core reduces a share, and the shares are reduced last."""
+    blocking, originals = Blocking(flow, phase, bounds), iter(flow.values)
+
+    def split(value: Value) -> Value:
+        original = next(originals)
+        if isinstance(value.op, ops.Reduction) and (lanes := blocking.lanes(original)) > 1:
+            shares = partial(value, lanes)
+            shares.name = f"{value.name or value.op.name}_shares"
+            return value.op(shares, value.attrs["axis"])
+        return value
+
+    return flow.rewritten(split)
 
 
 def _resident_axes(phase: Phase, flow: Dataflow, root: Scope) -> dict[Scalar, int]:

@@ -17,6 +17,7 @@ from orchestrator.generator.program import (
     Move,
     Node,
     OnFirstTrip,
+    ReadElement,
     Step,
     Tensor,
     walk,
@@ -42,6 +43,8 @@ class KernelWriter:
         self.extents = solve_extents(family.phase)
         self.wishes: dict[Scalar, str] = {axis: axis.name for axis in self.extents.formulas}
         self.uses: Counter[Tensor] = Counter()
+        self.moved: set[Tensor] = set()
+        self.one_pass: set[Node] = set()
         for node, loops in walk(kernel.body):
             self._survey(node, loops)
         self.usages: dict[Step, Usage] = {
@@ -77,6 +80,12 @@ class KernelWriter:
         summary = docstring("Walks over the blocks, and hands each to the steps above.")
         return "\n".join(["@pypto.frontend.function", *head, *summary, *lines])
 
+    def purpose(self, step: Step) -> str:
+        if not self.moved.isdisjoint(step.outputs):
+            return "accumulate"
+        result = next((x for x in step.outputs if x.name), step.outputs[0])
+        return (result.name or result.fallback) + "_one_pass" * (step in self.one_pass)
+
     def _survey(self, node: Node, loops: tuple[Scope, ...]) -> None:
         if isinstance(node, Loop):
             scope = node.scope
@@ -84,11 +93,14 @@ class KernelWriter:
             self.wishes[scope.index] = f"{stem}_idx"
             if isinstance(scope.span.valid, scalars.Call):
                 self.wishes.setdefault(scope.span.valid, f"{stem}_valid")
+        elif isinstance(node, ReadElement):
+            self.wishes[node.variable] = "row"
         elif isinstance(node, Move):
             self.uses[node.source] += 1
-            if node.source.fallback != f"{node.target.name}_start":
-                target = node.target.name or node.target.fallback
-                node.source.fallback = f"{target}_next"
+            self.moved.add(node.source)
+            node.source.fallback = f"{node.target.name or node.target.fallback}_next"
+        elif isinstance(node, Branch):
+            self.one_pass.update(inner for inner, _ in walk(node.body))
         elif isinstance(node, Step | Call):
             self.uses.update(node.inputs if isinstance(node, Step) else node.operands)
 
@@ -141,6 +153,10 @@ class KernelWriter:
             case Move():
                 code = f"{self.tensors[node.target][0]}[:] = {self.tensors[node.source][0]}"
                 return fold(code, indent, self._shape(node.target))
+            case ReadElement():
+                element = f"{self.tensors[node.vector][0]}[{self.notation.format(node.offset)}]"
+                self.scalars[node.variable] = self.names.fresh(self.wishes[node.variable])
+                return fold(f"{self.scalars[node.variable]} = {element}", indent)
             case Loop():
                 return self._loop(node, indent)
             case OnFirstTrip():
@@ -203,8 +219,8 @@ class KernelWriter:
         if isinstance(scope.trips, int) or scope.block == 1:
             trips = notation.format(scope.trips)
         else:
-            trips = f"pypto.ceildiv({notation.format(scope.extent)}, {scope.block})"
-            trips += ".max(1)" * (scope.trips != scalars.ceil_divide(scope.extent, scope.block))
+            trips = f"pypto.ceildiv({notation.format(scope.extent)}, {scope.stride})"
+            trips += ".max(1)" * (scope.trips != scalars.ceil_divide(scope.extent, scope.stride))
         label = string(f"LOOP_{index.replace('_idx', '').upper()}")
         options = f"name={label}, idx_name={string(index)}"
         options += ", submit_before_loop=True" * (scope.carried or loop.waits)

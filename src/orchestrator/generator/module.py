@@ -63,12 +63,11 @@ class Draft:
 
     @property
     def functions(self) -> dict[Function, str]:
-        """Each step's function, with the name of what it first returns."""
+        """Each step's function, with a word that tells it from the module's others."""
         found: dict[Function, str] = {}
         for writer in self.writers:
             for step, usage in writer.usages.items():
-                result = step.outputs[-1]
-                found.setdefault(usage.function, result.name or result.fallback)
+                found.setdefault(usage.function, writer.purpose(step))
         return dict(sorted(found.items(), key=lambda item: item[0].module))
 
     def function_names(self, kept: Kept) -> dict[Function, str]:

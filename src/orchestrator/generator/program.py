@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 from orchestrator.generator.regions import Scope
 from pypto.graph.dtypes import DataType, Number
 from pypto.graph.ir import Shape
-from pypto.graph.scalars import Scalar
+from pypto.graph.scalars import Scalar, Var
 
 Unit: TypeAlias = Literal["vector", "cube", "memory", "user"]
 """A `user` call is of a hand-written function, not of the DSL."""
@@ -76,6 +76,13 @@ class Move:
 
 
 @dataclass(eq=False)
+class ReadElement:
+    variable: Var
+    vector: Tensor
+    offset: Scalar
+
+
+@dataclass(eq=False)
 class Loop:
     scope: Scope
     body: Body
@@ -96,7 +103,7 @@ class Branch:
     otherwise: Body
 
 
-Node: TypeAlias = Call | Step | Move | Loop | OnFirstTrip | Branch
+Node: TypeAlias = Call | Step | Move | ReadElement | Loop | OnFirstTrip | Branch
 Body: TypeAlias = list[Node]
 
 
@@ -136,6 +143,8 @@ def _prune(body: Body, used: set[Tensor]) -> Body:
             continue
         elif isinstance(node, Move):
             used.update((node.target, node.source))
+        elif isinstance(node, ReadElement):
+            used.add(node.vector)
         for inner in bodies_of(node):
             inner[:] = _prune(inner, used)
         kept.append(node)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from orchestrator.generator.running import partial, row_at
 from pypto.graph import ops, scalars
 from pypto.graph.ir import Shape, Value, row_major_strides
 from pypto.graph.ops import Role
@@ -46,6 +47,15 @@ def whole(extent: Scalar, bounds: Mapping[Scalar, int]) -> Span | None:
     return None if size is None else Span(0, size, extent)
 
 
+@dataclass(frozen=True)
+class Lookup:
+    """Each trip of a loop starts by reading `variable` from `index[offset]`."""
+
+    variable: Var
+    index: Value
+    offset: Scalar
+
+
 @dataclass(eq=False)
 class Scope:
     """The kernel's body, or a loop over the blocks of one axis.
@@ -60,22 +70,29 @@ class Scope:
     carried: bool = False
     """Each trip needs the one before."""
     time: int = 0
-    loops: dict[tuple[Scalar, int, bool, int], Scope] = field(default_factory=dict)
+    lane: Scope | None = None
+    """An outer loop whose trips take turns at this one's blocks."""
+    loops: dict[object, Scope] = field(default_factory=dict)
+    lookups: list[Lookup] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.depth: int = self.parent.depth + 1 if self.parent else 0
-        self.trips = scalars.ceil_divide(self.extent, self.block)
+        lanes, lane = (self.lane.extent, self.lane.index) if self.lane else (1, 0)
+        self.stride = self.block * lanes
+        self.trips = scalars.ceil_divide(self.extent, self.stride)
         if self.carried and self.block > 1:
             # Over an empty axis, one empty block still initialises the accumulators.
             self.trips = scalars.maximum(self.trips, 1)
         self.index = Var("index", 0, self.trips - 1)
-        offset = self.index * self.block
+        offset = self.index * self.stride + lane * self.block
         valid = 1 if self.block == 1 else scalars.minimum(self.extent - offset, self.block)
-        self.span = Span(offset, self.block, valid)
+        self.span = Span(offset, self.block, scalars.maximum(valid, 0) if self.lane else valid)
 
-    def loop(self, extent: Scalar, block: int, carried: bool, time: int) -> Scope:
+    def loop(
+        self, extent: Scalar, block: int, carried: bool, time: int, lane: Scope | None = None
+    ) -> Scope:
         """Work that needs the same loop at the same time shares it."""
-        key = extent, block, carried, time
+        key = extent, block, carried, time, lane
         if key not in self.loops:
             self.loops[key] = Scope(self, *key)
         return self.loops[key]
@@ -103,6 +120,12 @@ def operand_regions(
         return None if source is None else [source]
     if value.op is ops.concat:
         return _through_concat(value, region)
+    if value.op is row_at:
+        axis = value.attrs["axis"]
+        is_one_row = region[axis].size == 1 and variables_in(region[axis : axis + 1])
+        return (
+            [(*region[:axis], along, *region[axis + 1 :]), None] if along and is_one_row else None
+        )
     if any(region[axis] != whole(value.shape[axis], bounds) for axis in indivisible_axes(value)):
         return None
     if is_contraction(value) and len(wide_axes(sizes(region[:-2]))) > MAX_RANK - 2:
@@ -139,7 +162,7 @@ def folded_axis(value: Value) -> int | None:
 
 def indivisible_axes(value: Value) -> list[int]:
     """The axes of a result that its op can only make whole."""
-    if not value.inputs or isinstance(value.op, ops.Movement):
+    if not value.inputs or isinstance(value.op, ops.Movement) or value.op is partial:
         return []
     parallel = {role for roles in value.op.axes(value) for role in roles}
     return [axis for axis in wide_axes(value.shape) if axis not in parallel]

@@ -1,4 +1,4 @@
-"""Ops whose meaning depends on how far a loop has come. They exist only inside the generator."""
+"""Ops that have a meaning only inside a loop over blocks. No kernel holds one."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from pypto.graph.ops import AxisMap, Op, Resolve, Role
 
 class LoopOp(Op):
     def __init__(self, name: str) -> None:
-        self.name = name  # and no entry in the op table, as no kernel may hold one
+        self.name = name  # and no entry in the op table
 
     def axes(self, value: Value) -> tuple[AxisMap, ...]:
         roles: tuple[AxisMap, ...] = value.attrs["roles"]
@@ -60,6 +60,44 @@ class Swept(LoopOp):
         return self.record(inputs, value.dtype, value.shape, value.valid, roles=(*roles,), **attrs)
 
 
+class Partial(LoopOp):
+    """A reduction in `lanes` shares: share `i` takes blocks `i`, `i + lanes`, ... of the axis."""
+
+    def __call__(self, value: Value, lanes: int) -> Value:
+        axis = value.attrs["axis"]
+        shape = ops.replace_axis(value.shape, axis, lanes)
+        roles = value.op.axes(value)
+        return self.record(
+            value.inputs, value.dtype, shape, shape, roles=roles, axis=axis, reduction=value.op
+        )
+
+
+class RowAt(LoopOp):
+    """`index_select` one slice at a time: each index is read as a scalar, and moves a view."""
+
+    def __call__(self, table: Value, axis: int, index: Value) -> Value:
+        roles = tuple(Role.WHOLE if at == axis else at for at in range(table.rank)), (axis,)
+        shape = ops.replace_axis(table.shape, axis, *index.shape)
+        return self.record([table, index], table.dtype, shape, shape, roles=roles, axis=axis)
+
+
+class Leaders(LoopOp):
+    """`argsort` for a few places. They start as the first elements, and meet the rest in blocks."""
+
+    def __call__(self, value: Value) -> Value:
+        (keys,), axis = value.inputs, value.attrs["axis"]
+        count = value.shape[axis]
+        first = ops.narrow(keys, axis, 0, count)
+        rest = ops.narrow(keys, axis, count, keys.shape[axis] - count)
+        roles = tuple(
+            tuple(role if at == axis else at for at in range(keys.rank))
+            for role in (Role.REDUCED, Role.WHOLE)
+        )
+        return self.record(
+            [rest, first], value.dtype, value.shape, value.valid, roles=roles, **value.attrs
+        )
+
+
 running_max = Running("running_max")
 """The maximum up to and with this block, but never minus infinity."""
 decay = Running("decay")
@@ -67,3 +105,6 @@ decay = Running("decay")
 running_scans = {ops.cumsum: Running("cumsum"), ops.cumprod: Running("cumprod")}
 rescaled = Rescaled("rescaled")
 swept = Swept("swept")
+partial = Partial("partial")
+row_at = RowAt("row_at")
+leaders = Leaders("leaders")

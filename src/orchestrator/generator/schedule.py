@@ -16,6 +16,7 @@ from dataclasses import dataclass, field, replace
 from orchestrator.generator.blocks import Blocking
 from orchestrator.generator.dataflow import Dataflow
 from orchestrator.generator.regions import (
+    Lookup,
     Region,
     Scope,
     Span,
@@ -25,9 +26,18 @@ from orchestrator.generator.regions import (
     variables_in,
     whole,
 )
-from orchestrator.generator.running import Running, decay, rescaled, running_max, running_scans
+from orchestrator.generator.running import (
+    RowAt,
+    Running,
+    decay,
+    partial,
+    rescaled,
+    row_at,
+    running_max,
+    running_scans,
+)
 from pypto.error import FeError
-from pypto.graph import ops
+from pypto.graph import ops, scalars
 from pypto.graph.ir import Shape, Value
 from pypto.graph.scalars import Scalar, Var
 
@@ -35,6 +45,7 @@ MOST_PASSES = 3
 """A value that is wanted in more places is stored, unless it is nearly free."""
 NEARLY_FREE = 24
 """Ops, over all the places that repeat them."""
+FEW_OPS = 3
 SHORT_REDUCTION = 512
 """One this short is repeated as readily as an elementwise op."""
 
@@ -89,6 +100,7 @@ class _Scheduler:
         self.plan = Schedule(Scope())
         self.loop_of: dict[Var, Scope] = {}
         self.wanted: dict[Value, dict[Region, Moment]] = defaultdict(dict)
+        self.users: dict[tuple[Value, Region], set[Moment | None]] = defaultdict(set)
         self.destinations: dict[Value, list[Destination]] = defaultdict(list)
         self.needed_in_memory: dict[Value, int] = {}
         self.cost: dict[Value, int] = {}
@@ -111,7 +123,9 @@ class _Scheduler:
         axis = folded_axis(value)
         extent = 1 if axis is None else value.inputs[0].shape[axis]
         is_long = not isinstance(extent, int) or extent > SHORT_REDUCTION
-        is_routine = not is_free and axis is None and not isinstance(value.op, ops.Pointwise)
+        is_routine = (
+            not is_free and axis is None and not isinstance(value.op, ops.Pointwise | RowAt)
+        )
         inherits = any(
             operand in self.heavy and (axis is not None or is_free or operand.shape == value.shape)
             for operand in value.inputs
@@ -138,6 +152,8 @@ class _Scheduler:
             works = []
         works = self._with_stores(value, works)
         for work in works:
+            if not any(other.cut_from for other in works):
+                self._sink(value, work)
             if work.cut_from is None:
                 self._pass_on(value, work)
         self.plan.computed[value] = works
@@ -162,7 +178,7 @@ class _Scheduler:
         return sorted(works, key=lambda work: work.cut_from is not None)
 
     def _can_compute(self, value: Value, region: Region) -> bool:
-        if value.op in running_scans.values():
+        if value.op is partial or value.op in running_scans.values():
             return False
         return operand_regions(value, region, Span(0, 1, 1), self.bounds) is not None
 
@@ -243,10 +259,32 @@ class _Scheduler:
             raise _unbounded(value)
         return region, Moment(scope, time)
 
-    def _loop(self, parent: Scope, extent: Scalar, block: int, carried: bool, time: int) -> Scope:
-        loop = parent.loop(extent, block, carried, time)
+    def _loop(
+        self,
+        parent: Scope,
+        extent: Scalar,
+        block: int,
+        carried: bool,
+        time: int,
+        lane: Scope | None = None,
+    ) -> Scope:
+        loop = parent.loop(extent, block, carried, time, lane)
         self.loop_of[loop.index] = loop
         return loop
+
+    def _scope_of(self, region: Region) -> Scope:
+        """The outermost one in which all its variables are known."""
+        loops = (self.loop_of.get(variable, self.plan.root) for variable in variables_in(region))
+        return max(loops, key=lambda loop: loop.depth, default=self.plan.root)
+
+    def _look_up(self, value: Value, work: Work) -> Span:
+        """The row of the table that one index names. One out of range reads the nearest."""
+        (table, index), axis = value.inputs, value.attrs["axis"]
+        span, row = work.region[axis], Var("row")
+        scope = self.loop_of[row] = self._scope_of((span,))
+        scope.lookups.append(Lookup(row, index, span.offset))
+        self._need_in_memory(index, self._seen_from(self.plan.root, work.moment))
+        return Span(scalars.clamp(row, 0, table.shape[axis] - 1), 1, 1)
 
     def _pass_on(self, value: Value, work: Work) -> None:
         moment = work.moment
@@ -254,25 +292,37 @@ class _Scheduler:
             extent = value.inputs[0].shape[axis]
             work.along = whole(extent, self.bounds)
             if (block := self.blocking.fold(value, axis, work.region)) is not None:
-                work.loop = self._loop(moment.scope, extent, block, True, moment.time + 1)
+                lane = self._scope_of(work.region[axis : axis + 1]) if value.op is partial else None
+                work.loop = self._loop(moment.scope, extent, block, True, moment.time + 1, lane)
                 work.along, moment = work.loop.span, Moment(work.loop, 0)
         elif isinstance(value.op, Running):
             work.loop = moment.scope
+        elif value.op is row_at:
+            work.along = self._look_up(value, work)
         operands = operand_regions(value, work.region, work.along, self.bounds)
         if operands is None:
             raise _unbounded(value)
         work.operands = operands
         for operand, region in zip(value.inputs, operands, strict=True):
             if region is not None:
-                self._want(operand, region, moment)
+                self._want(
+                    operand, region, moment, isinstance(value.op, ops.Pointwise | ops.Movement)
+                )
 
-    def _want(self, value: Value, region: Region, moment: Moment) -> None:
-        loops = (self.loop_of.get(variable, self.plan.root) for variable in variables_in(region))
-        scope = max(loops, key=lambda loop: loop.depth, default=self.plan.root)
+    def _want(self, value: Value, region: Region, moment: Moment, is_fused: bool) -> None:
+        scope = self._scope_of(region)
         time = self._seen_from(scope, moment)
         if earlier := self.wanted[value].get(region):
             time = max(time, earlier.time)
         self.wanted[value][region] = Moment(scope, time)
+        self.users[value, region].add(moment if is_fused else None)
+
+    def _sink(self, value: Value, work: Work) -> None:
+        """A few ops are better repeated beside their one user than made a step of their own."""
+        users = self.users.pop((value, work.region), set())
+        is_cheap = value not in self.heavy and self.cost[value] <= FEW_OPS
+        if is_cheap and len(users) == 1 and not work.destinations and value not in self.running:
+            work.moment = users.pop() or work.moment
 
     @staticmethod
     def _seen_from(scope: Scope, moment: Moment) -> int:

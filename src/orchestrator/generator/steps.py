@@ -98,8 +98,8 @@ class _StepWriter:
 
     def _describe(self, tensor: Tensor) -> str:
         dtypes = sorted(x.value for x in (tensor.dtype, *self.family.generic.get(tensor.dtype, ())))
-        tail = "" if tensor.valid == tensor.shape else ", may be partly valid"
-        return f"{list(tensor.shape)} {' or '.join(dtypes)}{tail}"
+        limit = "" if tensor.valid == tensor.shape else "up to "
+        return f"{limit}{list(tensor.shape)} {' or '.join(dtypes)}"
 
     def _tiles(self) -> dict[Call, VectorTile]:
         by_rank: dict[int, list[Call]] = defaultdict(list)

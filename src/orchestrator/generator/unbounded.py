@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from orchestrator.generator.dataflow import Dataflow, again
-from orchestrator.generator.running import running_scans, swept
+from orchestrator.generator.running import leaders, row_at, running_scans, swept
 from orchestrator.generator.simplify import HALF_FLOATS
 from pypto.graph import ops
 from pypto.graph.dtypes import BOOL, F32, I32
 from pypto.graph.ir import Value
 from pypto.graph.ops import Role
 from pypto.graph.scalars import Scalar
+
+MOST_LEADERS = 2048
 
 
 def block_whole_axes(flow: Dataflow, resident: Collection[Scalar]) -> Dataflow:
@@ -32,7 +34,17 @@ def block_whole_axes(flow: Dataflow, resident: Collection[Scalar]) -> Dataflow:
             operand = _widened(value.inputs[0])
             return ops.cast(running_scans[value.op](operand, value.attrs["axis"]), value.dtype)
         if value.op is ops.argsort:
-            return _order_by_counting(value)
+            count = value.shape[value.attrs["axis"]]
+            is_few = isinstance(count, int) and count <= MOST_LEADERS
+            return leaders(value) if is_few else _order_by_counting(value)
+        if value.op is ops.index_select and _takes_rows(value):
+            table, index = value.inputs
+            is_argument = (
+                index.op is ops.load or (index.op is ops.reshape and index.inputs[0].op is ops.load)
+            )
+            return row_at(
+                table, value.attrs["axis"], index if is_argument else ops.cast(index, I32)
+            )
         if value.op in (ops.gather, ops.index_select):
             return swept(value)
         if value.op in (ops.scatter, ops.index_update):
@@ -46,6 +58,11 @@ def block_whole_axes(flow: Dataflow, resident: Collection[Scalar]) -> Dataflow:
         return value
 
     return flow.rewritten(_with_equal_extents).rewritten(rule)
+
+
+def _takes_rows(value: Value) -> bool:
+    axis = value.attrs["axis"]
+    return value.shape[axis] != 1 and any(extent != 1 for extent in value.shape[axis + 1 :])
 
 
 def _widened(value: Value) -> Value:
@@ -79,7 +96,7 @@ def _order_by_counting(value: Value) -> Value:
     is_earlier = ops.lt(ops.unsqueeze(places, axis), ops.unsqueeze(places, axis + 1))
     comes_before = ops.where(is_earlier, _counts(low, high, ties=True), _counts(low, high))
     ranks = ops.squeeze(ops.sum(comes_before, axis + 1), axis + 1)
-    # Places past a `topk`'s count fall outside the result, and are skipped.
+    # Places past the count that is wanted fall outside the result, and are skipped.
     empty = ops.full(value.shape, 0, I32)
     return swept(ops.scatter(empty, axis, ranks, ops.expand(places, keys.shape)))
 
