@@ -1,0 +1,204 @@
+"""Shapes, dtypes and ranges as people write them in a cell or a bullet."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+
+from orchestrator import limits
+from orchestrator.documents import expressions
+from orchestrator.documents.expressions import NAME
+from orchestrator.documents.facts import AxisValues, ValueRange, WrittenShape
+from orchestrator.documents.text import fold_punctuation, mentions
+from pypto.source import Location
+
+NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+
+_DTYPE_ALIASES = {
+    "fp32": "float32",
+    "f32": "float32",
+    "float": "float32",
+    "fp16": "float16",
+    "f16": "float16",
+    "half": "float16",
+    "bf16": "bfloat16",
+    "fp64": "float64",
+    "double": "float64",
+    "long": "int64",
+    "boolean": "bool",
+    "fp8": "float8",
+}
+_DTYPE = re.compile(
+    r"(?<![a-z0-9_])(?:dt_)?(b?float(?:8|16|32|64)|u?int(?:4|8|16|32|64)|int|bool|"
+    rf"complex(?:64|128)|{'|'.join(_DTYPE_ALIASES)})(?:_e\dm\d\w*|_t|_)?(?![a-z0-9_])",
+    re.IGNORECASE,
+)
+_SAME_AS = re.compile(
+    rf"(?:same(?: [a-z]+){{0,3}}? as|matches|follows|like)\s+(?:the )?(?:input )?({NAME})"
+    rf"|[与和跟]\s*(?:输入)?\s*({NAME}|输入).{{0,16}}?(?:相同|一致|同)|(?<![不相])同\s*(?:输入)?\s*({NAME}|输入)"
+    rf"|({NAME})\.(?:shape|dtype)(?!\[)",
+    re.IGNORECASE,
+)
+_BOUND = r"[-+]?[\w.∞^*/ +-]+?"
+_INTERVAL = re.compile(rf"([\[(])\s*({_BOUND})\s*(?:,|~|\.\.)\s*({_BOUND})\s*([\])])")
+_SPAN = re.compile(rf"({NUMBER})\s*(?:~|\.\.+|-|to|到|至)\s*({NUMBER}|{NAME}(?: ?- ?1)?)")
+_RANGE_WORDS = r"(range|values?|uniform|within|between|\bin|∈|范围|取值|值域|区间|位于|在|分布)\W{0,4}(?:of|is|为|是)?\W*$"
+
+
+def dtypes_in(text: str) -> tuple[str, ...]:
+    """Canonical names, in order. `int` stays as it is: the YAML uses it for a scalar."""
+    found = (match[1].lower() for match in _DTYPE.finditer(fold_punctuation(text)))
+    return tuple(dict.fromkeys(_DTYPE_ALIASES.get(name, name) for name in found))
+
+
+def same_as(text: str) -> str | None:
+    """The `x` of "same as x". For "same as the input" it is `input`."""
+    match = _SAME_AS.search(text)
+    return next(filter(None, match.groups())).replace("输入", "input") if match else None
+
+
+def bracketed(text: str, openers: str = "[(") -> Iterator[tuple[int, str]]:
+    """Where each outermost pair of brackets starts, and what is inside it."""
+    depth = start = 0
+    for at, character in enumerate(text):
+        if character in ("[(" if depth else openers):
+            start = start if depth else at
+            depth += 1
+        elif character in "])" and depth:
+            depth -= 1
+            if not depth:
+                yield start, text[start + 1 : at]
+
+
+def split_outside_brackets(text: str, separators: str = ",") -> list[str]:
+    parts, depth = [""], 0
+    for character in text:
+        depth += (character in "[({") - (character in "])}")
+        if character in separators and depth == 0:
+            parts.append("")
+        else:
+            parts[-1] += character
+    return [part.strip() for part in parts if part.strip()]
+
+
+def parse_extent(text: str) -> str:
+    text = text.strip("'\" ")
+    if text in ("...", "*") or re.fullmatch(rf"(\*|\.\.\.){NAME}", text):
+        return "..."
+    if named := re.fullmatch(rf"({NAME})\s*(?:[=:]\s*\d+|\(\D*\d*\))", text):
+        return named[1]
+    alternatives = re.split(r"\||\bor\b|或", text)
+    chosen = next((part for part in alternatives if part.strip() != "1"), "1")
+    try:
+        return expressions.normalise(chosen)
+    except ValueError as error:
+        raise ValueError(f"cannot read the extent `{text}`: {error}") from None
+
+
+def parse_extents(text: str) -> WrittenShape:
+    shape = tuple(map(parse_extent, split_outside_brackets(text)))
+    if len(shape) > limits.RANK:
+        raise ValueError(f"the shape has {len(shape)} axes and the limit is {limits.RANK}")
+    return shape
+
+
+def parse_shape(text: str) -> WrittenShape | None:
+    """The first shape in a cell, or None if it gives none. Raises ValueError for a broken one."""
+    text = fold_punctuation(text).strip()
+    if text.count("[") != text.count("]"):
+        raise ValueError(f"the brackets of `{text}` do not match")
+    if text.startswith("(") or "[" in text:
+        for _, inside in bracketed(text, "[(" if text.startswith("(") else "["):
+            return parse_extents(inside)
+    if mentions(r"任意|any|arbitrary", text):
+        return ("...",)
+    if is_scalar_word(text) or same_as(text) or mentions(r"^(todo|tbd|n/?a|none|-*|—+|/)$", text):
+        return None
+    return parse_extents(re.sub(r"×| x |(?<=\d)x(?=\d)", ",", text))
+
+
+def is_scalar_word(text: str) -> bool:
+    return mentions(r"^\W*(scalar|标量|python)", text)
+
+
+def parse_axis_values(text: str, location: Location) -> AxisValues | None:
+    """Reads `[1, 8]`, `1 ~ 8`, `{1, 2, 4}`, `>= 1` or `128` at the start of `text`."""
+    text = re.sub(r"(?<![\d,])\d{1,3}(,\d{3})+(?=\s*(~|$))", _without_commas, text.strip())
+    if listed := re.match(r"[{\[(]?\s*(\d+(?:\s*(?:[,/]|or|或)\s*\d+)*)\s*(?:[}\])]|$|\()", text):
+        choices = sorted({int(number) for number in re.findall(r"\d+", listed[1])})
+        if text[0] not in "[(" or len(re.findall(r"\d+", listed[1])) != 2:
+            return AxisValues(low=choices[0], high=choices[-1], choices=choices, location=location)
+    if interval := _INTERVAL.match(text):
+        low, high = _extent_bound(interval[2]), _extent_bound(interval[3])
+        if low is not None and high is not None:
+            low, high = low + (interval[1] == "("), high - (interval[4] == ")")
+    elif span := re.match(r"(\d+)\s*(?:~|\.\.+|-|to|到|至)\s*([\w^∞]+)", text, re.ASCII):
+        low, high = int(span[1]), _extent_bound(span[2])
+    elif floor := re.match(r">(=?)\s*(\d+)", text):
+        low, high = int(floor[2]) + (not floor[1]), limits.LARGEST_EXTENT
+    elif ceiling := re.match(r"<(=?)\s*(\d+)", text):
+        low, high = 1, int(ceiling[2]) - (not ceiling[1])
+    else:
+        return None
+    if low is None or high is None:
+        return None
+    return AxisValues(low=low, high=high, location=location)
+
+
+def _without_commas(match: re.Match[str]) -> str:
+    return match[0].replace(",", "")
+
+
+def _extent_bound(text: str) -> int | None:
+    if kilo := re.fullmatch(r"(\d+)([kK])", text):
+        return int(kilo[1]) * 1024
+    number = expressions.number_in(text)
+    return None if number is None or number < 0 else int(min(number, limits.LARGEST_EXTENT))
+
+
+def parse_value_range(
+    text: str, location: Location, axes: Collection[str] = (), *, is_range_cell: bool = False
+) -> ValueRange | None:
+    """What a note says of a tensor's values. What it says of one of `axes` is passed over."""
+
+    def is_about_values(start: int) -> bool:
+        before = text[:start]
+        subject = re.search(rf"({NAME})\s*(?:∈|in|:|的)?\s*(?:取值)?(?:范围)?\W*$", before)
+        return not (subject and subject[1] in axes) and not mentions(r"shape\W*$|形状\W*$", before)
+
+    def make(low: str | None, high: str | None, *excludes: bool) -> ValueRange | None:
+        try:
+            bounds = [bound and expressions.normalise(bound) for bound in (low, high)]
+        except ValueError:
+            return None
+        low, high = (None if bound in ("inf", "+inf", "-inf") else bound for bound in bounds)
+        return ValueRange(
+            low=low,
+            high=high,
+            excludes_low=excludes[0],
+            excludes_high=excludes[1],
+            location=location,
+        )
+
+    for match in _INTERVAL.finditer(text):
+        is_half_open = match[1] + match[4] in ("[)", "(]")
+        is_no_shape = expressions.number_in(match[2]) is not None and not re.fullmatch(
+            r"[1-9]\d*", match[2]
+        )
+        is_announced = is_range_cell or mentions(_RANGE_WORDS, text[: match.start()])
+        if (is_half_open or is_no_shape or is_announced) and is_about_values(match.start()):
+            return make(match[2], match[3], match[1] == "(", match[4] == ")")
+    for match in _SPAN.finditer(text):
+        is_announced = is_range_cell or mentions(_RANGE_WORDS, text[: match.start()])
+        if is_announced and is_about_values(match.start()):
+            return make(match[1], match[2], False, False)
+    if chain := re.search(rf"({NUMBER})\s*<(=?)\s*({NAME})\S*\s*<(=?)\s*([\w.-]+)", text):
+        return None if chain[3] in axes else make(chain[1], chain[5], not chain[2], not chain[4])
+    for match in re.finditer(rf"(?<![-=])>(=?)\s*({NUMBER})", text):
+        if is_about_values(match.start()):
+            return make(match[2], None, not match[1], False)
+    if mentions(r"non-?\s?negative|never negative|not negative|非负|不小于\s*0|大于等于\s*0", text):
+        return make("0", None, False, False)
+    if mentions(r"(?<!non-)\bpositive\b(?! or| and neg)|正数|正值|为正|恒正|大于\s*0", text):
+        return make("0", None, True, False)
+    return None

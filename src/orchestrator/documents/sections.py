@@ -1,0 +1,48 @@
+"""What a part of a SPEC is about, going by the keywords of its headings."""
+
+from __future__ import annotations
+
+import re
+from typing import Literal, TypeAlias
+
+from orchestrator.documents.markdown import Trail
+from orchestrator.documents.text import mentions
+
+Topic: TypeAlias = Literal[
+    "aside", "cases", "dynamic", "precision", "dtypes", "tensors", "input", "output", "parameters"
+]
+
+_INPUT = r"输入|入参|\binputs?\b"
+_OUTPUT = r"输出|返回|\boutputs?\b|\breturns?\b|\bresults?\b"
+_KEYWORDS: dict[Topic, str] = {
+    "aside": r"中间|边界|性能|参考|数据流|算法描述|特性|intermediate|edge|boundary|perf|references?$"
+    r"|data ?flow|algorithm$|features",
+    "cases": r"典型配置|配置|用例|场景|测试|\bcases?\b|batches|\btest|configurations?|\bp0\b",
+    "dynamic": r"动态|dynamic",
+    "precision": r"精度|容差|容忍|precision|tolerance|accuracy",
+    "dtypes": r"数据类型|类型支持|dtypes?\b|data types?",
+    "tensors": rf"({_INPUT}).*({_OUTPUT})|\bi/o\b",
+    "input": rf"{_INPUT}|权重|模型参数|nn\.parameter|state_dict|\bweights?\b",
+    "output": _OUTPUT,
+    "parameters": r"参数|属性|标量|param|attribute|scalar|argument",
+}
+
+
+def topic_of_title(title: str) -> Topic | None:
+    # "Inputs (the output has the same dtype)" is about inputs.
+    for text in (re.sub(r"\(.*\)", "", title), title):
+        for topic, pattern in _KEYWORDS.items():
+            if mentions(pattern, text.strip()):
+                return topic
+    return "tensors" if mentions(r"数据规格|接口|张量|tensors|interface|signature", title) else None
+
+
+def topic_of(trail: Trail) -> Topic | None:
+    """The innermost title decides, except inside a part that gives examples or asides."""
+    topics = [topic for topic in map(topic_of_title, trail) if topic]
+    # The document's own title holds the operator's name, which may be any word.
+    if trail and topic_of_title(trail[0]) and len(topics) > 1:
+        topics = topics[1:]
+    if "cases" in topics:
+        return "cases"
+    return topics[-1] if topics else None

@@ -1,0 +1,213 @@
+"""What a document says of its symbols: which are dynamic, their ranges, and their values."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from orchestrator.documents import expressions, notation
+from orchestrator.documents.expressions import NAME
+from orchestrator.documents.facts import AxisValues, Fact
+from orchestrator.documents.markdown import Document, Table
+from orchestrator.documents.sections import topic_of
+from orchestrator.documents.spec_tensors import NAME_COLUMN, NOTE_COLUMN, is_case_table
+from orchestrator.documents.text import fold_punctuation, mentions
+from orchestrator.documents.yaml_tree import Node
+from pypto.source import Location
+
+AXES_KEYS = ("dynamic_axes", "axes_list", "dynamic_axis")
+
+_AXIS_COLUMN = r"^(动态)?(轴|维度|符号)|^(dynamic )?(axis|axes|symbol|dim)"
+_STATIC = r"静态|固定|常量|不是动态|非动态|static|fixed|constant|not dynamic"
+_NO = r"^\W*(否|无|no|none|false|✗|×|❌)|^\W*$"
+_EQUATION = re.compile(
+    rf"({NAME})\s*(?:\([^()]{{0,30}}\)\s*)?"
+    r"(?:==?|固定为|固定|恒为|为|is fixed (?:at|to)|fixed (?:at|to)|is always|is|:)\s*"
+    rf"((?:\d+|{NAME})(?:\s*(?://|[*/+-])\s*(?:\d+|{NAME}))*)(?![\w.]?[\w~])(?!\s*(?:~|or|或|,\s*\d))",
+    re.ASCII,
+)
+
+
+def declared_axes(front_matter: Node) -> dict[str, Location]:
+    node = front_matter.get(*AXES_KEYS)
+    if node is None:
+        return {}
+    items = node.value if isinstance(node.value, list) else [node]
+    texts: list[str] = []
+    for item in items:
+        named = item.get("name", "axis") if isinstance(item.value, dict) else item
+        texts += [named.flat_text()] if named else list(item.entries())
+    words = (name for text in texts for name in re.findall(NAME, re.sub(r"\(.*?\)", "", text)))
+    return {name: node.location for name in words if name != "None"}
+
+
+def read_dynamic_axes(document: Document) -> dict[str, Location]:
+    """Candidates: a word that is no symbol of any shape is dropped later."""
+    axes = declared_axes(document.front_matter)
+    if axes:
+        return axes
+    for table in document.tables:
+        axes |= dict(_axes_in_table(table))
+    for line in document.lines:
+        is_in_section = topic_of(line.trail) == "dynamic"
+        for clause in re.split(r"[;。]|\. ", line.text):
+            if mentions(_STATIC, clause):
+                parts = (part for part in clause.split(",") if not mentions(_STATIC, part))
+                clause = ",".join(part for part in parts if mentions("动态|dynamic", part))
+            if is_in_section or mentions(r"动态|dynamic", clause):
+                subjects = re.findall(rf"({NAME})(?!\w|\s*=\s*\d)", clause, re.ASCII)
+                axes |= {name: line.location for name in subjects if name not in axes}
+    return axes
+
+
+def _axes_in_table(table: Table) -> Iterator[tuple[str, Location]]:
+    axis = table.column(_AXIS_COLUMN)
+    flag = table.column("动态|dynamic", besides=(0,))
+    for row in table.rows:
+        if flag is not None and mentions(_NO, row.cells[flag]):
+            continue
+        if flag is not None and axis != 0:
+            yield from ((name, row.location) for name in re.findall(NAME, row.cells[flag]))
+        elif axis is not None or topic_of(table.trail) == "dynamic":
+            text = " ".join(row.cells)
+            is_declared = flag is not None or mentions("动态|dynamic", text + " ".join(table.trail))
+            if is_declared and not mentions(_STATIC, text):
+                yield from ((n, row.location) for n in re.findall(NAME, row.cell(axis or 0))[:1])
+
+
+def read_axis_values(document: Document) -> dict[str, AxisValues]:
+    """The front matter's ranges, then those of tables and prose."""
+    values: dict[str, AxisValues] = {}
+    for name, found in (*_front_matter_ranges(document.front_matter), *_body_ranges(document)):
+        if len(found.choices) != 1:
+            values.setdefault(name, found)
+    return values
+
+
+def _front_matter_ranges(front_matter: Node) -> Iterator[tuple[str, AxisValues]]:
+    ranges = front_matter.get("dynamic_axes_ranges", "axes_ranges", "dynamic_axis_ranges")
+    axes = front_matter.get(*AXES_KEYS)
+    if ranges is None and axes and isinstance(axes.value, dict):
+        ranges = axes
+    if ranges is None or isinstance(ranges.value, str):
+        return
+    pairs: list[tuple[str, Node]] = []
+    if isinstance(ranges.value, dict):
+        pairs = list(ranges.entries().items())
+    elif all(isinstance(item.value, dict) for item in ranges.items()):
+        pairs = [pair for item in ranges.items() for pair in item.entries().items()]
+    else:
+        names = [item.flat_text() for item in axes.items()] if axes else []
+        items = ranges.items() if isinstance(ranges.items()[0].value, list) else [ranges]
+        if len(items) != len(names):
+            raise ranges.error(
+                f"has {len(items)} ranges for {len(names)} dynamic axes; "
+                "name each, as in {B: [1, 64]}"
+            )
+        pairs = list(zip(names, items, strict=True))
+    for name, node in pairs:
+        text = node.flat_text()
+        if isinstance(node.value, dict):
+            text = f"[{node.require('min').flat_text()}, {node.require('max').flat_text()}]"
+        text = text.replace("None]", "inf]").replace(", -1]", ", inf]")
+        found = notation.parse_axis_values(text, node.location)
+        if ranges is not axes and node.value is not None and (not found or found.low > found.high):
+            raise node.error(f"has the range {text}; write [lowest, highest], as in [1, 64]")
+        if found:
+            yield name, found
+
+
+def _statements(document: Document) -> Iterator[Fact[str]]:
+    """Text in which a symbol may be given a value, leaving out examples and edge cases."""
+    if constraints := document.front_matter.entries().get("shape_constraints"):
+        yield Fact(value=constraints.flat_text(), location=constraints.location)
+    in_cases = {row.location for t in document.tables if is_case_table(t) for row in t.rows}
+    for line in document.lines_and_rows():
+        if topic_of(line.trail) not in ("aside", "cases") and line.location not in in_cases:
+            text = re.split(r"e\.g\.|例如|for example|such as|比如|典型", line.text)[0]
+            yield Fact(value=text, location=line.location)
+
+
+def _symbol_rows(document: Document) -> Iterator[tuple[str, str, Location]]:
+    """The name and value cell of each row that defines a symbol or a parameter."""
+    for table in document.tables:
+        if is_case_table(table) or topic_of(table.trail) in ("aside", "cases"):
+            continue
+        name = table.column(_AXIS_COLUMN, *NAME_COLUMN, "常量|constant")
+        value = table.column("默认|default", "范围|range|取值|值|value|size|大小", besides=(name,))
+        is_tensor_table = table.column("shape|形状") is not None
+        if name is not None and value is not None:
+            if not is_tensor_table or mentions("默认|default", table.header[value]):
+                for row in table.rows:
+                    if match := re.search(NAME, row.cells[name]):
+                        yield match[0], row.cells[value], row.location
+
+
+def _body_ranges(document: Document) -> Iterator[tuple[str, AxisValues]]:
+    texts = list(_symbol_rows(document))
+    for statement in _statements(document):
+        text, location = statement.value, statement.location
+        lead = rf"({NAME})\s*(?:\([^()]*\)\s*)?(?:∈|in\b|:|=|的?(?:取值)?范围[为是:]?|ranges? (?:from|over)|(?=>))"
+        texts += [(m[1], text[m.end() :], location) for m in re.finditer(lead, text, re.ASCII)]
+        for low, name, high in re.findall(rf"(\d+)\s*<=\s*({NAME})\s*<=\s*(\w+)", text, re.ASCII):
+            texts.append((name, f"[{low}, {high}]", location))
+        if subject := re.match(rf"({NAME})\s*(?:\([^()]*\))?\s*:", text):
+            for match in re.finditer(r"(?:范围|range|,)\W*?(?=[\[{]\s*\d|\d+\s*~)", text):
+                texts.append((subject[1], text[match.end() :], location))
+    for name, text, location in texts:
+        if (found := notation.parse_axis_values(text, location)) and found.low <= found.high:
+            yield name, found
+
+
+def read_equations(document: Document) -> dict[str, list[Fact[str]]]:
+    """Everything of the form `D = 128` or `H = 4*D`, by symbol."""
+    found: list[tuple[str, str, Location]] = [
+        (name, re.sub(rf"\s*\(.*\)$|^{name}\s*=", "", text), location)
+        for name, text, location in _symbol_rows(document)
+    ]
+    for statement in _statements(document):
+        text = statement.value.replace("×", "*")
+        found += [(m[1], m[2], statement.location) for m in _EQUATION.finditer(text)]
+        found += [(*m, statement.location) for m in re.findall(rf"({NAME})\((\d+)\)", text)]
+    equations: dict[str, list[Fact[str]]] = {}
+    for name, text, location in found:
+        try:
+            fact = Fact(value=expressions.normalise(text), location=location)
+        except ValueError:
+            continue
+        equations.setdefault(name, []).append(fact)
+    return equations
+
+
+def read_parameters(document: Document) -> dict[str, Fact[object]]:
+    """Scalar arguments and constants: `default_params`, then a table's default column."""
+    parameters: dict[str, Fact[object]] = {}
+    for table in document.tables:
+        name = table.column(*NAME_COLUMN)
+        value = table.column("默认|default", besides=(name,))
+        if value is None and topic_of(table.trail) == "parameters":
+            value = table.column(r"^(取?值|value)$", besides=(name, table.column(NOTE_COLUMN)))
+        if name is None or value is None or is_case_table(table):
+            continue
+        for row in table.rows:
+            match, text = re.search(NAME, row.cells[name]), row.cells[value]
+            if match and not mentions(r"^\W*(无|必填|required|n/?a)?\W*$", text):
+                text = re.sub(r"\s+\(.*\)$", "", text)
+                parameters[match[0]] = Fact(value=text, location=row.location)
+    if defaults := document.front_matter.get("default_params", "default_parameters"):
+        groups = defaults.value if isinstance(defaults.value, list) else [defaults]
+        for group in groups:
+            if isinstance(group.value, str):
+                pairs = assignments_in(group.value).items()
+                parameters |= {k: Fact(value=v, location=group.location) for k, v in pairs}
+                continue
+            for key, node in group.entries().items():
+                parameters[key] = Fact(value=node.plain(), location=node.location)
+    return parameters
+
+
+def assignments_in(text: str) -> dict[str, str]:
+    """`eps=1e-6, dim: -1` as a mapping."""
+    parts = notation.split_outside_brackets(fold_punctuation(text).strip("{} "), ",;")
+    matches = (re.fullmatch(rf"({NAME})\s*[=:]\s*(.+)", part) for part in parts)
+    return {match[1]: match[2] for match in matches if match}

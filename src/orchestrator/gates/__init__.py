@@ -1,0 +1,1 @@
+"""Judges an implementation: lint, then precision and the model's fault checks."""

@@ -1,0 +1,140 @@
+"""Compares one output with its reference."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import ml_dtypes
+import numpy as np
+
+from pypto.graph.dtypes import Array
+
+ROUNDING_ALLOWANCE = 4
+"""How many times the golden's own worst error a kernel's may be, against float64."""
+
+_FLOATS = ("float16", "bfloat16", "float32", "float64")
+
+
+@dataclass
+class Comparison:
+    name: str
+    all_close: bool
+    atol: float
+    rtol: float
+    max_diff: float = 0.0
+    bad: Array = field(default_factory=lambda: np.zeros(0, bool))
+    """Which elements are out of tolerance."""
+    summary: str = ""
+    worst_index: tuple[int, ...] | None = None
+    is_sharpened: bool = False
+    """Zeros would have passed, so `atol` was scaled to the output."""
+    is_rescued: bool = False
+    """It missed the tolerance, but is as near to float64 as the golden is."""
+    is_inconclusive: bool = False
+
+    @property
+    def out_of_tolerance_count(self) -> int:
+        return int(self.bad.sum())
+
+
+def spacing(dtype: np.dtype[np.generic]) -> float:
+    """The largest gap between neighbouring values, relative to their size."""
+    return float(ml_dtypes.finfo(dtype).eps) if dtype.name in _FLOATS else 0.0
+
+
+def detailed_tensor_compare(
+    actual: Array,
+    expected: Array,
+    name: str,
+    rtol: float,
+    atol: float,
+    exact: Callable[[], Array | None] | None = None,
+) -> Comparison:
+    """Needs |actual - expected| <= atol + rtol * |expected|, and NaN and infinity in the same places.
+
+    `exact` gives the golden's result in float64, and is called only after a miss.
+    """
+    result = Comparison(name, False, atol, rtol)
+    is_float = expected.dtype.name in _FLOATS
+    # The chip has no float64, so a golden that leaves its result in it allows any float.
+    is_free = expected.dtype == np.float64 and actual.dtype.name in _FLOATS
+    if actual.shape != expected.shape or (actual.dtype != expected.dtype and not is_free):
+        result.summary = (
+            f"is {actual.dtype}{list(actual.shape)}, but the golden's is "
+            f"{expected.dtype}{list(expected.shape)}"
+        )
+        return result
+    wide = np.float32 if is_float and expected.dtype != np.float64 else np.float64
+    with np.errstate(all="ignore"):
+        got, wanted = np.atleast_1d(actual.astype(wide), expected.astype(wide))
+        finite = np.isfinite(wanted)
+        size = np.where(finite, np.abs(wanted), 0)
+        error = _error(got, wanted)
+        if not is_float:
+            error = np.where(actual != expected, np.maximum(error, 1), 0).reshape(got.shape)
+        result.is_inconclusive = (
+            bool(np.isnan(wanted).mean() > 0.25 or not finite.any()) if size.size else False
+        )
+        stated = error > atol + rtol * size
+        result.bad = stated
+        if is_float and (sharper := _sharper_atol(size, atol, rtol, actual.dtype)) < atol:
+            result.bad, result.is_sharpened = error > sharper + rtol * size, True
+        result.max_diff = float(error.max(initial=0, where=np.isfinite(error)))
+        is_bitwise = atol == rtol == 0
+        if result.bad.any() and exact and not is_bitwise and (truth := exact()) is not None:
+            if truth.shape == expected.shape:
+                result.bad = _beyond_rounding(got, wanted, truth, result.bad, stated, actual.dtype)
+                result.is_rescued = bool(stated.any() and not result.bad.any())
+    result.all_close = not result.bad.any()
+    if not result.all_close:
+        at = np.unravel_index(np.argmax(np.where(result.bad, error, -1)), error.shape)
+        result.worst_index = tuple(map(int, at))[: actual.ndim]
+        result.max_diff = float(error[at])
+        result.summary = (
+            f"{result.out_of_tolerance_count:,} of {error.size:,} elements are wrong at atol {atol:g}"
+            + (" (scaled to this small output)" if not stated.any() else "")
+            + f", rtol {rtol:g}. The worst is {name}{list(result.worst_index)}: "
+            f"{got[at]:.7g}, where the golden has {wanted[at]:.7g}"
+        )
+        if 0 < rtol < spacing(actual.dtype):
+            result.summary += (
+                f". That rtol is finer than {actual.dtype} can hold ({spacing(actual.dtype):.2g})"
+            )
+    return result
+
+
+def _error(got: Array, wanted: Array) -> Array:
+    """0 where both are the same NaN or infinity, and infinite where only one is."""
+    error: Array = np.abs(got - wanted)
+    if (undefined := np.isnan(error)).any():
+        same = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
+        error[undefined] = np.where(same, 0, np.inf)[undefined]
+    return error
+
+
+def _sharper_atol(size: Array, atol: float, rtol: float, dtype: np.dtype[np.generic]) -> float:
+    """Where zeros would pass for most elements, the error is held to the output's own scale."""
+    nonzero = np.count_nonzero(size)
+    if 2 * np.count_nonzero(size > atol) >= nonzero:
+        return atol
+    smallest = float(ml_dtypes.finfo(dtype).smallest_subnormal)
+    return float(max(atol, rtol, 2 * spacing(dtype)) * size.max()) + 2 * smallest
+
+
+def _beyond_rounding(
+    got: Array, wanted: Array, truth: Array, bad: Array, stated: Array, dtype: np.dtype[np.generic]
+) -> Array:
+    """The elements of `bad` that the golden's own rounding does not account for."""
+    truth = np.atleast_1d(truth.astype(np.float64))
+    golden_error = _error(wanted.astype(np.float64), truth)
+    own = float(golden_error.max(initial=0, where=np.isfinite(golden_error)))
+    is_explained = _error(got.astype(np.float64), truth) <= ROUNDING_ALLOWANCE * own
+    # At the very edge of the type's range, either side may overflow where the other does not.
+    if dtype.name in _FLOATS:
+        edge = np.abs(truth) + ROUNDING_ALLOWANCE * own >= float(ml_dtypes.finfo(dtype).max)
+        is_explained |= edge & np.isinf(got) & (np.sign(got) == np.sign(truth))
+    # An output that is all cancellation has no scale of its own to be held to.
+    if own > 0.1 * float(np.abs(truth).max(initial=0, where=np.isfinite(truth))):
+        bad = stated
+    return bad & ~is_explained

@@ -1,0 +1,150 @@
+"""A parsed file, and which of its functions build the graph and which run on the host."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from orchestrator.lint.rules import Severity
+
+
+@dataclass(frozen=True)
+class Hit:
+    rule: str
+    line: int
+    message: str
+    severity: Severity | None = None
+
+
+def dotted(node: ast.AST | None) -> str:
+    """`pypto.frontend.jit` for that name, or for a call of it; else empty."""
+    if isinstance(node, ast.Call):
+        node = node.func
+    parts = []
+    while isinstance(node, ast.Attribute):
+        parts.append(node.attr)
+        node = node.value
+    return ".".join(reversed([*parts, node.id])) if isinstance(node, ast.Name) else ""
+
+
+def calls_in(*nodes: ast.AST) -> Iterator[ast.Call]:
+    return (call for node in nodes for call in ast.walk(node) if isinstance(call, ast.Call))
+
+
+def method_of(call: ast.Call) -> str:
+    """The last name of whatever is called."""
+    return call.func.attr if isinstance(call.func, ast.Attribute) else dotted(call)
+
+
+def argument_of(call: ast.Call, position: int, keyword: str) -> ast.expr | None:
+    named = (item.value for item in call.keywords if item.arg == keyword)
+    return call.args[position] if 0 <= position < len(call.args) else next(named, None)
+
+
+def parameters_of(function: ast.FunctionDef) -> list[ast.arg]:
+    return [*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs]
+
+
+def required_count(function: ast.FunctionDef) -> int:
+    defaults = len(function.args.defaults) + sum(map(bool, function.args.kw_defaults))
+    return len(parameters_of(function)) - defaults
+
+
+def is_jit(decorator: ast.expr) -> bool:
+    return dotted(decorator).rpartition(".")[2] == "jit"
+
+
+@dataclass
+class Source:
+    path: Path
+    text: str
+    tree: ast.Module
+
+    @cached_property
+    def functions(self) -> list[ast.FunctionDef]:
+        return [node for node in ast.walk(self.tree) if isinstance(node, ast.FunctionDef)]
+
+    @cached_property
+    def entries(self) -> list[ast.FunctionDef]:
+        return [f for f in self.functions if any(map(is_jit, f.decorator_list))]
+
+    @cached_property
+    def wrappers(self) -> list[ast.FunctionDef]:
+        return [function for function in self.functions if function.name.endswith("_wrapper")]
+
+    @cached_property
+    def graph_functions(self) -> list[ast.FunctionDef]:
+        return self.reachable(self.entries)
+
+    @cached_property
+    def host_functions(self) -> list[ast.FunctionDef]:
+        return [f for f in self.reachable(self.wrappers, self.entries) if f not in self.entries]
+
+    def reachable(
+        self, roots: Iterable[ast.AST], stops: Iterable[ast.FunctionDef] = ()
+    ) -> list[ast.FunctionDef]:
+        """The functions that `roots` are or mention, and so on, without looking into `stops`."""
+        pending, stops = list(roots), list(stops)
+        found = [root for root in pending if isinstance(root, ast.FunctionDef)]
+        while pending:
+            if (node := pending.pop()) not in stops:
+                names = {
+                    name.id for name in walk_outside(node, stops) if isinstance(name, ast.Name)
+                }
+                names |= {n.id for name in names for n in self._names_behind(name)}
+                more = [f for f in self.functions if f.name in names and f not in found]
+                found += more
+                pending += more
+        return found
+
+    def _names_behind(self, name: str) -> Iterator[ast.Name]:
+        """A table of functions at the top level passes a mention on."""
+        for value in self.bindings(name, self.tree):
+            yield from (node for node in ast.walk(value) if isinstance(node, ast.Name))
+
+    def bindings(self, name: str, scope: ast.AST) -> list[ast.expr]:
+        """What `name` is assigned in a function, or at the top level."""
+        values: list[ast.expr] = []
+        for node in scope.body if isinstance(scope, ast.Module) else ast.walk(scope):
+            if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+                for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                    pairs = [(target, node.value)]
+                    if isinstance(target, ast.Tuple):
+                        parts = getattr(node.value, "elts", [node.value] * len(target.elts))
+                        pairs = list(zip(target.elts, parts, strict=False))
+                    values += [v for t, v in pairs if isinstance(t, ast.Name) and t.id == name]
+        return values
+
+    def resolve(self, node: ast.expr | None, scope: ast.FunctionDef) -> ast.expr | None:
+        """Follows a name that is assigned just once."""
+        for _ in range(8):
+            if not isinstance(node, ast.Name) or node.id in (p.arg for p in parameters_of(scope)):
+                break
+            values = self.bindings(node.id, scope) or self.bindings(node.id, self.tree)
+            if len(values) != 1:
+                break
+            node = values[0]
+        return node
+
+    @cached_property
+    def imports(self) -> list[tuple[str, ast.Import | ast.ImportFrom]]:
+        """Each module, or module.name, that is imported."""
+        found: list[tuple[str, ast.Import | ast.ImportFrom]] = []
+        for node in ast.walk(self.tree):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                prefix = (
+                    f"{node.module}." if isinstance(node, ast.ImportFrom) and node.module else ""
+                )
+                found += [(prefix + alias.name, node) for alias in node.names]
+        return found
+
+
+def walk_outside(root: ast.AST, stops: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """Like ast.walk, but a nested function among `stops` is left out."""
+    pending, stops = [root], list(stops)
+    while pending:
+        yield (node := pending.pop())
+        pending += [child for child in ast.iter_child_nodes(node) if child not in stops]

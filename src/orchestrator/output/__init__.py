@@ -1,0 +1,1 @@
+"""The output folder: its state file, and every file in it besides the implementations."""

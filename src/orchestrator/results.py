@@ -1,0 +1,136 @@
+"""What a build reports: stored in the state file, and printed by `--json`."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from pypto.source import Location
+
+REPORT_FORMAT = 1
+OPERATOR = "operator"
+"""The name of the consolidated phase; the others are M1, M2, ..."""
+
+
+class Place(BaseModel):
+    file: str
+    line: int
+
+    @staticmethod
+    def of(location: Location) -> Place:
+        return Place(file=location.file, line=location.line)
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+class Finding(BaseModel):
+    """A lint rule that a file breaks."""
+
+    rule: str
+    severity: Literal["S0", "S1", "S2", "S3"]
+    file: str
+    line: int
+    message: str
+    fix: str
+
+    @property
+    def blocks(self) -> bool:
+        return self.severity in ("S0", "S1")
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.rule} [{self.severity}] {self.message}. Fix: {self.fix}"
+
+
+class Failure(BaseModel):
+    category: str
+    """One of upstream's: precision, aicore, host_crash, tile_shape, structure."""
+    message: str
+    module: int | None = None
+    output: str | None = None
+    case: str | None = None
+    worst_index: tuple[int, ...] | None = None
+    in_tail: bool | None = None
+    place: Place | None = None
+
+
+class OutputResult(BaseModel):
+    name: str
+    variant: str
+    atol: float
+    rtol: float
+    worst_error: float = 0.0
+    """The largest absolute error on the listed cases, whose inputs are of ordinary size."""
+    is_sharpened: bool = False
+    judged_in_float64: list[str] = []
+    """The cases that passed only by the rule on the golden's own rounding."""
+
+
+class TileChoice(BaseModel):
+    module: str
+    subject: str
+    value: str
+    from_design: bool
+    reason: str = ""
+
+
+class Stage(BaseModel):
+    unit: str
+    description: str
+    lines: list[str]
+    tile: list[int]
+    memory: dict[str, int]
+
+
+class PhaseResult(BaseModel):
+    phase: str
+    title: str
+    verdict: Literal["pass", "fail", "pending", "unverified"] = "pending"
+    """`unverified`: it passed with an overridden kernel, which proves nothing of the file."""
+    file: str
+    is_edited: bool = False
+    is_reused: bool = False
+    is_exact: bool = False
+    """Generated without the rewrites that round otherwise than the golden."""
+    seconds: float = 0.0
+    cases: int = 0
+    worst_error: float | None = None
+    outputs: list[OutputResult] = []
+    failure: Failure | None = None
+    findings: list[Finding] = []
+    choices: list[TileChoice] = []
+    carried: list[str] = []
+    stages: list[Stage] = []
+    kernels: list[str] = []
+    """The files of Ascend C, one for each variant."""
+    notes: list[str] = []
+    digest: str | None = None
+    """Of the file as it was gated."""
+    key: str = ""
+    """A digest of all that the verdict depends on."""
+
+
+class ModuleOutline(BaseModel):
+    id: int
+    name: str
+    description: str
+    inputs: list[tuple[str, int | None]]
+    """Each with the module that makes it, or None."""
+    outputs: dict[str, str]
+    """Each with its dtype and shape."""
+
+
+class BuildReport(BaseModel):
+    format: int = REPORT_FORMAT
+    operator: str
+    design: str
+    out: str
+    platform: str
+    run_mode: str = "sim"
+    status: Literal["verified", "incomplete", "failed", "stale"] = "incomplete"
+    modules: list[ModuleOutline] = []
+    phases: list[PhaseResult] = []
+    constraints: list[str] = []
+    """What applies to the phase that `--module` asked for."""
+    notes: list[str] = []

@@ -1,0 +1,120 @@
+"""What the generated tests import. They judge exactly as the gates do."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from orchestrator import tracing
+from orchestrator.gates import reference
+from orchestrator.gates.compare import Comparison, detailed_tensor_compare
+from orchestrator.gates.inputs import Case, Draw, Inputs, Made
+from orchestrator.gates.reference import Source
+from orchestrator.tracing import load_golden
+from orchestrator.tracing.goldens.conversion import to_numpy, to_torch
+from pypto.graph.dtypes import Array
+
+__all__ = [
+    "Bench",
+    "Case",
+    "Draw",
+    "Made",
+    "detailed_tensor_compare",
+    "golden_imports",
+    "imports_from",
+    "main",
+    "report",
+    "watch_golden",
+]
+
+
+@contextmanager
+def imports_from(*folders: Path) -> Iterator[None]:
+    """Lets a test find its neighbours wherever it is run from."""
+    sys.path[:0] = map(str, folders)
+    try:
+        yield
+    finally:
+        for folder in folders:
+            sys.path.remove(str(folder))
+
+
+@contextmanager
+def golden_imports(folder: Path, helpers: Path | None = None) -> Iterator[None]:
+    """Lets a test import the golden in `folder`, even one that asks for `torch_npu`."""
+    if helpers:
+        sys.path.append(str(helpers))
+    with tracing.golden_imports(folder):
+        yield
+
+
+def watch_golden(path: Path, sources: Sequence[Source], /, *args: Any, **kwargs: Any) -> Any:
+    """Runs the golden at `path`, and returns the variables that `sources` picks."""
+    golden = load_golden(path, path.stem.removesuffix("_golden"))
+    bound = golden.signature.bind(*args, **kwargs).arguments
+    arguments = {name: to_numpy(value) for name, value in bound.items()}
+    outputs = reference.expected_outputs(golden, arguments, sources)
+    return tuple(map(to_torch, outputs) if golden.library == "torch" else outputs)
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    actual: Array
+    expected: Array
+    exact: Callable[[], Array | None]
+
+
+class Bench:
+    """`sources` picks variables of the golden; without it, the outputs are what it returns."""
+
+    def __init__(
+        self,
+        wrapper: Callable[..., Any],
+        golden: Callable[..., Any],
+        parameters: Sequence[str],
+        outputs: Sequence[str],
+        sources: Sequence[Source] = (),
+    ) -> None:
+        self.wrapper, self.parameters, self.outputs = wrapper, parameters, outputs
+        self.sources = sources or [(None, at) for at in range(len(outputs))]
+        path = Path(inspect.getfile(inspect.unwrap(golden)))
+        self.golden = load_golden(path, path.stem.removesuffix("_golden"))
+        self.inputs = Inputs(self.golden.make_inputs())
+
+    def run(self, case: Case) -> list[Output]:
+        arguments = partial(self.inputs.arguments, case)
+        expected = reference.expected_outputs(self.golden, arguments(), self.sources)
+        exact = reference.exact_outputs(self.golden, arguments(), self.sources)
+        library = self.golden.library
+        actual = reference.call_wrapper(self.wrapper, self.parameters, arguments(), library)
+        rows = zip(self.outputs, actual, expected, strict=True)
+        return [Output(*row, partial(exact, at)) for at, row in enumerate(rows)]
+
+
+def report(label: str, case: Case, result: Comparison) -> None:
+    """Prints one line, and raises AssertionError unless the output is close."""
+    where = f"{label}, {case.name}: {result.name}"
+    if not result.all_close:
+        print(f"[PRECISION_FAIL] {where}")
+        raise AssertionError(f"{where}: {result.summary}")
+    basis = " (judged against float64)" if result.is_rescued else ""
+    print(f"{where}: largest error {result.max_diff:.3g}{basis}")
+
+
+def main(*tests: Callable[[], None]) -> int:
+    """The exit status of a test file that is run as a script."""
+    try:
+        for test in tests:
+            test()
+    except AssertionError as error:
+        print(error)
+        return 1
+    print("[PRECISION_PASS]")
+    return 0

@@ -1,0 +1,136 @@
+"""The combinations of input dtypes that the operator is built for."""
+
+from __future__ import annotations
+
+from orchestrator.documents.design_set import DesignSet
+from orchestrator.documents.facts import Note, TensorEntry
+from orchestrator.errors import DesignError, Problem
+from orchestrator.understanding.binding import Argument, find
+from pypto.graph import dtypes
+from pypto.graph.dtypes import DataType
+from pypto.source import Location
+
+_ON_CHIP = {dtype.value: dtype for dtype in dtypes.ALL} | {"int": dtypes.I32}
+
+Combination = dict[str, DataType]
+
+
+def on_chip(entry: TensorEntry) -> list[DataType]:
+    return [_ON_CHIP[name] for name in entry.dtypes if name in _ON_CHIP]
+
+
+def combinations(
+    documents: DesignSet,
+    tensors: list[Argument],
+    outputs: list[TensorEntry],
+    made: Combination,
+    notes: list[Note],
+) -> list[Combination]:
+    """The first is the one that the YAML declares. `made` is what the input maker uses."""
+    spec = documents.spec
+    for fact in spec.supported_dtypes:
+        if fact.value not in _ON_CHIP:
+            text = f"{fact.value} is left out: the chip does not compute in it"
+            notes.append(Note(text=text, location=fact.location))
+    supported = [_ON_CHIP[fact.value] for fact in spec.supported_dtypes if fact.value in _ON_CHIP]
+    leaders = {tensor.name: _leader(tensor, tensors) for tensor in tensors}
+    options = {
+        leader.name: _options(leader, supported, made, len(tensors), Location(spec.file, 1))
+        for leader in leaders.values()
+    }
+    if all(len(listed) == 1 for listed in options.values()):
+        if documents.interfaces:
+            outputs = outputs + [e for m in documents.interfaces.modules for e in m.outputs]
+        _add_alternatives(options, supported, outputs, documents)
+    longest = max(options.values(), key=len)
+    choices = [dict.fromkeys(options, dtype) for dtype in longest]
+    for position, choice in enumerate(choices):
+        for name, listed in options.items():
+            if position == 0 or choice[name] not in listed:
+                is_parallel = (
+                    len(listed) == len(longest) and listed[0].is_float == longest[0].is_float
+                )
+                choice[name] = listed[position if is_parallel else 0]
+    for name, listed in options.items():
+        unused = [dtype for dtype in listed if all(choice[name] is not dtype for choice in choices)]
+        alike = [other for other in options if options[other] == listed]
+        choices += [choices[0] | dict.fromkeys(alike, dtype) for dtype in unused]
+    used = {dtype for choice in choices for dtype in choice.values()}
+    for fact in spec.supported_dtypes:
+        if fact.value in _ON_CHIP and _ON_CHIP[fact.value] not in used:
+            if not any(_ON_CHIP[fact.value] in on_chip(entry) for entry in outputs):
+                text = (
+                    f"no input is {fact.value}. If it is an alternative, write it in the input's "
+                    f"row, as in `{longest[0].value} / {fact.value}`"
+                )
+                notes.append(Note(text=text, location=fact.location))
+    result = [{name: choice[leader.name] for name, leader in leaders.items()} for choice in choices]
+    return [choice for at, choice in enumerate(result) if choice not in result[:at]]
+
+
+def _leader(tensor: Argument, tensors: list[Argument]) -> Argument:
+    """The input whose dtype this one has, going by "same as x"."""
+    others = [other for other in tensors if other is not tensor]
+    like = tensor.in_spec and tensor.in_spec.dtype_like
+    model = like and others and (find(others, like) or (like == "input" and others[0]))
+    return _leader(model, others) if model else tensor
+
+
+def _options(
+    tensor: Argument, supported: list[DataType], made: Combination, count: int, top: Location
+) -> list[DataType]:
+    for entry in tensor.entries:
+        if entry.dtypes and not on_chip(entry):
+            raise DesignError(
+                Problem.BAD_FIELD,
+                f"`{entry.name}` is {entry.dtypes[0]}, which the chip does not compute in; use one "
+                f"of {', '.join(dtype.value for dtype in dtypes.ALL)}",
+                entry.location,
+            )
+    ours, theirs = (on_chip(entry) if entry else [] for entry in (tensor.in_yaml, tensor.in_spec))
+    if ours and theirs and ours[0] not in theirs:
+        assert tensor.in_yaml and tensor.in_spec
+        raise DesignError(
+            Problem.DISAGREEMENT,
+            f"`{tensor.in_yaml.name}` is {ours[0].value} here and "
+            f"{' / '.join(tensor.in_spec.dtypes)} at {tensor.in_spec.location}; write the same "
+            "dtype in both",
+            tensor.in_yaml.location,
+        )
+    if ours or theirs:
+        return list(dict.fromkeys(ours + theirs))
+    if tensor.name in made and not made[tensor.name].is_float:
+        return [made[tensor.name]]
+    floats = [dtype for dtype in supported if dtype.is_float]
+    if supported and (count == 1 or len(floats) in (0, len(supported))):
+        return floats or supported
+    if tensor.name in made:
+        return floats or [made[tensor.name]]
+    raise DesignError(
+        Problem.AMBIGUOUS,
+        f"no document gives the dtype of `{tensor.name}`. Write it in a Dtype column of the "
+        "SPEC's table of inputs",
+        tensor.entries[0].location if tensor.entries else top,
+    )
+
+
+def _add_alternatives(
+    options: dict[str, list[DataType]],
+    supported: list[DataType],
+    outputs: list[TensorEntry],
+    documents: DesignSet,
+) -> None:
+    """`supported_dtypes` lists alternatives where it goes beyond the mix within one call."""
+    in_use = [listed[0] for listed in options.values()]
+    lead = next((dtype for dtype in in_use if dtype.is_float), in_use[0])
+    finals = documents.interfaces.final_outputs if documents.interfaces else []
+    returned = [
+        entry
+        for entry in outputs
+        if entry in documents.spec.tensors or any(entry.name == wire.name for wire in finals)
+    ]
+    in_use += [dtype for entry in returned for dtype in on_chip(entry)[:1]]
+    extra = [d for d in supported if d not in in_use and d.is_float == lead.is_float]
+    for listed in options.values():
+        if listed[0] is lead:
+            listed += [dtype for dtype in extra if dtype is not dtypes.BOOL]

@@ -1,0 +1,168 @@
+"""An operator, understood: its interface, and its math for each set of dtypes and flags."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from orchestrator.computation import Computation, Guard
+from orchestrator.documents.design_set import DesignSet
+from orchestrator.documents.facts import Note, Tolerance
+from orchestrator.documents.text import name_key
+from orchestrator.documents.tolerances import DEFAULT, GENERAL
+from orchestrator.phase import Module, Phase
+from orchestrator.tracing import Golden
+from orchestrator.understanding.cutting import Origin, Origins
+from orchestrator.understanding.dtypes import Combination
+from orchestrator.understanding.interface import Interface
+from pypto.graph import scalars
+from pypto.graph.dtypes import DataType
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One trace of the golden."""
+
+    dtypes: Combination
+    flags: dict[str, Any]
+    """The arguments that differ from the first variant's. An absent tensor is None."""
+    computation: Computation
+    origins: Origins
+    modules: list[Module]
+
+    @property
+    def lead_dtype(self) -> DataType:
+        dtypes = list(self.dtypes.values())
+        return next((dtype for dtype in dtypes if dtype.is_float), dtypes[0])
+
+    def admits(self, extents: Mapping[str, int], arguments: Mapping[str, Any]) -> bool:
+        """Whether all that the trace assumed holds for this call."""
+        computation, names = self.computation, {"math": math, **extents, **arguments}
+        bounds = [
+            (axis.lower, extents[name], axis.upper) for name, axis in computation.axes.items()
+        ]
+        return (
+            all(
+                scalars.at_least(n, low or 0) and scalars.at_least(high or n, n)
+                for low, n, high in bounds
+            )
+            and not broken_guards(computation, extents)
+            and all(eval(guard.expression, names) for guard in computation.host_guards)
+        )
+
+
+def broken_guards(computation: Computation, extents: Mapping[str, int]) -> list[Guard]:
+    sizes = {axis: extents[name] for name, axis in computation.axes.items()}
+    return [guard for guard in computation.guards if not scalars.evaluate(guard.condition, sizes)]
+
+
+@dataclass
+class Operator:
+    documents: DesignSet
+    golden: Golden
+    interface: Interface
+    output_names: list[str]
+    variants: list[Variant] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.documents.name.value
+
+    @property
+    def modules(self) -> list[Module]:
+        return self.variants[0].modules
+
+    def label(self, variant: Variant) -> str:
+        """What tells this variant from the others."""
+        varying = [
+            dtype.value
+            for name, dtype in variant.dtypes.items()
+            if any(other.dtypes[name] is not dtype for other in self.variants)
+        ]
+        dtypes = "/".join(dict.fromkeys(varying)) or variant.lead_dtype.value
+        return ", ".join([dtypes, *(f"{name}={value!r}" for name, value in variant.flags.items())])
+
+    def stem(self, count: int | None) -> str:
+        """Of the files for the first `count` modules; for None, of the consolidated operator."""
+        ids = "".join(str(module.id) for module in self.modules[:count])
+        return self.name if count is None else f"{self.name}_module{ids}"
+
+    def origins(self, variant: Variant, count: int | None) -> dict[str, Origin]:
+        if count is not None and count < len(variant.modules):
+            return variant.origins[count - 1]
+        return {name: Origin(None, at) for at, name in enumerate(self.output_names)}
+
+    def maker_of(self, output: str, count: int | None) -> Module:
+        interfaces = self.documents.interfaces
+        if interfaces is None or (count is not None and count < len(self.modules)):
+            return self.modules[(count or 1) - 1]
+        wire = interfaces.final_outputs[self.output_names.index(output)]
+        return self.modules[(wire.module or 1) - 1]
+
+    def parameters(self, count: int | None) -> tuple[str, ...]:
+        """The primary inputs that the first `count` modules use."""
+        interfaces = self.documents.interfaces
+        if interfaces is None or count is None or count == len(self.modules):
+            return tuple(argument.name for argument in self.interface.arguments)
+        modules = interfaces.modules[:count]
+        listed = {wire.name for module in modules for wire in module.inputs if wire.module is None}
+        needed = {name for variant in self.variants for name in variant.flags} & set(
+            self.interface.scalars
+        )
+        for variant in self.variants:
+            values = {value for module in variant.modules[:count] for value in module.values}
+            for scalar in variant.computation.host_scalars:
+                if scalar.value in values:
+                    needed |= set(compile(scalar.expression, "<scalar>", "eval").co_names)
+        return tuple(
+            argument.name
+            for argument in self.interface.arguments
+            if argument.name in needed or (argument.in_yaml and argument.in_yaml.name in listed)
+        )
+
+    def phase(self, count: int | None, platform: str | None = None) -> Phase:
+        axes, examples = self.interface.symbols.axes, self.interface.examples
+        typical = {
+            name: max(sizes)
+            for name in axes
+            if (sizes := [example.sizes[name] for example in examples if name in example.sizes])
+        }
+
+        def phase_of(variant: Variant, others: tuple[Phase, ...] = ()) -> Phase:
+            computation, origins = variant.computation, self.origins(variant, count)
+            is_whole = count in (None, len(variant.modules))
+            return Phase(
+                stem=self.stem(count),
+                computation=computation,
+                modules=tuple(variant.modules[:count]),
+                parameters=self.parameters(count),
+                outputs={name: origin.value_in(computation) for name, origin in origins.items()},
+                returns_tuple=computation.returns_tuple if is_whole else len(origins) > 1,
+                axis_ranges={name: (a.values.low, a.values.high) for name, a in axes.items()},
+                platform=platform,
+                typical_extents=typical,
+                variants=others,
+            )
+
+        return phase_of(self.variants[0], tuple(map(phase_of, self.variants[1:])))
+
+    def tolerance(self, variant: Variant, output: str, dtype: DataType) -> Tolerance:
+        """The most particular one in the SPEC; failing that, DESIGN's, the YAML's, the default."""
+        names = [output]
+        if output in self.output_names and len(self.interface.outputs) == len(self.output_names):
+            if name_key(output) not in (name_key(entry.name) for entry in self.interface.outputs):
+                names.append(self.interface.outputs[self.output_names.index(output)].name)
+        # A narrow output cannot be judged by the row of a wider input.
+        by_dtype = [variant.lead_dtype.value, dtype.value]
+        if not dtype.is_float or dtype.size < variant.lead_dtype.size:
+            by_dtype.reverse()
+        documents = self.documents
+        for tolerances in (documents.spec.tolerances, documents.design.tolerances):
+            by_key = {name_key(key): tolerance for key, tolerance in tolerances.items()}
+            for key in map(name_key, (*names, *by_dtype, GENERAL)):
+                if key in by_key:
+                    return by_key[key]
+        return (documents.interfaces and documents.interfaces.tolerance) or DEFAULT

@@ -1,0 +1,169 @@
+"""The shape of each input in symbols, and fitting concrete shapes to it."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from orchestrator import limits
+from orchestrator.documents import expressions
+from orchestrator.documents.expressions import names_in
+from orchestrator.documents.facts import Fact, TensorEntry, WrittenShape
+from orchestrator.documents.spec_cases import Sizes
+from orchestrator.errors import DesignError, Problem
+from orchestrator.understanding.binding import Argument, find
+
+ANY_SHAPE = ("...",)
+
+
+class Misfit(Exception):
+    """Concrete shapes that a pattern does not allow."""
+
+
+@dataclass
+class Patterns:
+    """In the YAML's symbols where it has them."""
+
+    shapes: dict[str, WrittenShape] = field(default_factory=dict)
+    aliases: dict[str, str] = field(default_factory=dict)
+    """The YAML's symbol for each of the SPEC's that is spelled otherwise."""
+    sizes: dict[str, Fact[int]] = field(default_factory=dict)
+    """Symbols of one document for which the other has a number."""
+
+    def symbols(self) -> list[str]:
+        extents = (extent for shape in self.shapes.values() for extent in shape)
+        return list(dict.fromkeys(name for extent in extents for name in names_in(extent)))
+
+    def canonical(self, name: str) -> str:
+        """Also forgives the case of a letter, where that is not itself a symbol."""
+        name, symbols = self.aliases.get(name, name), self.symbols()
+        alike = [symbol for symbol in symbols if symbol.lower() == name.lower()]
+        return alike[0] if name not in symbols and len(alike) == 1 else name
+
+
+def show(shape: Sequence[object]) -> str:
+    return f"[{', '.join(map(str, shape))}]"
+
+
+def merge_patterns(tensors: list[Argument]) -> Patterns:
+    patterns = Patterns()
+    for argument in tensors:
+        ours, theirs = argument.in_yaml, argument.in_spec
+        if ours and theirs and ours.shape is not None and theirs.shape is not None:
+            _unify(ours, theirs, patterns)
+    for argument in tensors:
+        patterns.shapes[argument.name] = _shape_of(argument, tensors, patterns.aliases)
+    return patterns
+
+
+def _shape_of(argument: Argument, others: list[Argument], aliases: dict[str, str]) -> WrittenShape:
+    if argument.in_yaml and argument.in_yaml.shape is not None:
+        return argument.in_yaml.shape
+    if (entry := argument.in_spec) is None:
+        return ANY_SHAPE
+    if entry.shape is not None or entry.is_scalar:
+        return tuple(expressions.rename(extent, aliases) for extent in entry.shape or ())
+    others = [other for other in others if other is not argument]
+    if entry.shape_like and others:
+        model = find(others, entry.shape_like) or (entry.shape_like == "input" and others[0])
+        if model:
+            return _shape_of(model, others, aliases)
+    return ANY_SHAPE
+
+
+def disagreement(ours: TensorEntry, theirs: TensorEntry) -> DesignError:
+    return DesignError(
+        Problem.DISAGREEMENT,
+        f"`{ours.name}` has the shape {show(ours.shape or ())} here and "
+        f"{show(theirs.shape or ())} at {theirs.location}; write the same shape in both",
+        ours.location,
+    )
+
+
+def _unify(ours: TensorEntry, theirs: TensorEntry, patterns: Patterns) -> None:
+    try:
+        pairs = align(theirs.shape or (), ours.shape or ())
+    except Misfit:
+        raise disagreement(ours, theirs) from None
+    for their, our in pairs:
+        if their.isidentifier() and our.isidentifier():
+            if patterns.aliases.setdefault(their, our) != our:
+                raise disagreement(ours, theirs)
+        elif their.isidentifier() and our.isdecimal():
+            patterns.sizes[their] = Fact(value=int(our), location=ours.location)
+        elif our.isidentifier() and their.isdecimal():
+            patterns.sizes[our] = Fact(value=int(their), location=theirs.location)
+
+
+def align(pattern: WrittenShape, shape: Sequence[object]) -> list[tuple[str, str]]:
+    """Each written extent with the one that it meets. `...` takes up what is left over."""
+    extents = [str(extent) for extent in shape]
+    if "..." in pattern:
+        at = pattern.index("...")
+        spare = len(extents) - len(pattern) + 1
+        if spare >= 0:
+            pattern, extents = (
+                pattern[:at] + pattern[at + 1 :],
+                extents[:at] + extents[at + spare :],
+            )
+    if len(pattern) != len(extents):
+        raise Misfit(f"{show(shape)} does not have the rank of {show(pattern)}")
+    return list(zip(pattern, extents, strict=True))
+
+
+def solve(
+    patterns: Mapping[str, WrittenShape],
+    shapes: Mapping[str, Sizes],
+    given: Mapping[str, int],
+    hints: Mapping[str, int],
+) -> dict[str, int]:
+    """The symbols' values. `hints` are used only for products that nothing else splits."""
+    values = dict(given)
+    pending = [
+        (name, extent, int(size))
+        for name, shape in shapes.items()
+        for extent, size in align(patterns[name], shape)
+        if extent != "..."
+    ]
+
+    def unknowns(extent: str) -> list[str]:
+        return [symbol for symbol in names_in(extent) if symbol not in values]
+
+    while pending:
+        pending.sort(key=lambda item: (len(unknowns(item[1])), not item[1].isidentifier()))
+        name, extent, size = pending[0]
+        missing = unknowns(extent)
+        if len(missing) > 1:
+            hinted = [symbol for item in pending for symbol in unknowns(item[1]) if symbol in hints]
+            if not hinted:
+                break
+            values[hinted[0]] = hints[hinted[0]]
+            continue
+        pending.pop(0)
+        if missing:
+            values[missing[0]] = _root(extent, missing[0], size, values)
+        if _value(extent, values) != size:
+            known = ", ".join(f"{s} = {values[s]}" for s in names_in(extent) if s not in missing)
+            raise Misfit(
+                f"`{name}` is {show(shapes[name])}, which does not fit {show(patterns[name])}"
+                + (f" with {known}" if known else "")
+            )
+    return values
+
+
+def _value(extent: str, values: Mapping[str, int]) -> float:
+    try:
+        return float(expressions.evaluate(extent, values))
+    except (ValueError, OverflowError):
+        return -1
+
+
+def _root(extent: str, symbol: str, size: int, values: Mapping[str, int]) -> int:
+    if extent == symbol:
+        return size
+    candidates = range(1, limits.LARGEST_EXTENT)
+    if _value(extent, {**values, symbol: 1}) > _value(extent, {**values, symbol: 1 << 20}):
+        divisors = range(1, 1 << 12)
+        return next((x for x in divisors if _value(extent, {**values, symbol: x}) == size), 1)
+    return 1 + bisect_left(candidates, size, key=lambda x: _value(extent, {**values, symbol: x}))

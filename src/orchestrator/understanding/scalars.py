@@ -1,0 +1,143 @@
+"""Which of the golden's parameters are not tensors, and the values they are given."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from orchestrator.documents import expressions, notation
+from orchestrator.documents.facts import Fact
+from orchestrator.documents.spec import Spec
+from orchestrator.documents.text import fold_punctuation, mentions, name_key
+from orchestrator.errors import DesignError, Problem
+from orchestrator.understanding.binding import Argument
+from pypto.source import Location
+
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
+
+
+@dataclass(frozen=True)
+class ScalarArgument:
+    argument: Argument
+    written: Any
+    location: Location
+    is_documented: bool
+
+    def value(self, symbols: Mapping[str, Any]) -> Any:
+        """It may depend on the sizes, as `1/sqrt(K)` does."""
+        if not self.is_documented:
+            return self.written
+        try:
+            return convert(self.argument, self.written, symbols)
+        except ValueError as error:
+            raise DesignError(
+                Problem.BAD_FIELD,
+                f"the value of `{self.argument.name}` is `{self.written}`: {error}. Write a "
+                "number, or arithmetic on the symbols of the shapes",
+                self.location,
+            ) from None
+
+
+def convert(argument: Argument, written: Any, symbols: Mapping[str, Any]) -> Any:
+    """A document's value as the type that the golden expects."""
+    default, annotation = argument.parameter.default, str(argument.parameter.annotation)
+    wants_text = isinstance(default, str) or mentions(r"\bstr\b|literal", annotation)
+    value = written
+    if wants_text:
+        # YAML reads `none` as null, which is also a common name of a reduction.
+        return "none" if value is None and isinstance(default, str) else _unquoted(value)
+    if isinstance(value, str):
+        value = _from_text(fold_punctuation(value).strip(), symbols, argument)
+    if isinstance(value, list):
+        return tuple(value)
+    if isinstance(default, bool) and value in (0, 1):
+        return bool(value)
+    wants_float = isinstance(default, float) or mentions(r"\bfloat\b", annotation)
+    if type(value) is int and wants_float:
+        return float(value)
+    if isinstance(value, float) and value.is_integer() and type(default) is int:
+        return int(value)
+    return value
+
+
+def converted_or_none(argument: Argument, written: Any, symbols: Mapping[str, Any]) -> Any:
+    try:
+        return convert(argument, written, symbols)
+    except ValueError:
+        return None
+
+
+def _unquoted(value: Any) -> Any:
+    return value.strip("'\"") if isinstance(value, str) else value
+
+
+def _from_text(text: str, symbols: Mapping[str, Any], argument: Argument) -> Any:
+    default = argument.parameter.default
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    if re.fullmatch(r"[\[(][-\d\s,]*[\])]", text):
+        return ast.literal_eval(f"[{','.join(notation.split_outside_brackets(text[1:-1]))}]")
+    if notation.dtypes_in(text) and notation.dtypes_in(text) == notation.dtypes_in(str(default)):
+        return default
+    try:
+        return expressions.evaluate(expressions.normalise(text), symbols)
+    except ValueError:
+        is_word = re.fullmatch(r"""['"]?[A-Za-z_]+['"]?""", text)
+        if is_word and not argument.is_scalar_in_golden:
+            return _unquoted(text)
+        raise
+
+
+def documented_value(argument: Argument, spec: Spec) -> Fact[object] | None:
+    keys = set(map(name_key, argument.spellings))
+    for name in (*argument.spellings, *(n for n in spec.parameters if name_key(n) in keys)):
+        # `K`, an extent, is not the scalar `k`.
+        is_extent = any(name in (entry.shape or ()) for entry in spec.tensors)
+        if name in spec.parameters and (name in argument.spellings or not is_extent):
+            return spec.parameters[name]
+    if entry := argument.in_spec:
+        pattern = rf"(?:默认值?为?|defaults?(?: to| is)?)\s*[:=]?\s*({notation.NUMBER}(?![\w/*])|true|false)"
+        if match := re.search(pattern, entry.note, re.IGNORECASE | re.ASCII):
+            return Fact(value=match[1], location=entry.location)
+    return None
+
+
+def is_tensor(argument: Argument, spec: Spec, has_listed_shape: bool) -> bool:
+    shapes = [entry.shape for entry in argument.entries if entry.shape is not None]
+    if any(shape not in ((), ("1",)) for shape in shapes):
+        return True
+    if argument.is_scalar_in_golden:
+        return False
+    if argument.is_annotated_tensor:
+        return bool(argument.entries) or has_listed_shape or not argument.has_default
+    if any(entry.is_scalar for entry in argument.entries) or documented_value(argument, spec):
+        return False
+    is_like = any(entry.shape_like for entry in argument.entries)
+    return bool(shapes) or is_like or has_listed_shape or not argument.has_default
+
+
+def scalar_argument(
+    argument: Argument, spec: Spec, made: Mapping[str, Any], golden_line: Location
+) -> ScalarArgument:
+    """The SPEC's value, else the golden's default, else one from a listed or a made case."""
+    if fact := documented_value(argument, spec):
+        return ScalarArgument(argument, fact.value, fact.location, True)
+    if argument.has_default:
+        return ScalarArgument(argument, argument.parameter.default, golden_line, False)
+    for case in spec.cases:
+        if argument.name in case.named:
+            return ScalarArgument(argument, case.named[argument.name], case.location, True)
+    if argument.name in made:
+        return ScalarArgument(argument, made[argument.name], golden_line, False)
+    equations = spec.equations.get(argument.name, [])
+    if len({fact.value for fact in equations}) == 1:
+        return ScalarArgument(argument, equations[0].value, equations[0].location, True)
+    raise DesignError(
+        Problem.AMBIGUOUS,
+        f"no document gives a value for `{argument.name}`. Add `default_params: "
+        f"{{{argument.name}: ...}}` to the SPEC's front matter, or a default to the golden",
+        argument.entries[0].location if argument.entries else golden_line,
+    )

@@ -1,0 +1,219 @@
+"""Decides, for each symbol in the inputs' shapes, whether it is dynamic or what it equals."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from orchestrator import limits
+from orchestrator.documents import expressions
+from orchestrator.documents.design_set import DesignSet
+from orchestrator.documents.expressions import names_in
+from orchestrator.documents.facts import AxisValues, Fact, Note
+from orchestrator.errors import DesignError, Problem
+from orchestrator.understanding.examples import Example
+from orchestrator.understanding.patterns import Patterns
+from pypto.source import Location
+
+_ANY_SIZE = AxisValues(low=1, high=limits.LARGEST_EXTENT)
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    values: AxisValues
+    location: Location
+    fallback: Fact[int] | None = None
+    """For an axis that the SPEC does not declare: its size, if the golden needs it fixed."""
+
+
+@dataclass
+class Symbols:
+    axes: dict[str, Axis] = field(default_factory=dict)
+    constants: dict[str, Fact[int]] = field(default_factory=dict)
+    definitions: dict[str, Fact[str]] = field(default_factory=dict)
+    """Symbols that stand for arithmetic on the others."""
+
+    def numbers(self, extents: Mapping[str, int]) -> dict[str, int]:
+        values = {name: fact.value for name, fact in self.constants.items()} | dict(extents)
+        for name, fact in self.definitions.items():
+            values[name] = int(expressions.evaluate(fact.value, values))
+        return values
+
+    def pin_undeclared(self) -> list[str]:
+        pinned = {name: axis.fallback for name, axis in self.axes.items() if axis.fallback}
+        self.constants |= pinned
+        self.axes = {name: axis for name, axis in self.axes.items() if name not in pinned}
+        return list(pinned)
+
+
+class SymbolReader:
+    def __init__(
+        self,
+        documents: DesignSet,
+        patterns: Patterns,
+        arguments: Mapping[str, Fact[int]],
+        notes: list[Note],
+    ) -> None:
+        """`arguments` are the golden's integer parameters, which may also name an extent."""
+        self.spec, self.design = documents.spec, documents.design
+        self.patterns, self.arguments, self.notes = patterns, arguments, notes
+        canonical = patterns.canonical
+        self.ranges = {canonical(name): values for name, values in self.spec.axis_values.items()}
+        self.equations = {
+            patterns.aliases.get(name, name): [
+                Fact(value=expressions.rename(f.value, patterns.aliases), location=f.location)
+                for f in facts
+            ]
+            for name, facts in self.spec.equations.items()
+        }
+        self.parameters = {
+            patterns.aliases.get(name, name): Fact(value=number, location=fact.location)
+            for name, fact in self.spec.parameters.items()
+            if type(number := expressions.number_in(str(fact.value))) is int
+        } | dict(arguments)
+        self.declared = {
+            canonical(name): location
+            for name, location in self.spec.dynamic_axes.items()
+            if self.spec.declares_axes or (name in self.ranges or not self._stated(name))
+        }
+        if not self.spec.declares_axes:
+            exact = {patterns.aliases.get(name, name) for name in self.spec.dynamic_axes}
+            self.declared = {n: at for n, at in self.declared.items() if n in exact}
+
+    def dynamic(self) -> list[str]:
+        return [name for name in self.declared if name in self.patterns.symbols()]
+
+    def unplaced(self) -> list[str]:
+        names = self.declared if self.spec.declares_axes else ()
+        return [name for name in names if name not in self.patterns.symbols()]
+
+    def _stated(self, name: str, depth: int = 3) -> dict[int, Location]:
+        """Each number that the SPEC's prose gives for a symbol."""
+        stated: dict[int, Location] = {}
+        for fact in self.equations.get(name, []) if depth else []:
+            values = {}
+            for other in names_in(fact.value):
+                found = self.parameters.get(other)
+                options = [found.value] if found else list(self._stated(other, depth - 1))
+                values[other] = options[0] if len(options) == 1 else None
+            number = expressions.number_in(fact.value, values)
+            if number is not None and 0 <= number <= limits.LARGEST_EXTENT and number % 1 == 0:
+                stated.setdefault(int(number), fact.location)
+        return stated
+
+    def hints(self) -> dict[str, Fact[int]]:
+        hints = {}
+        for name in self.equations:
+            if len(stated := self._stated(name)) == 1:
+                ((value, location),) = stated.items()
+                hints[name] = Fact(value=value, location=location)
+        hints |= self.parameters | self.patterns.sizes
+        return {
+            name: fact
+            for name, fact in hints.items()
+            if name not in self.declared or not self._stands_alone(name)
+        }
+
+    def _stands_alone(self, name: str) -> bool:
+        """Whether the size can be read off some input, as `K` in `[ROWS * K, D]` cannot."""
+        extents = [extent for shape in self.patterns.shapes.values() for extent in shape]
+        alone = {extent for extent in extents if extent.isidentifier()}
+        sharing = [set(names_in(extent)) for extent in extents if name in names_in(extent)]
+        return any(not (names - alone - {name}) & set(self.declared) for names in sharing)
+
+    def settle(self, examples: list[Example], fallback_line: Location) -> Symbols:
+        symbols = Symbols(constants=self.hints())
+        for name, fact in self.patterns.sizes.items():
+            if self.spec.declares_axes and name in self.declared:
+                raise DesignError(
+                    Problem.DISAGREEMENT,
+                    f"the extent is {fact.value} here, but {self.declared[name]} makes it the "
+                    f"dynamic axis {name}; write {name}",
+                    fact.location,
+                )
+        for name in self.patterns.symbols():
+            listed = [example for example in examples if name in example.sizes]
+            listed = [example for example in listed if example.is_required] or listed
+            self._settle(name, symbols, listed, fallback_line)
+        for name in self.unplaced():
+            if name not in symbols.constants:
+                text = f"the dynamic axis {name} is in no input's shape: ignored"
+                self.notes.append(Note(text=text, location=self.declared[name]))
+        return symbols
+
+    def _settle(self, name: str, symbols: Symbols, listed: list[Example], line: Location) -> None:
+        seen = {example.sizes[name]: example.location for example in reversed(listed)}
+        facts = [Fact(value=size, location=location) for size, location in seen.items()]
+        hint = symbols.constants.pop(name, None)
+        values = self.ranges.get(name, _ANY_SIZE)
+        is_bound = name in self.arguments or name in self.patterns.sizes
+        if name in self.declared and not (hint and len(seen) <= 1) and not is_bound:
+            symbols.axes[name] = Axis(name, values, self.declared[name])
+        elif definition := self._definition(name, symbols, listed):
+            symbols.definitions[name] = definition
+        elif len(seen) > 1 and not is_bound:
+            symbols.axes[name] = Axis(name, values, facts[0].location)
+            self._note_undeclared(name, "the listed shapes differ in it", facts[0].location)
+        elif hint:
+            symbols.constants[name] = self._agreed(name, hint, facts, listed, is_bound)
+        elif facts and self._is_meant_constant(name):
+            symbols.constants[name] = facts[0]
+        elif not facts and name not in self.ranges and (fact := self._from_prose(name)):
+            symbols.constants[name] = fact
+        else:
+            location = self.design.dynamic_axes.get(name) or values.location or line
+            symbols.axes[name] = Axis(name, values, location, facts[0] if facts else None)
+            self._note_undeclared(name, "no document fixes its size", location)
+
+    def _is_meant_constant(self, name: str) -> bool:
+        if name in self.design.dynamic_axes or name in self.ranges:
+            return False
+        return self.spec.declares_axes or bool(self.dynamic()) or not self._stands_alone(name)
+
+    def _note_undeclared(self, name: str, reason: str, location: Location) -> None:
+        if self.spec.declares_axes:
+            text = f"{name} is dynamic, as {reason}; add it to the SPEC's dynamic_axes"
+            self.notes.append(Note(text=text, location=location))
+
+    def _agreed(
+        self, name: str, hint: Fact[int], facts: list[Fact[int]], listed: list[Example], bound: bool
+    ) -> Fact[int]:
+        other = next((fact for fact in facts if fact.value != hint.value), None)
+        if other is None or not listed[0].is_required:
+            return hint
+        message = f"{name} is {other.value} here and {hint.value} at {hint.location}"
+        if bound or name in self.parameters:
+            raise DesignError(Problem.DISAGREEMENT, f"{message}; correct one", other.location)
+        self.notes.append(Note(text=f"{message}; {other.value} is used", location=other.location))
+        return other
+
+    def _definition(self, name: str, symbols: Symbols, listed: list[Example]) -> Fact[str] | None:
+        """`T = B*S`, where that follows a dynamic axis and every example bears it out."""
+        constants = {key: fact.value for key, fact in symbols.constants.items()}
+        allowed = {*self.dynamic(), *constants} - {name}
+        for fact in self.equations.get(name, []):
+            names = set(names_in(fact.value))
+            holds = (
+                expressions.number_in(fact.value, constants | example.sizes) == example.sizes[name]
+                for example in listed
+            )
+            if names <= allowed and names & set(self.dynamic()) and all(holds):
+                return fact
+        return None
+
+    def _from_prose(self, name: str) -> Fact[int] | None:
+        stated = self._stated(name)
+        if len(stated) > 1:
+            (first, where), (second, location), *_ = stated.items()
+            raise DesignError(
+                Problem.AMBIGUOUS,
+                f"{name} is {second} here and {first} at {where}. Give it in `default_params`, or "
+                "list it in `dynamic_axes`",
+                location,
+            )
+        numbers = [fact for fact in self.design.equations.get(name, []) if fact.value.isdecimal()]
+        is_open = name in self.design.dynamic_axes or not self.spec.declares_axes
+        if len({fact.value for fact in numbers}) == 1 and not is_open:
+            return Fact(value=int(numbers[0].value), location=numbers[0].location)
+        return None

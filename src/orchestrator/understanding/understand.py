@@ -1,0 +1,301 @@
+"""From a design set to an operator: loads the golden, traces it and checks the documents."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from orchestrator import limits, worker
+from orchestrator.computation import Computation, TensorType
+from orchestrator.documents import expressions
+from orchestrator.documents.design_set import DesignSet
+from orchestrator.documents.facts import Note, TensorEntry
+from orchestrator.documents.text import name_key
+from orchestrator.documents.tolerances import GENERAL
+from orchestrator.errors import DesignError, Problem
+from orchestrator.generator import generate
+from orchestrator.tracing import Formula, Golden, formula_golden, load_golden, trace_golden
+from orchestrator.understanding import cutting, scalars
+from orchestrator.understanding.cutting import Origin
+from orchestrator.understanding.dtypes import Combination, on_chip
+from orchestrator.understanding.interface import drop_misfits, read_interface
+from orchestrator.understanding.operator import Operator, Variant, broken_guards
+from orchestrator.understanding.sizes import extents_of, modest_extents
+from orchestrator.understanding.tilings import tilings_for
+from pypto.error import FeError
+from pypto.graph.scalars import Var
+
+_MOST_FLAG_SETS = 4
+
+
+def understand(documents: DesignSet) -> Operator:
+    """Runs the golden's code: call it in a worker process."""
+    notes = list(documents.notes)
+    golden = _load(documents, notes)
+    operator = Operator(documents, golden, read_interface(documents, golden, notes), [], [], notes)
+    first, *other_dtypes = operator.interface.dtypes
+    computation = _first_trace(operator, first)
+    operator.variants.append(_first_variant(operator, first, computation))
+    operator.variants += [_variant(operator, dtypes, {}) for dtypes in other_dtypes]
+    _check_spec_outputs(operator)
+    for flags in list(_flag_sets(operator))[:_MOST_FLAG_SETS]:
+        _try_flags(operator, flags)
+    notes += [Note(text=text) for text in computation.notes]
+    notes += _remarks(operator)
+    operator.notes = list(dict.fromkeys(notes))
+    return operator
+
+
+def _load(documents: DesignSet, notes: list[Note]) -> Golden:
+    interfaces = documents.interfaces
+    if documents.golden:
+        for module in interfaces.modules if interfaces else []:
+            if module.formula:
+                text = f"the formula is not used, since {documents.golden.name} gives the math"
+                notes.append(Note(text=text, location=module.formula.location))
+        with worker.limited(f"the top level of {documents.golden.name}"):
+            return load_golden(documents.golden, documents.name.value)
+    assert interfaces
+    formulas = [
+        Formula(
+            module.id,
+            module.formula.value,
+            {wire.name: wire.module for wire in module.inputs},
+            [entry.name for entry in module.outputs],
+            module.formula.location,
+        )
+        for module in interfaces.modules
+        if module.formula
+    ]
+    defaults: dict[str, Any] = {}
+    for entry in interfaces.primary_inputs:
+        fact = documents.spec.parameters.get(entry.name)
+        if fact and entry.shape in (None, (), ("1",)):
+            value = expressions.number_in(fact.value) if isinstance(fact.value, str) else fact.value
+            if isinstance(value, int | float):
+                is_float = any("float" in name for name in entry.dtypes)
+                defaults[entry.name] = float(value) if is_float else value
+    return formula_golden(
+        documents.name.value,
+        [entry.name for entry in interfaces.primary_inputs],
+        formulas,
+        [(wire.module or 0, wire.name) for wire in interfaces.final_outputs],
+        defaults,
+    )
+
+
+def _trace(
+    operator: Operator, dtypes: Combination, flags: dict[str, Any], axes: dict[str, Var]
+) -> Computation:
+    interface = operator.interface
+    symbols = interface.algebra(axes)
+    tensors = {
+        name: TensorType(tuple(expressions.to_scalar(e, symbols) for e in shape), dtypes[name])
+        for name, shape in interface.patterns.shapes.items()
+        if name not in flags
+    }
+    extents = modest_extents(interface)
+    if interface.examples:
+        extents = extents_of(interface, interface.examples[0])
+    lead = next((dtype for dtype in dtypes.values() if dtype.is_float), None)
+    declared = []
+    for entries in _declared_outputs(operator):
+        options = [dtype for entry in entries for dtype in on_chip(entry)]
+        is_like_input = any(entry.dtype_like for entry in entries)
+        declared.append(lead if lead in options or is_like_input else next(iter(options), None))
+    with worker.limited("the golden", operator.golden.location):
+        values = interface.scalar_values(extents) | flags
+        return trace_golden(operator.golden, tensors, values, axes, declared, extents)
+
+
+def _declared_outputs(operator: Operator) -> list[list[TensorEntry]]:
+    """For each result of the golden, what the YAML and the SPEC say of it."""
+    interfaces, in_spec = operator.documents.interfaces, operator.interface.outputs
+    if interfaces is None:
+        return [[entry] for entry in in_spec]
+    by_name = {name_key(entry.name): entry for entry in in_spec}
+    finals = [interfaces.declaration(wire) for wire in interfaces.final_outputs]
+    if all(name_key(entry.name) in by_name for entry in finals):
+        in_spec = [by_name[name_key(entry.name)] for entry in finals]
+    return [[entry, *in_spec[at : at + 1]] for at, entry in enumerate(finals)]
+
+
+def _first_trace(operator: Operator, dtypes: Combination) -> Computation:
+    """Tries for a kernel that takes any size, before relying on the SPEC's ranges."""
+    interface = operator.interface
+    axes = interface.symbols.axes
+    try:
+        computation = _trace(operator, dtypes, {}, {name: Var(name, 0) for name in axes})
+        if _refused_example(operator, computation) is None:
+            return computation
+    except FeError:
+        if not axes:
+            raise
+    bounded = {
+        name: Var(
+            name, a.values.low, a.values.high if a.values.high < limits.LARGEST_EXTENT else None
+        )
+        for name, a in axes.items()
+    }
+    try:
+        computation = _trace(operator, dtypes, {}, bounded)
+        if refusal := _refused_example(operator, computation):
+            raise refusal
+    except FeError as error:
+        if not (pinned := interface.symbols.pin_undeclared()):
+            raise
+        drop_misfits(interface, operator.notes)
+        computation = _first_trace(operator, dtypes)
+        text = f"{', '.join(pinned)} keep their listed sizes, because the golden needs that"
+        operator.notes.append(Note(text=text, location=error.location))
+    return computation
+
+
+def _refused_example(operator: Operator, computation: Computation) -> DesignError | None:
+    for example in operator.interface.examples:
+        extents = extents_of(operator.interface, example)
+        for guard in broken_guards(computation, extents) if example.is_required else []:
+            return DesignError(
+                Problem.CONTRADICTION,
+                f"this line is traced assuming {guard.condition}, which the case at "
+                f"{example.location} breaks. Make the golden treat all listed sizes alike, or "
+                "correct the case",
+                guard.location,
+            )
+    return None
+
+
+def _first_variant(operator: Operator, dtypes: Combination, computation: Computation) -> Variant:
+    documents, interface = operator.documents, operator.interface
+    interfaces = documents.interfaces
+    if interfaces:
+        origins = cutting.find_origins(interfaces, computation, interface.algebra(computation.axes))
+        names = [wire.name for wire in interfaces.final_outputs]
+        titles = [(module.name, module.description) for module in interfaces.modules]
+    else:
+        names = _names_without_yaml(interface.outputs, computation)
+        origins = [{name: Origin(None, at) for at, name in enumerate(names)}]
+        titles = [(operator.name, "")]
+    operator.output_names = [
+        f"{name}_{at + 1}" if name in names[:at] else name for at, name in enumerate(names)
+    ]
+    modules = cutting.cut(computation, origins, titles)
+    if interfaces:
+        loads = {parameter.name: parameter.value for parameter in computation.parameters}
+        primary = {
+            a.in_yaml.name if a.in_yaml else a.name: loads[a.name] for a in interface.tensors
+        }
+        cutting.check_dataflow(interfaces, modules, primary)
+    axes = {name: name for name in computation.axes}
+    axes |= {old: new for old, new in interface.patterns.aliases.items() if new in axes}
+    shapes = list(interface.patterns.shapes.values())
+    tilings = tilings_for(modules, documents.design.tiles, axes, shapes, operator.notes)
+    modules = [replace(m, tiling=tiling) for m, tiling in zip(modules, tilings, strict=True)]
+    return Variant(dtypes, {}, computation, origins, modules)
+
+
+def _names_without_yaml(entries: list[TensorEntry], computation: Computation) -> list[str]:
+    """The SPEC's rows go with the results by name if all match, and else by position."""
+    variables = [name_key(value.name) for value in computation.outputs]
+    if sorted(variables) == sorted(name_key(entry.name) for entry in entries):
+        entries.sort(key=lambda entry: variables.index(name_key(entry.name)))
+    single = len(computation.outputs) == 1
+    return [
+        (entries[at].name if at < len(entries) else "")
+        or value.name
+        or ("out" if single else f"out{at}")
+        for at, value in enumerate(computation.outputs)
+    ]
+
+
+def _variant(operator: Operator, dtypes: Combination, flags: dict[str, Any]) -> Variant:
+    first = operator.variants[0]
+    computation = _trace(operator, dtypes, flags, first.computation.axes)
+    origins = cutting.carry_over(first.origins, first.computation, computation)
+    modules = cutting.cut(computation, origins, [(m.name, m.description) for m in first.modules])
+    modules = [replace(m, tiling=o.tiling) for m, o in zip(modules, first.modules, strict=True)]
+    return Variant(dtypes, flags, computation, origins, modules)
+
+
+def _check_spec_outputs(operator: Operator) -> None:
+    entries, first = operator.interface.outputs, operator.variants[0].computation
+    if entries and len(entries) != len(first.outputs):
+        raise DesignError(
+            Problem.CONTRADICTION,
+            f"the SPEC lists {len(entries)} outputs but {operator.golden.name} returns "
+            f"{len(first.outputs)}; list each returned value, in order",
+            entries[0].location,
+        )
+    symbols = operator.interface.algebra(first.axes)
+    for at, declared in enumerate(_declared_outputs(operator) if entries else []):
+        entry, results = declared[-1], [v.computation.outputs[at] for v in operator.variants]
+        if not cutting.has_shape(results[0], entry, symbols):
+            raise cutting.contradiction(entry, results[0])
+        if not any(cutting.has_dtype(result, entry) for result in results):
+            raise cutting.contradiction(entry, results[0])
+
+
+def _flag_sets(operator: Operator) -> Iterator[dict[str, Any]]:
+    """Other values of the arguments that steer the golden: listed ones first."""
+    interface, computation = operator.interface, operator.variants[0].computation
+    pinned = {p.name: p.pinned_to for p in computation.parameters if p.is_pinned}
+    found: list[dict[str, Any]] = []
+    for example in interface.examples:
+        numbers = interface.numbers(extents_of(interface, example))
+        flags: dict[str, Any] = dict.fromkeys(sorted(example.absent))
+        for name, written in example.scalars.items():
+            value = scalars.converted_or_none(interface.scalars[name].argument, written, numbers)
+            if name in pinned and value is not None and value != pinned[name]:
+                flags[name] = value
+        found.append(flags)
+    for argument in interface.arguments:
+        name, default = argument.name, argument.parameter.default
+        is_plain = default is None or isinstance(default, int | float | str | tuple)
+        if argument in interface.tensors:
+            found += [{name: None}] if default is None else []
+        elif name in pinned and is_plain and default != pinned[name]:
+            found.append({name: default})
+        elif isinstance(pinned.get(name), bool):
+            found.append({name: not pinned[name]})
+    yield from (flags for at, flags in enumerate(found) if flags and flags not in found[:at])
+
+
+def _try_flags(operator: Operator, flags: dict[str, Any]) -> None:
+    before = operator.variants
+    try:
+        added = [_variant(operator, dtypes, flags) for dtypes in operator.interface.dtypes]
+        operator.variants = before + added
+        for count in range(1, len(operator.modules) + 1):
+            generate(operator.phase(count))
+    except FeError as error:
+        operator.variants = before
+        call = ", ".join(f"{name}={value!r}" for name, value in flags.items())
+        text = f"the operator is not built for {call}, and its wrapper refuses that: {error.cause}"
+        operator.notes.append(Note(text=text, location=error.location or operator.golden.location))
+
+
+def _remarks(operator: Operator) -> Iterator[Note]:
+    """Where the documents differ and one had to be preferred."""
+    documents, interface = operator.documents, operator.interface
+    variant = operator.variants[0]
+    results = zip(operator.output_names, variant.computation.outputs, strict=True)
+    used = [operator.tolerance(variant, name, value.dtype) for name, value in results]
+    if any(tolerance.location is None for tolerance in used):
+        yield Note(text="no document gives a tolerance; atol 0.001 and rtol 0.001 are used")
+    stated = [(t.atol, t.rtol) for t in (*used, *documents.spec.tolerances.values())]
+    in_yaml = documents.interfaces and documents.interfaces.tolerance
+    for other in (documents.design.tolerances.get(GENERAL), in_yaml):
+        if other and (other.atol, other.rtol) not in stated and used[0].location:
+            text = f"{other} here, but the gates use {used[0]} from {used[0].location.short}"
+            yield Note(text=f"{text}; write the same in both", location=other.location)
+    for name, location in documents.design.dynamic_axes.items():
+        if interface.patterns.canonical(name) not in interface.symbols.axes:
+            text = f"{name} is no dynamic axis of the SPEC's inputs: ignored"
+            yield Note(text=text, location=location)
+    ranges = {name: axis.values for name, axis in interface.symbols.axes.items()}
+    for end in ("low", "high"):
+        extents = {name: getattr(values, end) for name, values in ranges.items()}
+        for guard in broken_guards(variant.computation, extents):
+            text = f"the wrapper refuses sizes for which `{guard.condition}` does not hold"
+            yield Note(text=text, location=guard.location)

@@ -1,0 +1,113 @@
+"""Builds a design. This side runs no user code and imports little, so a repeat is quick."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from orchestrator import worker
+from orchestrator.digests import file_digest, product_digest, text_digest
+from orchestrator.documents.design_set import DesignSet, read_design_set
+from orchestrator.errors import DesignError, Problem
+from orchestrator.output.folder import open_folder
+from orchestrator.output.state import State, read_state
+from orchestrator.results import BuildReport, Failure, Place
+from orchestrator.workflow import progress
+from pypto.chips import find_chip
+from pypto.error import MachineError, PyptoGeneralError
+
+BUILD_FOLDER = Path("build")
+
+Language = Literal["zh", "en"]
+
+
+@dataclass(frozen=True)
+class Options:
+    out: Path
+    platform: str
+    language: Language = "zh"
+    module: int | None = None
+    force: bool = False
+
+    @property
+    def run_mode(self) -> str:
+        return "npu" if os.environ.get("PYPTO_RUN_MODE", "").lower() == "npu" else "sim"
+
+    @property
+    def is_overridden(self) -> bool:
+        return bool(os.environ.get("PYPTO_OVERRIDE_PATH"))
+
+    @property
+    def may_reuse(self) -> bool:
+        """A dump is wanted of every kernel, and an override is to be run."""
+        return not (self.force or self.is_overridden or os.environ.get("PYPTO_DUMP_PATH"))
+
+    def gate_settings(self) -> str:
+        return text_digest(self.platform, self.run_mode, product_digest())
+
+    def settings(self) -> str:
+        return text_digest(self.gate_settings(), self.language)
+
+
+def build(
+    design: Path,
+    out: Path | None = None,
+    *,
+    platform: str | None = None,
+    language: Language | None = None,
+    module: int | None = None,
+    force: bool = False,
+    on_event: Callable[[str], None] = lambda text: None,
+) -> BuildReport:
+    """A failed gate is in the report; bad input raises. `on_event` hears what is under way."""
+    chip = find_chip(platform).name
+    if out is not None and out.exists() and not out.is_dir():
+        raise DesignError(Problem.BAD_ARGUMENT, f"{out} is a file; --out needs a folder")
+    try:
+        documents = read_design_set(design)
+    except DesignError as error:
+        for folder in [out] if out else sorted(BUILD_FOLDER.glob("*/")):
+            progress.mark_stale(folder, design, error)
+        raise
+    out = out or BUILD_FOLDER / documents.name.value
+    state = read_state(out)
+    language = language or (state.workbench.language if state else "zh")
+    options = Options(out, chip, language, module, force)
+    if module is None and state and (report := current_report(state, documents, options)):
+        return report
+    try:
+        result: BuildReport = worker.call(
+            "orchestrator.workflow.phases:run_phases",
+            on_event,
+            documents=documents,
+            options=options,
+        )
+    except worker.GatedCodeDied as error:
+        with open_folder(out, documents.name.value) as opened:
+            place = Place.of(error.location) if error.location else None
+            failure = Failure(category="host_crash", message=error.cause, place=place)
+            return progress.fail_active_phase(opened, failure)
+    except MachineError:
+        raise
+    except PyptoGeneralError as error:
+        if getattr(error, "problem", None) not in (Problem.PHASE_ORDER, Problem.BAD_ARGUMENT):
+            progress.mark_stale(out, design, error)
+        raise
+    return result
+
+
+def current_report(state: State, documents: DesignSet, options: Options) -> BuildReport | None:
+    """The stored report, if nothing that it rests on has changed."""
+    ours = state.workbench
+    if not (options.may_reuse and ours.report and ours.report.status == "verified"):
+        return None
+    if ours.settings != options.settings() or ours.documents != list(documents.digests):
+        return None
+    files = {**ours.sources, **{str(options.out / n): d for n, d in ours.snapshot.items()}}
+    if any(file_digest(Path(name)) != digest for name, digest in files.items()):
+        return None
+    phases = [phase.model_copy(update={"is_reused": True}) for phase in ours.report.phases]
+    return ours.report.model_copy(update={"phases": phases, "out": str(options.out)})

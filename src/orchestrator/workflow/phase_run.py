@@ -1,0 +1,222 @@
+"""One phase: its file, generated or someone's own, and that file's gate."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import asdict, dataclass, field, replace
+from functools import cache
+
+from orchestrator import worker
+from orchestrator.digests import file_digest, text_digest
+from orchestrator.documents.text import read_text
+from orchestrator.errors import DesignError
+from orchestrator.gates.cases import CasePlanner
+from orchestrator.gates.gate import Gate, Outcome, Trial
+from orchestrator.gates.inputs import Inputs
+from orchestrator.generator import generate
+from orchestrator.lint import lint_file
+from orchestrator.lint.context import context_of_phase
+from orchestrator.output import companions, module_golden
+from orchestrator.output.folder import OutputFolder
+from orchestrator.output.names import PhaseFiles
+from orchestrator.phase import Edit, Implementation, Phase
+from orchestrator.results import Failure, Finding, PhaseResult, Place, Stage, TileChoice
+from orchestrator.understanding.operator import Operator
+from orchestrator.workflow.build import Options
+from pypto.error import FeError, PyptoGeneralError
+
+
+@dataclass
+class Shared:
+    """What passes from each phase to the next."""
+
+    operator: Operator
+    folder: OutputFolder
+    options: Options
+    inputs: Inputs
+    edits: list[Edit] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    phase: Phase
+    implementation: Implementation
+    is_edited: bool
+    trials: list[Trial]
+    notes: list[str]
+    key: str
+
+
+class PhaseRun:
+    def __init__(self, shared: Shared, count: int | None, blank: PhaseResult) -> None:
+        self.shared, self.count, self.blank = shared, count, blank
+        self.operator, self.folder, self.options = shared.operator, shared.folder, shared.options
+        self.files = PhaseFiles.beside(blank.file)
+        self.path = self.folder.path(blank.file)
+        self.refusal: PyptoGeneralError | None = None
+        self._candidate = cache(self._make_candidate)
+
+    def standing_result(self) -> PhaseResult | None:
+        """An earlier pass, if its file is still in place and nothing it rests on has changed."""
+        earlier = self.folder.state.workbench.passed.get(self.blank.phase)
+        if earlier is None or not all(self.folder.path(name).is_file() for name in earlier.kernels):
+            return None
+        candidate = self._candidate(earlier.is_exact)
+        if candidate.key != earlier.key or not self.path.is_file():
+            return None
+        if read_text(self.path) != candidate.implementation.source:
+            return None
+        self._hand_on(candidate)
+        update = {"is_reused": True, "title": self.blank.title, "digest": file_digest(self.path)}
+        return earlier.model_copy(update=update | {"choices": self._choices(candidate)})
+
+    def run(self, is_demanded: bool) -> PhaseResult:
+        started = time.perf_counter()
+        if self.options.may_reuse and not is_demanded and (result := self.standing_result()):
+            self._write(self._candidate(result.is_exact))
+            return result
+        worker.announce(f"{self.blank.phase} {self.blank.title}")
+        candidate = self._candidate(False)
+        result = self._gate(candidate)
+        is_imprecise = result.failure and result.failure.category == "precision"
+        if is_imprecise and candidate.implementation.liberties:
+            liberties, candidate = candidate.implementation.liberties, self._candidate(True)
+            result = self._gate(candidate)
+            result.notes.append(f"dropped, as it cost too much precision: {'; '.join(liberties)}")
+        result.seconds = round(time.perf_counter() - started, 2)
+        passed = self.folder.state.workbench.passed
+        if result.verdict == "pass":
+            passed[result.phase] = result
+        elif not self.options.is_overridden:
+            passed.pop(result.phase, None)
+        self._hand_on(candidate)
+        return result
+
+    def _hand_on(self, candidate: _Candidate) -> None:
+        if candidate.is_edited:
+            self.shared.edits.append(
+                Edit(candidate.phase, candidate.implementation.source, str(self.path))
+            )
+
+    def _make_candidate(self, exact: bool) -> _Candidate:
+        phase = self.operator.phase(self.count, self.options.platform)
+        phase = replace(phase, edits=tuple(self.shared.edits), exact=exact)
+        name = self.blank.file
+        may_keep = not (self.options.force and self.options.module in (None, self.count))
+        try:
+            implementation = self._generate(phase)
+        except FeError:
+            if not (may_keep and self.folder.is_someones(name)):
+                raise
+            implementation = Implementation("", ())
+        is_edited = may_keep and self.folder.is_someones(name, implementation.source)
+        if is_edited:
+            implementation = Implementation(read_text(self.path), (), implementation.blocks)
+        trials, notes = [], []
+        for variant in self.operator.variants:
+            planner = CasePlanner(self.operator, variant, is_consolidated=self.count is None)
+            cases = planner.plan(implementation.blocks)
+            trials.append(Trial(variant, cases, [planner.work(case.extents) for case in cases]))
+            notes += planner.notes
+        golden = self.operator.golden
+        key = text_digest(
+            self.options.gate_settings(),
+            implementation.source,
+            golden.source,
+            *(golden.importer.sources[helper] for helper in golden.helpers),
+            companions.test_source(self.operator, self.count, trials, is_cut=False),
+        )
+        return _Candidate(phase, implementation, is_edited, trials, notes, key)
+
+    def _generate(self, phase: Phase) -> Implementation:
+        """If the last module's file is someone's, the operator is that file under its own name."""
+        last, edits = self.operator.stem(len(self.operator.modules)), self.shared.edits
+        if self.count is not None or not edits or edits[-1].phase.stem != last:
+            return generate(phase)
+        try:
+            blocks = generate(replace(phase, edits=())).blocks
+        except FeError:
+            blocks = {}
+        source = edits[-1].source.replace(f"{last}_", f"{self.operator.name}_")
+        return Implementation(source, (), blocks, carried=(f"all of {last}_impl.py",))
+
+    def _write(self, candidate: _Candidate) -> None:
+        folder, files = self.folder, self.files
+        if not candidate.is_edited:
+            folder.write(files.implementation, candidate.implementation.source)
+        source = None
+        if self.count is not None:
+            trial = candidate.trials[0]
+            listed = [
+                pair for pair in zip(trial.work, trial.cases, strict=True) if pair[1].is_listed
+            ]
+            # Not the smallest: with one element, the wrong variable could agree by chance.
+            _, case = min(listed, key=lambda pair: (1 in pair[1].extents.values(), pair[0]))
+            arguments = self.shared.inputs.arguments(case)
+            source = module_golden.cut_golden(self.operator, self.count, arguments)
+            folder.write(
+                files.golden, source or module_golden.watching_golden(self.operator, self.count)
+            )
+        test = companions.test_source(self.operator, self.count, candidate.trials, bool(source))
+        folder.write(files.test, test)
+
+    def _choices(self, candidate: _Candidate) -> list[TileChoice]:
+        return [TileChoice(**asdict(choice)) for choice in candidate.implementation.choices]
+
+    def _lint(self) -> tuple[list[Finding], Failure | None]:
+        def failure(message: str, place: Place | None) -> Failure:
+            return Failure(category="structure", message=message, module=self.count, place=place)
+
+        try:
+            findings = lint_file(self.path, context_of_phase(self.operator, self.count))
+        except DesignError as error:
+            return [], failure(error.cause, Place.of(error.location) if error.location else None)
+        for finding in findings:
+            if finding.blocks:
+                message = f"{finding.rule} {finding.message}. Fix: {finding.fix}"
+                return findings, failure(message, Place(file=finding.file, line=finding.line))
+        return findings, None
+
+    def _gate(self, candidate: _Candidate) -> PhaseResult:
+        implementation = candidate.implementation
+        self._write(candidate)
+        digest = file_digest(self.path)
+        findings, failure = self._lint()
+        gate = Gate(self.operator, self.count, implementation.blocks, self.shared.inputs)
+        outcome = Outcome(failure) if failure else gate.run(self.path, candidate.trials)
+        self.refusal = outcome.refusal
+        kernels = list(outcome.kernels.values())
+        outputs = list(outcome.outputs.values())
+        passing = "unverified" if self.options.is_overridden else "pass"
+        notes = (
+            candidate.notes + outcome.notes + [note for kernel in kernels for note in kernel.notes]
+        )
+        return PhaseResult(
+            phase=self.blank.phase,
+            title=self.blank.title,
+            file=self.blank.file,
+            verdict="fail" if outcome.failure else passing,
+            is_edited=candidate.is_edited,
+            is_exact=candidate.phase.exact,
+            cases=outcome.cases,
+            worst_error=max((output.worst_error for output in outputs), default=None),
+            outputs=outputs,
+            failure=outcome.failure,
+            findings=findings,
+            choices=self._choices(candidate),
+            carried=implementation.carried,
+            stages=[Stage(**asdict(stage)) for kernel in kernels[:1] for stage in kernel.stages],
+            kernels=[]
+            if outcome.failure or self.options.is_overridden
+            else self._write_kernels(outcome),
+            notes=list(dict.fromkeys(notes)),
+            digest=digest,
+            key=candidate.key,
+        )
+
+    def _write_kernels(self, outcome: Outcome) -> list[str]:
+        names = []
+        for at, (label, kernel) in enumerate(outcome.kernels.items()):
+            names.append(self.files.kernel(label if at else ""))
+            self.folder.write(names[-1], kernel.source)
+        return names

@@ -1,0 +1,3 @@
+from pypto_cli import main
+
+main()

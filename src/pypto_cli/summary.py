@@ -1,0 +1,72 @@
+"""Prints a build's report: the table of phases, then what the user should know."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from orchestrator.results import OPERATOR, BuildReport, PhaseResult, TileChoice
+from pypto_cli.common import print_table, say
+
+_STYLES = {"pass": "green", "verified": "green", "fail": "bold red", "failed": "bold red"}
+
+
+def print_report(report: BuildReport) -> None:
+    runner = "device" if report.run_mode == "npu" else "CPU model"
+    status = (report.status, _STYLES.get(report.status, "yellow"))
+    say((report.operator, "bold"), f" ({report.platform}, {runner}): ", status)
+    if report.constraints:
+        say("constraints:")
+        for constraint in report.constraints:
+            say(f"  - {constraint}")
+    header = ["phase", "verdict", "worst error", "cases", "time", "file"]
+    print_table([header, *(_row(report, phase) for phase in report.phases)])
+    done = [phase for phase in report.phases if phase.verdict != "pending"]
+    _print_choices(next((phase.choices for phase in reversed(done) if phase.choices), []))
+    for phase in done:
+        if phase.carried:
+            say(f"{phase.phase} keeps your {', '.join(phase.carried)}")
+    # The last phase repeats most of what the earlier ones note about tiles.
+    notes = [
+        note for phase in done for note in phase.notes if phase is done[-1] or "float64" in note
+    ]
+    for note in dict.fromkeys(report.notes + notes):
+        say(("note: ", "yellow"), note)
+    for phase in done:
+        for finding in phase.findings:
+            if finding.severity != "S3":
+                say(str(finding))
+        if failure := phase.failure:
+            place = f"{failure.place}: " if failure.place else ""
+            say(
+                (f"{phase.phase} failed ({failure.category}): ", "bold red"), place, failure.message
+            )
+    waiting = next((phase for phase in report.phases if phase.verdict == "pending"), None)
+    if waiting and report.status == "incomplete":
+        option = "" if waiting.phase == OPERATOR else f" --module {waiting.phase[1:]}"
+        say(f"next: {waiting.phase}, with pypto build{option}")
+    beside = "README.md, tests, ascendc/ and " if report.status == "verified" else ""
+    say(f"{beside}report.html: in {report.out}")
+
+
+def _row(report: BuildReport, phase: PhaseResult) -> list[str | tuple[str, str]]:
+    name = "consolidated" if phase.phase == OPERATOR else f"{phase.phase} {phase.title}"
+    if phase.verdict == "pending":
+        return [name, ("pending", "dim"), "", "", "", ""]
+    return [
+        name,
+        (phase.verdict + " (edited)" * phase.is_edited, _STYLES.get(phase.verdict, "yellow")),
+        "" if phase.worst_error is None else f"{phase.worst_error:.2g}",
+        str(phase.cases),
+        "unchanged" if phase.is_reused else f"{phase.seconds:.1f} s",
+        str(Path(report.out, phase.file)),
+    ]
+
+
+def _print_choices(choices: list[TileChoice]) -> None:
+    groups: dict[tuple[bool, str], list[str]] = {}
+    for choice in choices:
+        reason = f" ({choice.reason})" if choice.reason and "DESIGN" in choice.reason else ""
+        text = f"{choice.subject} {choice.value}{reason}"
+        groups.setdefault((not choice.from_design, choice.module), []).append(text)
+    for (is_chosen, module), texts in sorted(groups.items(), key=lambda item: item[0][0]):
+        say((f"{'chosen' if is_chosen else 'from DESIGN.md'}, {module}: ", "dim"), "; ".join(texts))
