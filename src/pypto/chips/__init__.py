@@ -15,9 +15,54 @@ from pypto.error import FeError
 DEFAULT_PLATFORM = "Ascend910B2"
 
 
-class Chip(BaseModel):
+class _Data(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+
+class Rates(_Data):
+    """Work that one core does in a cycle. The model's C++ takes these fields in this order."""
+
+    vector_bytes: float
+    transcendental_elements: float
+    half_rate_vector_bytes: float
+    whole_reduce_bytes: float
+    gather_elements: float
+    sort_elements: float
+    multiply_adds_16bit: float
+    multiply_adds_8bit: float
+    multiply_adds_32bit: float
+    l1_to_l0a_bytes: float
+    l1_to_l0b_bytes: float
+    scalar_accesses: float
+
+
+class Timing(_Data):
+    """The timing model's parameters, in the order of its C++. docs/profiling.md has the sources."""
+
+    launch_us: float
+    pipe_setup_us: float
+    issue_cycles: float
+    """What the scalar pipe spends on sending one instruction to another pipe."""
+    queue_call_cycles: float
+    flag_cycles: float
+    cross_core_cycles: float
+    vector_latency_cycles: float
+    cube_latency_cycles: float
+    memory_gb_per_s: float
+    """Attainable by reads and writes together, as is the next."""
+    l2_gb_per_s: float
+    memory_latency_cycles: float
+    l2_latency_cycles: float
+    core_memory_bytes_per_cycle: float
+    core_l2_bytes_per_cycle: float
+    core_store_bytes_per_cycle: float
+    burst_bytes: int
+    """Each row of a copy moves whole, aligned bursts."""
+    copy_overhead_bytes: int
+    """What each copy that reaches device memory costs it, beyond the data."""
+
+
+class Chip(_Data):
     name: str
     arch: Literal[2201, 3510]
     cube_cores: int
@@ -31,6 +76,8 @@ class Chip(BaseModel):
     l0b: int
     l0c: int
     bias_table: int
+    rates: Rates
+    timing: Timing
 
     @property
     def vector_cores(self) -> int:

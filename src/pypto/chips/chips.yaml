@@ -12,6 +12,37 @@ Ascend910B1: &a2
   l0b: 65536
   l0c: 131072
   bias_table: 1024
+  rates: &a2_rates
+    vector_bytes: 256
+    transcendental_elements: 32
+    half_rate_vector_bytes: 128
+    whole_reduce_bytes: 36.57  # a repeat in 7 cycles
+    gather_elements: 5
+    sort_elements: 2
+    multiply_adds_16bit: 4096
+    multiply_adds_8bit: 8192
+    multiply_adds_32bit: 1024
+    l1_to_l0a_bytes: 256
+    l1_to_l0b_bytes: 128
+    scalar_accesses: 0.09
+  timing: &a2_timing
+    launch_us: 1.45
+    pipe_setup_us: 0.3
+    issue_cycles: 4
+    queue_call_cycles: 29
+    flag_cycles: 4
+    cross_core_cycles: 400
+    vector_latency_cycles: 22
+    cube_latency_cycles: 22
+    memory_gb_per_s: 1600
+    l2_gb_per_s: 3200
+    memory_latency_cycles: 190
+    l2_latency_cycles: 150
+    core_memory_bytes_per_cycle: 32
+    core_l2_bytes_per_cycle: 110
+    core_store_bytes_per_cycle: 64
+    burst_bytes: 128
+    copy_overhead_bytes: 1600
 Ascend910B2: {<<: *a2, clock_mhz: 1800}
 Ascend910B2C: {<<: *a2, clock_mhz: 1800}
 Ascend910B3: {<<: *a2, cube_cores: 20, clock_mhz: 1800}
@@ -30,3 +61,5 @@ Ascend950PR_9599:
   l0b: 65536
   l0c: 262144
   bias_table: 4096
+  rates: {<<: *a2_rates, multiply_adds_32bit: 256, l1_to_l0b_bytes: 256}
+  timing: {<<: *a2_timing, l2_gb_per_s: 5000}

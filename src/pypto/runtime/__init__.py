@@ -5,11 +5,12 @@ from typing import Any
 from pypto.runtime.arguments import Workspace
 from pypto.runtime.faults import KernelFault
 from pypto.runtime.kernel import Kernel, load_source, load_text
+from pypto.runtime.profiling import profile
 
-__all__ = ["Kernel", "KernelFault", "Workspace", "load_source", "load_text"]
+__all__ = ["Kernel", "KernelFault", "Workspace", "load_source", "load_text", "profile"]
 
 
-# Upstream's scripts call these. The model needs no setting up, and a launch returns when it is done.
+# Upstream scripts call these. The model needs no set-up, and a launch returns when it is done.
 def _device_init() -> None:
     pass
 

@@ -87,7 +87,7 @@ class Parameter:
             return np.array(value, self.dtype).tobytes()
         number = int(value) if self.dtype != "bool" else int(bool(value))  # type: ignore[call-overload]
         try:
-            return number.to_bytes(self.size, sys.byteorder, signed=self.dtype.startswith("int"))  # type: ignore[no-any-return]
+            return number.to_bytes(self.size, sys.byteorder, signed=self.dtype.startswith("int"))
         except OverflowError:
             raise FeError(f"{self.name} is a {self.dtype}, which cannot hold {value}") from None
 

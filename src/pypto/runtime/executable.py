@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from pypto.compiled import CompiledKernel
-from pypto.error import PyptoRtError
+from pypto.error import FeError, PyptoRtError
 from pypto.graph.scalars import evaluate
 from pypto.runtime.arguments import Workspace
+from pypto.runtime.device import DeviceArray, DeviceKernel, Npu
 from pypto.runtime.kernel import Kernel, read_source
 from pypto.runtime.sources import Source
 
@@ -26,7 +27,7 @@ class Executable:
     def __init__(self, compiled: CompiledKernel) -> None:
         self.compiled = compiled
         self._generated = Source(compiled.source, _FILE)
-        self._kernel: Kernel | None = None
+        self._kernels: dict[Npu | None, Kernel | DeviceKernel] = {}
         self._dumped_to: Path | None = None
         # Tensors that the kernel only reads, and the tiling.
         self._read_only = {i for i, written in enumerate(compiled.written) if not written}
@@ -38,15 +39,23 @@ class Executable:
         """The Ascend C that a run would execute now."""
         return self._current_source().text
 
-    def run(self, arrays: Sequence[Any], extents: Sequence[int]) -> None:
-        self._dump()
+    def kernel(self, npu: Npu | None = None) -> Kernel | DeviceKernel:
+        """That Ascend C, built for the device or, without one, for the CPU model."""
         source = self._current_source()
-        if self._kernel is None or self._kernel.source != source:
+        if npu not in self._kernels or self._kernels[npu].source != source:
             if source is not self._generated:
                 print(
                     f"pypto: running {source.name} in place of the generated code", file=sys.stderr
                 )
-            self._kernel = Kernel(source, self.compiled.entry, self.compiled.platform)
+            built = source, self.compiled.entry, self.compiled.platform
+            self._kernels[npu] = DeviceKernel(*built, npu) if npu else Kernel(*built)
+        return self._kernels[npu]
+
+    def run(self, arrays: Sequence[Any], extents: Sequence[int], npu: Npu | None = None) -> None:
+        self._dump()
+        if npu is None and any(isinstance(array, DeviceArray) for array in arrays):
+            raise FeError("the CPU model cannot read a tensor that is on an NPU; pass its .cpu()")
+        kernel = self.kernel(npu)
         values = dict(zip(self.compiled.extents, map(int, extents), strict=True))
         for condition, text in self.compiled.requirements:
             if not evaluate(condition, values):
@@ -56,7 +65,7 @@ class Executable:
             return
         workspace = Workspace(evaluate(self.compiled.workspace_bytes, values))
         tiling = np.array(extents, np.int64)
-        self._kernel.launch(blocks, [*arrays, workspace, tiling], self._read_only)
+        kernel.launch(blocks, [*arrays, workspace, tiling], self._read_only)
 
     def _folder(self, variable: str) -> Path | None:
         root = os.environ.get(variable)

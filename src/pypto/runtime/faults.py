@@ -36,7 +36,7 @@ class KernelFault(PyptoRtError):
         self.summary = summary
         self.parties = tuple(parties)
 
-    def __reduce__(self) -> tuple[Any, ...]:  # type: ignore[override]
+    def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.kind, self.summary, self.parties)
 
 

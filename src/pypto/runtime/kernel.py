@@ -14,8 +14,9 @@ from typing import Any
 from pypto.chips import find_chip
 from pypto.error import FeError, PyptoRtError
 from pypto.runtime import library
-from pypto.runtime.arguments import Parameter
+from pypto.runtime.arguments import Parameter, Workspace
 from pypto.runtime.faults import read_fault
+from pypto.runtime.profiling import active_profiles
 from pypto.runtime.sources import Source
 from pypto.runtime.toolchain import build_kernel, thread_count
 
@@ -114,15 +115,29 @@ class Kernel:
         request.argument_count = len(memories)
         request.blocks = int(blocks)
         request.threads = thread_count()
-        fault, printed, _ = library.launch(request, self.time_limit)
-        if printed:
-            sys.stdout.write(printed)
-        if fault.startswith('["cancelled"'):
+        profiles = active_profiles()
+        if profiles:
+            innermost = profiles[-1]
+            request.timing = library.timing_of(self.chip)
+            request.warm_l2, request.span_limit = innermost.warm_l2, innermost.trace_limit
+            if not innermost.arithmetic:
+                request.arithmetic = request.check_races = request.check_junk = False
+        reply = library.launch(request, self.time_limit)
+        if reply.printed:
+            sys.stdout.write(reply.printed)
+        if reply.fault.startswith('["cancelled"'):
             if self.time_limit is None:
                 raise KeyboardInterrupt
             raise TimeoutError(f"{self.entry.expression} ran for more than {self.time_limit} s")
-        if fault:
-            raise read_fault(fault, self.source)
+        if reply.fault:
+            raise read_fault(reply.fault, self.source)
+        if profiles:
+            from pypto.runtime.estimate import read_estimate
+
+            workspace = sum(value.nbytes for value in arguments if isinstance(value, Workspace))
+            record = read_estimate(reply, self.entry, self.source, self.chip, int(workspace))
+            for profile in profiles:
+                profile.launches.append(record)
 
 
 def load_text(

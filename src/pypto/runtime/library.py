@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ctypes
 import threading
-from ctypes import POINTER, Structure, c_char_p, c_int64, c_void_p
+from ctypes import POINTER, Structure, c_char_p, c_double, c_int64, c_void_p
 from functools import cache
+from typing import NamedTuple
 
+from pypto.chips import Chip
 from pypto.runtime.toolchain import build_library
 
 
@@ -32,13 +34,27 @@ class Request(Structure):
         *_integers("argument_count blocks cubes_per_block vectors_per_block mixed arch cube_cores"),
         ("capacity", c_int64 * 7),
         *_integers("auto_sync check_races check_junk arithmetic threads"),
-        ("timing", c_void_p),
+        ("timing", POINTER(c_double)),
         *_integers("warm_l2 span_limit"),
     )
 
 
+class Reply(NamedTuple):
+    """Each text may be empty, and all but `printed` are JSON."""
+
+    fault: str
+    printed: str
+    estimate: str
+    spans: str
+
+
+def timing_of(chip: Chip) -> ctypes.Array[c_double]:
+    values = [chip.clock_mhz, chip.l2, *dict(chip.timing).values(), *dict(chip.rates).values()]
+    return (c_double * len(values))(*values)
+
+
 class Outcome(Structure):
-    _fields_ = (("fault", c_char_p), ("printed", c_char_p), ("estimate", c_char_p))
+    _fields_ = tuple((name, c_char_p) for name in Reply._fields)
 
 
 # Signal handlers belong to the process, and a launch uses all the threads anyway.
@@ -50,8 +66,7 @@ def model() -> ctypes.CDLL:
     return ctypes.CDLL(str(build_library()), ctypes.RTLD_GLOBAL)
 
 
-def launch(request: Request, time_limit: float | None) -> tuple[str, str, str]:
-    """The fault, what the kernel printed, and the estimate; each may be empty."""
+def launch(request: Request, time_limit: float | None) -> Reply:
     library, outcome = model(), Outcome()
     with _one_launch:
         library.pypto_cancel(0)
@@ -65,8 +80,4 @@ def launch(request: Request, time_limit: float | None) -> tuple[str, str, str]:
             if timer:
                 timer.cancel()
                 timer.join()
-        fault, printed, estimate = (
-            text.decode(errors="replace")
-            for text in (outcome.fault, outcome.printed, outcome.estimate)
-        )
-    return fault, printed, estimate
+        return Reply(*(getattr(outcome, name).decode(errors="replace") for name in Reply._fields))

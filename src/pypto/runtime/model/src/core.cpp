@@ -132,18 +132,20 @@ bool Core::ordered_implicitly(int earlier_pipe) {
     const bool inserted = launch->request.auto_sync && !id.cube &&
                           (within_vector || earlier_pipe == PIPE_S || pipe == PIPE_S);
     if (!inserted && !(within_vector && is_950)) return false;
-    if (is_950 && within_vector) clocks[pipe].done[lane(pipe)] = issued[pipe] - 1;
-    else --issued[pipe], order(earlier_pipe, pipe), ++issued[pipe];
+    --issued[pipe];  // the order comes before the instruction in hand
+    order(earlier_pipe, pipe);
+    ++issued[pipe];
     return true;
 }
 
-void Core::record(Hardware which, const Footprint& where, Effect effect, bool check) {
-    if (!launch->request.check_races && !launch->request.auto_sync) return;
+void Core::record(Hardware which, const Footprint& where, Effect effect) {
+    // Without the checks, the log still tells the timing model where order is implicit.
+    if (!launch->request.check_races && !launch->request.auto_sync && !(is_950 && trace && !id.cube)) return;
     AccessLog& log = memory(which).log;
     Access now = access(where, effect);
     now.barriers[0] = now.barriers[1] = 0;
     const int in_order = pipe == PIPE_S ? lane(PIPE_S) : -1;
-    while (const Access* earlier = check ? log.unordered(now, clocks[pipe], in_order) : nullptr) {
+    while (const Access* earlier = log.unordered(now, clocks[pipe], in_order)) {
         const int earlier_pipe = earlier->lane % LANES_PER_CORE;
         if (ordered_implicitly(earlier_pipe)) continue;
         if (!launch->request.check_races) break;

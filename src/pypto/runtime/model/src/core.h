@@ -110,7 +110,7 @@ struct Core : Registers {
     void expect(const Local&, Hardware, int64_t alignment, const char* role);
     // Checks bounds and races, and records the access.
     Memory& touch(const Local&, const Footprint&, Effect);
-    void record(Hardware, const Footprint&, Effect, bool check = true);
+    void record(Hardware, const Footprint&, Effect);
     Memory& reach(Hardware, int64_t end);
     Region& region_of(const Global&, const Footprint&, Effect);
     void record(Region&, const Footprint&, Effect);

@@ -5,21 +5,21 @@
 
 namespace pypto_model {
 
-// The classes of work that run at different rates. chips.yaml gives each its bytes, elements or
-// multiply-adds per cycle, and library.py lists them in this order.
+// The classes of work that run at different rates. pypto.chips.Rates lists them in this order.
 enum class Rate : uint8_t {
     vector, transcendental, half_rate, whole_reduce, gather, sort,
-    mmad_16bit, mmad_8bit, mmad_32bit, l1_to_l0a, l1_to_l0b, fixpipe, scalar_access, copy,
+    mmad_16bit, mmad_8bit, mmad_32bit, l1_to_l0a, l1_to_l0b, scalar_access, copy,
 };
 constexpr int RATES = int(Rate::copy);
 
+// The fields of pypto.chips.Timing, which explains them, in its order and after these two.
 struct Timing {
     double clock_mhz, l2_bytes;
-    double launch_us, core_start_us, pipe_setup_us;
-    double issue_cycles, flag_cycles, vector_latency_cycles, cube_latency_cycles, cross_core_cycles;
-    double l2_latency_cycles, memory_latency_cycles, burst_bytes;
-    double core_read_bytes_per_cycle, core_write_bytes_per_cycle, cube_read_bytes_per_cycle;
-    double memory_gb_per_s, l2_gb_per_s;
+    double launch_us, pipe_setup_us;
+    double issue_cycles, queue_call_cycles, flag_cycles, cross_core_cycles, vector_latency_cycles, cube_latency_cycles;
+    double memory_gb_per_s, l2_gb_per_s, memory_latency_cycles, l2_latency_cycles;
+    double core_memory_bytes_per_cycle, core_l2_bytes_per_cycle, core_store_bytes_per_cycle;
+    double burst_bytes, copy_overhead_bytes;
     double rates[RATES];
 };
 
@@ -42,11 +42,12 @@ struct Request {
     int64_t warm_l2, span_limit;
 };
 
-// Valid until the next launch. The texts are JSON, or empty.
+// Valid until the next launch. Each text may be empty, and all but `printed` are JSON.
 struct Outcome {
     const char* fault;
     const char* printed;
     const char* estimate;
+    const char* spans;
 };
 
 }  // namespace pypto_model

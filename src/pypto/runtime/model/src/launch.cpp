@@ -165,8 +165,9 @@ Fault Launch::run() {
 
 extern "C" void pypto_launch(const pypto_model::Request* request, pypto_model::Outcome* outcome) {
     using namespace pypto_model;
-    static std::string fault, printed, estimated;
-    fault.clear(), printed.clear(), estimated.clear();
+    static std::string fault, printed;
+    static Estimate estimated;
+    fault.clear(), printed.clear(), estimated = {};
     try {
         SignalHandlers handlers;
         Launch launch(*request);
@@ -174,8 +175,9 @@ extern "C" void pypto_launch(const pypto_model::Request* request, pypto_model::O
         for (const Group& group : launch.groups) printed += group.printed;
         if (found) fault = found.json();
         else if (request->timing) estimated = estimate(launch);
+        if (cancelled()) fault = Fault{"cancelled"}.json();
     } catch (const std::bad_alloc&) {
         fault = Fault{"memory", "the model ran out of memory"}.json();
     }
-    *outcome = {fault.c_str(), printed.c_str(), estimated.c_str()};
+    *outcome = {fault.c_str(), printed.c_str(), estimated.summary.c_str(), estimated.spans.c_str()};
 }

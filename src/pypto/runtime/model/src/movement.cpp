@@ -15,10 +15,10 @@ GlobalAccess::GlobalAccess(Core& core, const Global& tensor, Effect effect, int6
     if (offset_ % size_of(tensor.type))
         core.fail("misaligned", text("byte %lld of %s is not a multiple of the element size", (long long)offset_, region_.name));
     core.record(region_, where_.shifted(region_.address()), effect_);
-    if (core.trace)
+    for (int64_t i = 0; core.trace && i < matrices.count; ++i)
         core.note({effect == Effect::read ? Event::load : Event::store, uint8_t(core.pipe), Rate::copy, tensor.bypasses_l2,
-                   0, nullptr, nullptr, uint64_t(region_.device_address + offset_), length, rows.count * matrices.count,
-                   rows.count > 1 ? rows.stride : matrices.stride});
+                   0, nullptr, nullptr, uint64_t(region_.device_address + offset_ + i * matrices.stride), length,
+                   rows.count, rows.stride});
     if (effect_ == Effect::atomic && core.arithmetic) core.launch->await_turn(*core.group);
 }
 

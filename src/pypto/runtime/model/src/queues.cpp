@@ -43,7 +43,7 @@ QueueState& queue_of(Core& core, Site site, const char* name, Queue queue) {
     core.enter(site, name);
     PipeState& pipe = pipe_of(core);
     core.require(queue > 0 && size_t(queue) <= pipe.queues.size(), "the queue has had no InitBuffer");
-    core.note(Event::setup, PIPE_S, 0, 0);
+    core.note(Event::queue_call, PIPE_S);
     return pipe.queues[queue - 1];
 }
 
@@ -100,7 +100,7 @@ void open_pipe(Site site, void* owner) {
     core.require(!core.queues, "a kernel can have only one TPipe at a time");
     core.queues = std::make_shared<PipeState>();
     core.queues->owner = owner, core.queues->site = site;
-    core.note(Event::setup, PIPE_S, 0, 1);
+    core.note(Event::pipe_setup, PIPE_S);
     reset_state();
     for (int i = 0; i < CUBE_FLAGS && core.id.cube && !core.is_950; ++i)
         set_flag(site, HardEvent::M_MTE1, free_event_id(site, HardEvent::M_MTE1, true));

@@ -22,16 +22,23 @@ Footprint bytes_of(const CacheLine& line) {
     return {line.offset, std::min(CacheLine::SIZE, line.region->size - line.offset)};
 }
 
+void note_line(Core& core, Event::Kind kind, const CacheLine& line) {
+    if (core.trace)
+        core.note({kind, PIPE_S, Rate::copy, false, 0, nullptr, nullptr, uint64_t(line.region->device_address + line.offset),
+                   bytes_of(line).run, 1, 0});
+}
+
 void write_back(Core& core, CacheLine& line) {
     if (!line.dirty) return;
     Region& region = *line.region;
     const Footprint where = bytes_of(line);
-    core.enter(line.site, "SetValue, with the rest of its 64-byte cache line,");
+    core.enter(line.site, "SetValue's cache line");
     core.issue(CACHE_LANE);
     core.record(region, where.shifted(region.address()), Effect::write);
-    for (int64_t i = 0; i < where.run; ++i) {
+    note_line(core, Event::store, line);
+    for (int64_t i = 0; core.arithmetic && i < where.run; ++i) {
         uint8_t& byte = region.data[where.start + i];
-        if (!(line.dirty >> i & 1) && byte != line.bytes[i])
+        if (!(line.dirty >> i & 1) && byte != line.bytes[i] && core.launch->request.check_races)
             core.fail("race", text("writing back this cache line undoes a later write to byte %lld of %s",
                                    (long long)(where.start + i), region.name));
         byte = line.bytes[i];
@@ -73,9 +80,7 @@ struct CachedElement {
         if (missed) {
             line->region = region, line->offset = line_start;
             memcpy(line->bytes, region->data + line_start, bytes_of(*line).run);
-            if (core.trace)
-                core.note({Event::load, PIPE_S, Rate::copy, false, 0, nullptr, nullptr,
-                           uint64_t(region->device_address + line_start), bytes_of(*line).run, 1, 0});
+            note_line(core, Event::load, *line);
         }
         core.spend(Rate::scalar_access, 1);
     }
@@ -156,7 +161,7 @@ void get_value(Site site, const Global& tensor, uint64_t index, void* value, int
     Region& region = *element.region;
     memcpy(value, element.cached(), size);
     if (element.line->dirty & element.bytes) return;
-    if (!core.arithmetic) return void(core.group->read_skipped_data |= bool(region.shadow));
+    if (!core.arithmetic) return void(core.group->read_skipped_data |= region.can_race);
     if (core.launch->request.check_races && memcmp(value, region.data + element.offset, size))
         core.fail("race", text("the data cache holds an old copy of byte %lld of %s; call DataCacheCleanAndInvalid before reading it again",
                                (long long)element.offset, region.name));
@@ -172,7 +177,6 @@ void get_value(Site site, const Global& tensor, uint64_t index, void* value, int
 void set_value(Site site, const Global& tensor, uint64_t index, const void* value, int size) {
     Core& core = current();
     const CachedElement element(core, site, "SetValue", tensor, index, size, Effect::write);
-    if (!core.arithmetic) return;
     memcpy(element.cached(), value, size);
     core.dirty_lines += !element.line->dirty;
     element.line->dirty |= element.bytes, element.line->site = site;

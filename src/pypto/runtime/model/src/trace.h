@@ -16,7 +16,7 @@ struct Event {
         set, wait,  // a flag within the core: `key` names it
         barrier, drain,
         signal, await,  // between cores: `key` names the occasion, `count` is how many signal it
-        setup,
+        pipe_setup, queue_call,
     };
     Kind kind;
     uint8_t pipe;
@@ -36,7 +36,11 @@ struct CoreTrace {
     std::deque<Event> events;
 };
 
+struct Estimate {
+    std::string summary, spans;  // JSON
+};
+
 struct Launch;
-std::string estimate(const Launch&);
+Estimate estimate(const Launch&);
 
 }  // namespace pypto_model

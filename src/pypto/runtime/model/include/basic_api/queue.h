@@ -77,6 +77,9 @@ public:
     template <typename T> LocalTensor<T> GetWithOffset(uint32_t size, uint32_t bufOffset, PYPTO_SITE) {
         return LocalTensor<T>(pypto_model::slice_buffer(site, buffer_, bufOffset, size * pypto_model::bits_of<T> / 8));
     }
+    // The real class inherits these from the queues. They synchronise nothing here.
+    template <typename T> LocalTensor<T> AllocTensor() { return Get<T>(); }
+    template <typename T> void FreeTensor(PYPTO_LT(T)) {}
 
 private:
     friend class TPipe;
