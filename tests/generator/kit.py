@@ -2,6 +2,7 @@
 
 import importlib.util
 import itertools
+import math
 from dataclasses import replace
 
 import ml_dtypes
@@ -11,10 +12,21 @@ from tracing.golden_kit import Case
 from orchestrator.generator import generate
 from orchestrator.phase import Module, Phase, Tiling
 from orchestrator.tracing import run_golden
-from pypto.graph import scalars
+from pypto.graph import ir, ops, scalars
+from pypto.graph.dtypes import BF16, BOOL, F16, F32, I8, I16, I32, I64, U8
 from pypto.graph.scalars import Var
 from support.kernels import evaluate
 
+DIRECT_CASTS = {
+    F32: (F32, F16, BF16, I16, I32, I64),
+    F16: (F32, I8, U8, I16, I32),
+    BF16: (F32, I32),
+    I32: (F32, F16, I16, I64),
+    I16: (F32, F16),
+    I64: (F32, I32),
+    I8: (F16,),
+    U8: (F16,),
+}
 _ERRORS = {np.dtype(np.float16): 4e-3, np.dtype(ml_dtypes.bfloat16): 3e-2}
 _serials = itertools.count()
 
@@ -51,10 +63,42 @@ def load(source, folder, *, on_model=False):
 
     def call(*arguments):
         module.calls.append(arguments)
-        return module.kernel(*arguments) if on_model else evaluate(module.kernel, *arguments)
+        if on_model:
+            module.kernel(*arguments)
+        else:
+            assert_within_upstream_limits(evaluate(module.kernel, *arguments))
 
     setattr(module, entry, call)
     return module
+
+
+def assert_within_upstream_limits(graph):
+    """Our compiler takes more than upstream's checklist allows, so running proves none of this."""
+    for value in ir.walk(graph.body):
+        if not isinstance(value, ir.Value) or not value.inputs:
+            continue
+        assert all(isinstance(extent, int) for extent in value.shape), value
+        if value.op is ops.cast:
+            assert value.dtype in DIRECT_CASTS[value.inputs[0].dtype], value
+        if value.op is ops.sum and value.dtype.is_float:
+            assert value.dtype is F32, value
+        if isinstance(value.op, ops.Elementwise | ops.Reduction) or value.op is ops.where:
+            tile = value.hints.vector_tile
+            assert 2 <= value.rank == len(tile) <= 4, value
+            assert math.prod(tile) * value.dtype.size * (len(value.inputs[:2]) + 1) <= 192 * 1024
+            assert value.dtype is BOOL or tile[-1] * value.dtype.size % 32 == 0, value
+        if isinstance(value.op, ops.Elementwise) or value.op is ops.where:
+            tensors = [x.shape for x in value.inputs if x.rank]
+            assert sum(len({*side}) > 1 for side in zip(*tensors, strict=True)) <= 1, value
+            assert value.inputs[0].rank, value
+
+
+def workspace_extents(operator, sizes):
+    """The dynamic extents that the size of the kernel's local tensors depends on."""
+    operator.run(operator.arguments(sizes))
+    graph, extents = operator.module.kernel.get_graph(*operator.module.calls[0])
+    locals_ = [x.storage.nbytes for x in ir.walk(graph.body) if isinstance(x, ir.Declare)]
+    return {extents[variable] for variable in scalars.variables_of(*locals_)}
 
 
 def assert_close(found, expected, error=None):

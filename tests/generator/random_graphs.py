@@ -181,7 +181,8 @@ class RandomGraph:
     def add_positions(self, x):
         if x.rank:
             x = self.number(x)
-            return self.tamed(x + ops.cast(ops.positions(x, self.axis(x)), x.dtype))
+            places = ops.positions(x, self.axis(x)) * 2 - ops.positions(x, self.axis(x))
+            return self.tamed(x + ops.cast(places, x.dtype))
 
     def add_extent(self, x):
         x = self.number(x)

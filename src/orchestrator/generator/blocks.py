@@ -150,7 +150,7 @@ class Blocking:
 
     def _cut(self, value: Value, axis: int) -> Cut:
         extent, traits = value.shape[axis], self.axes[value, axis]
-        if extent in self.bounds:
+        if extent in self.bounds and (traits.is_folded or traits.is_indivisible):
             return Cut(axis, self.bounds[extent], self.bounds[extent])
         if block := self._designed(value, extent, traits):
             return Cut(axis, block, block)
@@ -196,7 +196,8 @@ class Blocking:
 
     def _reach(self, extent: Scalar, traits: Axis) -> int:
         """The most that a block takes of an inner axis."""
-        if span := whole(extent, self.bounds):
+        span = whole(extent, self.bounds)
+        if span and (isinstance(extent, int) or traits.is_folded or traits.is_indivisible):
             return span.size
         least = SHORTEST_ROW_BLOCK if traits.is_contiguous else FEWEST_ROWS
         most = ROW_BLOCK if traits.is_folded else VECTOR_BLOCK

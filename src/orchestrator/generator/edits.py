@@ -50,7 +50,9 @@ def _draft(phase: Phase, done: dict[int, Generated]) -> tuple[Draft, Kept]:
         changed = [name for name in steps if _text(edited, name) != _text(generated, name)]
         if _loops(edited) == _loops(generated):
             _keep(kept, edited, changed)
-            kept.functions.update({step: name for step, name in names.items() if name in changed})
+            kept.functions.update(
+                {step.untiled: name for step, name in names.items() if name in changed}
+            )
             if changed:
                 fallback = [*earlier.prefixes, Prefix(edit.phase)]
         elif changed:
@@ -58,7 +60,7 @@ def _draft(phase: Phase, done: dict[int, Generated]) -> tuple[Draft, Kept]:
             required = fallback = [_whole_kernel(edit, edited, earlier, kept)]
             leading = earlier.expressions
     draft = Draft(phase, required, leading)
-    if not kept.functions.keys() <= draft.functions.keys():
+    if not kept.functions.keys() <= {step.untiled for step in draft.functions}:
         draft = Draft(phase, fallback, leading)
     return draft, kept
 

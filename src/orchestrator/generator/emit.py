@@ -166,8 +166,7 @@ class Emitter:
 
     def _record(self, call: Call) -> Tensor:
         assert call.result is not None
-        # repr tells 0.0 from -0.0, and finds NaN equal to itself.
-        args = tuple(repr(x) if isinstance(x, Constant | Call) else x for x in call.args)
+        args = tuple(map(_key, call.args))
         key = self.moment, self.part, call.function, args, tuple(call.keywords.items())
         if key not in self.known:
             call.result.fallback = _fallback(call, self.stem)
@@ -391,12 +390,21 @@ class Emitter:
         return total
 
 
+def _key(arg: object) -> object:
+    if isinstance(arg, Call):
+        return tuple(map(_key, arg.args))
+    if isinstance(arg, Constant) and isinstance(arg.number, float):
+        return arg.number.hex(), arg.dtype  # tells 0.0 from -0.0, and NaN equals itself
+    return arg
+
+
 def _fallback(call: Call, stem: str) -> str:
     """`x_f32` and `x_sum` say more than the name of what they go into."""
     assert call.result is not None
     named = call.operands[0].name if len(call.operands) == 1 else ""
     if call.function == "cast":
-        return f"{named or stem}_{'narrow' if call.result.dtype.size < call.operands[0].dtype.size else 'wide'}"
+        is_narrowing = call.result.dtype.size < call.operands[0].dtype.size
+        return f"{named or stem}_{'narrow' if is_narrowing else 'wide'}"
     return f"{named or stem}_{_NOUNS.get(call.function, call.function)}"
 
 

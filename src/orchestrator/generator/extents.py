@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from orchestrator.generator.variants import tensor_parameters
-from orchestrator.phase import Phase
 from pypto.graph import scalars
+from pypto.graph.ir import Shape
 from pypto.graph.scalars import Expr, Scalar, Var
 
 
@@ -19,13 +19,18 @@ class Extents:
     nominal: set[Var] = field(default_factory=set)
     """Axes that no shape tells apart, such as B and S in `B * S`: any split will do."""
 
+    def measure(self, parameter: str, axis: int) -> Var:
+        variable = Var(f"{parameter}.shape[{axis}]", 0)
+        self.measures[variable] = parameter, axis
+        return variable
 
-def solve_extents(phase: Phase) -> Extents:
+
+def solve_extents(shapes: Mapping[str, Shape]) -> Extents:
     found = Extents()
     known = [
         (name, axis, extent)
-        for name, value in tensor_parameters(phase).items()
-        for axis, extent in enumerate(value.shape)
+        for name, shape in shapes.items()
+        for axis, extent in enumerate(shape)
         if isinstance(extent, Expr)
     ]
     known.sort(key=lambda entry: not isinstance(entry[2], Var))
@@ -35,11 +40,13 @@ def solve_extents(phase: Phase) -> Extents:
             len(unknown) == 1 and _solve(found, *entry, *unknown) for entry, unknown in unsolved
         ):
             continue
-        tangled = next((unknown for _, unknown in unsolved if len(unknown) > 1), None)
+        tangled = next((x for x in unsolved if len(x[1]) > 1), None)
         if tangled is None:
             return found
-        found.nominal |= tangled
-        found.formulas[min(tangled, key=lambda axis: axis.name)] = 1
+        (name, position, _), unknown = tangled
+        found.nominal |= unknown
+        first = min(unknown, key=lambda axis: axis.name)
+        found.formulas[first] = scalars.minimum(found.measure(name, position), 1)
 
 
 def _solve(found: Extents, name: str, position: int, extent: Scalar, axis: Var) -> bool:
@@ -48,8 +55,6 @@ def _solve(found: Extents, name: str, position: int, extent: Scalar, axis: Var) 
     slope = scalars.substitute(extent, {axis: 1}) - rest
     if slope * axis + rest != extent:
         return False
-    measure = Var(f"{name}.shape[{position}]", 0)
-    found.measures[measure] = name, position
     divisor = slope if isinstance(slope, int) else scalars.maximum(slope, 1)
-    found.formulas[axis] = scalars.divide(measure - rest, divisor)
+    found.formulas[axis] = scalars.divide(found.measure(name, position) - rest, divisor)
     return True

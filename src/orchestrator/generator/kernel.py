@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from orchestrator.generator.axes import find_axes
-from orchestrator.generator.blocks import Blocking, power_above, typical
+from orchestrator.computation import TensorType
+from orchestrator.generator.blocks import Blocking
 from orchestrator.generator.dataflow import Dataflow
 from orchestrator.generator.emit import emit
 from orchestrator.generator.flatten import flatten
 from orchestrator.generator.memory import Memory, in_memory
 from orchestrator.generator.online import OnlineSoftmax
 from orchestrator.generator.program import Body, Branch, Call, Tensor, finish
-from orchestrator.generator.regions import Scope, wide_axes
+from orchestrator.generator.regions import wide_axes
+from orchestrator.generator.resident import resident_plans
 from orchestrator.generator.running import partial
 from orchestrator.generator.schedule import Schedule, schedule
 from orchestrator.generator.simplify import simplify
@@ -25,12 +26,7 @@ from pypto.graph import ops, scalars
 from pypto.graph.builder import Builder, argument
 from pypto.graph.dtypes import F32
 from pypto.graph.ir import Shape, Storage, Value
-from pypto.graph.scalars import Scalar, Var
-
-LONGEST_RESIDENT_ROW = 8192
-"""A longer row does not fit on chip beside what is computed from it."""
-SHORTEST_RESIDENT_ROW = 64
-LONGEST_SORTED_ROW = 1 << 18
+from pypto.graph.scalars import Scalar
 
 
 @dataclass
@@ -66,13 +62,17 @@ def host_scalars(phase: Phase) -> dict[Value, str]:
 def build_kernel(
     phase: Phase,
     variant: int,
+    signature: Mapping[str, TensorType],
     expressions: Sequence[str],
     output_shapes: Sequence[Shape] | None,
     prefixes: Sequence[Prefix],
 ) -> Kernel:
     """`phase` is that `variant`. `expressions` are the scalars that the wrapper passes."""
     parameters = tensor_parameters(phase)
-    inputs = {name: in_memory(name, x.shape, x.dtype) for name, x in parameters.items()}
+    inputs = {
+        name: in_memory(name, translated(kind.shape, phase), parameters.get(name, kind).dtype)
+        for name, kind in signature.items()
+    }
     table = in_memory("scalars", (1, len(expressions)), F32) if expressions else None
     kernel, memory = Kernel(inputs, table), Memory()
     sources: dict[Storage, tuple[Tensor, int | None]] = {
@@ -167,7 +167,7 @@ def _arms(
     memory: Memory,
     liberties: list[str],
 ) -> Body:
-    """The plan for any size and, where that makes several passes, one for rows that fit a block."""
+    """The plan for any size, after any for rows that fit a block."""
 
     def planned(bounds: Mapping[Scalar, int]) -> tuple[Dataflow, Schedule]:
         online = OnlineSoftmax(phase.exact, frozenset(bounds))
@@ -176,12 +176,12 @@ def _arms(
         return blocked, schedule(blocked, Blocking(blocked, phase, bounds))
 
     blocked, plan = planned({})
-    general = emit(blocked, plan, sources, outputs, memory)
-    if not (bounds := _resident_axes(phase, flow, plan.root)):
-        return general
-    resident = emit(*planned(bounds), sources, outputs, memory)
-    fits = scalars.logical_and(*(scalars.less_equal(*bound) for bound in bounds.items()))
-    return resident if fits == 1 else general if fits == 0 else [Branch(fits, resident, general)]
+    body = emit(blocked, plan, sources, outputs, memory)
+    for bounds in reversed(resident_plans(phase, flow, plan.root)):
+        resident = emit(*planned(bounds), sources, outputs, memory)
+        fits = scalars.logical_and(*(scalars.less_equal(*bound) for bound in bounds.items()))
+        body = resident if fits == 1 else body if fits == 0 else [Branch(fits, resident, body)]
+    return body
 
 
 def _split_reductions(flow: Dataflow, phase: Phase, bounds: Mapping[Scalar, int]) -> Dataflow:
@@ -197,33 +197,3 @@ def _split_reductions(flow: Dataflow, phase: Phase, bounds: Mapping[Scalar, int]
         return value
 
     return flow.rewritten(split)
-
-
-def _resident_axes(phase: Phase, flow: Dataflow, root: Scope) -> dict[Scalar, int]:
-    """The dynamic extents that are worth a plan of their own, and the block that holds each."""
-    revisited, pending = set(), [root]
-    while pending:
-        loops = list(pending.pop().loops.values())
-        pending += loops
-        for loop in loops:
-            if loop.carried and any(x.extent == loop.extent and x.time < loop.time for x in loops):
-                revisited.add(loop.extent)
-    designed = {name: n for x in reversed(phase.modules) for name, n in x.tiling.blocks.items()}
-    axes, bounds = find_axes(flow, through_slices=False), {}
-    for value in flow.values:
-        if value.op is not ops.argsort and not isinstance(value.op, ops.Reduction):
-            continue
-        operand, axis = value.inputs[0], value.attrs["axis"]
-        extent = operand.shape[axis]
-        if isinstance(extent, int):
-            continue
-        block = max(power_above(typical(extent, phase)), SHORTEST_RESIDENT_ROW)
-        if value.op is ops.argsort:
-            bounds[extent] = min(max(block, LONGEST_RESIDENT_ROW // 2), LONGEST_SORTED_ROW)
-        elif extent in revisited and axis == wide_axes(operand.shape)[-1]:
-            if isinstance(extent, Var):
-                block = designed.get(extent.name, block)
-            is_vector_work = not axes[operand, axis].is_matrix
-            if is_vector_work and SHORTEST_RESIDENT_ROW <= block <= LONGEST_RESIDENT_ROW:
-                bounds.setdefault(extent, block)
-    return bounds

@@ -20,14 +20,15 @@ from orchestrator.generator.program import (
     ReadElement,
     Step,
     Tensor,
+    runs_of_steps,
     walk,
 )
 from orchestrator.generator.regions import Scope
 from orchestrator.generator.spelling import KernelNotation, Speller, Text
-from orchestrator.generator.steps import Function, Usage, set_vector_tile, write_step
+from orchestrator.generator.steps import Function, set_vector_tile, write_step
 from orchestrator.generator.text import INDENT, Names, docstring, fold, string
 from orchestrator.generator.tiles import Tiler, VectorTile, rank_of
-from orchestrator.generator.variants import Family
+from orchestrator.generator.variants import Family, tensor_parameters
 from pypto.error import FeError
 from pypto.graph import scalars
 from pypto.graph.dtypes import DataType
@@ -40,17 +41,19 @@ class KernelWriter:
 
     def __init__(self, kernel: Kernel, family: Family, tiler: Tiler) -> None:
         self.kernel, self.family, self.tiler = kernel, family, tiler
-        self.extents = solve_extents(family.phase)
+        self.extents = solve_extents(
+            {n: x.shape for n, x in tensor_parameters(family.phase).items()}
+        )
         self.wishes: dict[Scalar, str] = {axis: axis.name for axis in self.extents.formulas}
         self.uses: Counter[Tensor] = Counter()
         self.moved: set[Tensor] = set()
-        self.one_pass: set[Node] = set()
+        self.resident: set[Node] = set()
         for node, loops in walk(kernel.body):
             self._survey(node, loops)
-        self.usages: dict[Step, Usage] = {
-            node: write_step(node, family, tiler, self.wishes)
-            for node, _ in walk(kernel.body)
-            if isinstance(node, Step)
+        self.usages = {
+            step: write_step(step, run, family, tiler, self.wishes)
+            for run in runs_of_steps(kernel.body)
+            for step in run
         }
         self.names = Names()
         self.tensors: dict[Tensor, Text] = {}
@@ -73,18 +76,21 @@ class KernelWriter:
         lines = self._body(self.kernel.body, INDENT)
         for variable, formula in reversed(self.extents.formulas.items()):
             if variable in self.used:
-                text = self.notation.format(formula)
-                text = f"pypto.SymbolicScalar({text})" if isinstance(formula, int) else text
-                lines[:0] = fold(f"{self.scalars[variable]} = {text}", INDENT)
+                code = f"{self.scalars[variable]} = {self.notation.format(formula)}"
+                lines[:0] = fold(code, INDENT)
         head = fold(f"def {name}({', '.join(self.parameters)}):", "")
         summary = docstring("Walks over the blocks, and hands each to the steps above.")
         return "\n".join(["@pypto.frontend.function", *head, *summary, *lines])
 
     def purpose(self, step: Step) -> str:
+        """A few words that tell a step from the others of its module."""
         if not self.moved.isdisjoint(step.outputs):
             return "accumulate"
+        if step in self.resident:
+            shapes = (x.shape for x in (*step.inputs, *step.outputs))
+            return f"rows_of_{max(shape[-1] for shape in shapes if isinstance(shape[-1], int))}"
         result = next((x for x in step.outputs if x.name), step.outputs[0])
-        return (result.name or result.fallback) + "_one_pass" * (step in self.one_pass)
+        return result.name or result.fallback
 
     def _survey(self, node: Node, loops: tuple[Scope, ...]) -> None:
         if isinstance(node, Loop):
@@ -100,7 +106,7 @@ class KernelWriter:
             self.moved.add(node.source)
             node.source.fallback = f"{node.target.name or node.target.fallback}_next"
         elif isinstance(node, Branch):
-            self.one_pass.update(inner for inner, _ in walk(node.body))
+            self.resident.update(inner for inner, _ in walk(node.body))
         elif isinstance(node, Step | Call):
             self.uses.update(node.inputs if isinstance(node, Step) else node.operands)
 
@@ -119,7 +125,9 @@ class KernelWriter:
         return self.scalars.get(scalar)
 
     def _dtype(self, dtype: DataType) -> str:
-        return next(f"{name}.dtype" for name, x in self.parameters.items() if x.dtype is dtype)
+        given = tensor_parameters(self.family.phase).items()
+        name = next(name for name, value in given if value.dtype is dtype)
+        return f"{self.tensors[self.kernel.inputs[name]][0]}.dtype"
 
     def _body(self, body: Body, indent: str) -> list[str]:
         lines: list[str] = []
@@ -163,14 +171,15 @@ class KernelWriter:
                 head = f"if pypto.is_loop_begin({self._scalar(node.scope.index)}):"
                 return [*fold(head, indent), *self._nested(node.body, indent)]
             case Branch():
-                head = f"if {self.notation.format(node.condition)}:"
-                return [
-                    *fold(head, indent),
-                    f"{indent}{INDENT}# A whole row fits one block, and is read once.",
-                    *self._nested(node.body, indent),
-                    f"{indent}else:",
-                    *self._nested(node.otherwise, indent),
-                ]
+                return self._branch(node, indent, "if")
+
+    def _branch(self, branch: Branch, indent: str, word: str) -> list[str]:
+        lines = fold(f"{word} {self.notation.format(branch.condition)}:", indent)
+        lines.append(f"{indent}{INDENT}# A whole row fits one block, and is read once.")
+        lines += self._nested(branch.body, indent)
+        if len(branch.otherwise) == 1 and isinstance(branch.otherwise[0], Branch):
+            return lines + self._branch(branch.otherwise[0], indent, "elif")
+        return [*lines, f"{indent}else:", *self._nested(branch.otherwise, indent)]
 
     def _shape(self, tensor: Tensor) -> str:
         notation = KernelNotation(self.scalars.get)
@@ -184,7 +193,7 @@ class KernelWriter:
         lines = []
         moves_data = call.function != "tensor" and "inplace" not in call.keywords
         if moves_data and len(self.tile or ()) != rank_of(call):
-            self.tile = self.tiler.vector([call])
+            self.tile = self.tiler.for_copy(call)
             lines.append(indent + set_vector_tile(self.tile))
         if call.result is None:
             return lines + fold(self.speller.call(call)[0], indent)

@@ -14,7 +14,12 @@ from orchestrator.generator.loops import KernelWriter
 from orchestrator.generator.steps import Function
 from orchestrator.generator.text import INDENT, Names, docstring, fold, identifier, sequence
 from orchestrator.generator.tiles import Tiler
-from orchestrator.generator.variants import all_variants, find_families, tensor_parameters
+from orchestrator.generator.variants import (
+    all_variants,
+    find_families,
+    kernel_inputs,
+    tensor_parameters,
+)
 from orchestrator.generator.wrapper import WrapperWriter
 from orchestrator.phase import Implementation, Phase
 from pypto.chips import find_chip
@@ -48,7 +53,7 @@ class Draft:
     ) -> None:
         """`leading` are scalars that a hand-written prefix expects at the front of the table."""
         self.phase, self.prefixes = phase, prefixes
-        families = find_families(phase)
+        signature, families = kernel_inputs(phase), find_families(phase)
         phases = [family.phase for family in families]
         phases += [variant for prefix in prefixes for variant in all_variants(prefix.phase)]
         found = (expression for x in phases for expression in host_scalars(x).values())
@@ -56,7 +61,9 @@ class Draft:
         self.writers: list[KernelWriter] = []
         shapes = None
         for family in families:
-            kernel = build_kernel(family.phase, family.variant, self.expressions, shapes, prefixes)
+            kernel = build_kernel(
+                family.phase, family.variant, signature, self.expressions, shapes, prefixes
+            )
             shapes = [tensor.shape for tensor in kernel.outputs]
             tiler = Tiler(find_chip(phase.platform), family.size)
             self.writers.append(KernelWriter(kernel, family, tiler))
@@ -80,7 +87,9 @@ class Draft:
             stem = identifier(module.name).strip("_")[:32].lower() or f"module{module.id}"
             if steps_in[function.module] > 1 and result != stem:
                 stem += f"_{identifier(result).strip('_')[:24]}"
-            chosen[function] = kept.functions.get(function) or names.exactly(f"pypto_{stem}")
+            chosen[function] = kept.functions.get(function.untiled) or names.exactly(
+                f"pypto_{stem}"
+            )
         return chosen
 
     def implementation(self, kept: Kept) -> Implementation:
@@ -97,7 +106,7 @@ class Draft:
         host = WrapperWriter(phase, names)
         selects = len(self.writers) > 1
         wrapper = host.write(wrapper_name, entry, self.writers[0].kernel, self.expressions, selects)
-        steps = [f.source(name) for f, name in functions.items() if f not in kept.functions]
+        steps = [f.source(name) for f, name in functions.items() if f.untiled not in kept.functions]
         standard_imports, imports = host.imports
         source = _TEMPLATES.get_template("implementation.py.j2").render(
             docstring="\n".join(docstring(*self._description(), indent="")),
@@ -149,9 +158,9 @@ class Draft:
         first = self.writers[0]
         varying = set()
         for variant in all_variants(self.phase):
-            tensors = [*tensor_parameters(variant).values(), *variant.outputs.values()]
-            ours = [*first.kernel.inputs.values(), *first.kernel.outputs]
-            varying |= {x for x, y in zip(ours, tensors, strict=True) if x.dtype is not y.dtype}
+            pairs = [(first.kernel.inputs[n], x) for n, x in tensor_parameters(variant).items()]
+            pairs += zip(first.kernel.outputs, variant.outputs.values(), strict=True)
+            varying |= {tensor for tensor, value in pairs if tensor.dtype is not value.dtype}
         items = []
         for parameter, tensor in first.parameters.items():
             shape = ", ".join(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any, Literal, TypeAlias
 
 from orchestrator.generator.regions import Scope
@@ -119,6 +120,16 @@ def walk(body: Body, loops: tuple[Scope, ...] = ()) -> Iterator[tuple[Node, tupl
         yield node, loops
         for inner in bodies_of(node):
             yield from walk(inner, (*loops, node.scope) if isinstance(node, Loop) else loops)
+
+
+def runs_of_steps(body: Body) -> Iterator[list[Step]]:
+    """Steps that follow one another directly, and which the compiler therefore fuses."""
+    for is_step, run in groupby(body, lambda node: isinstance(node, Step)):
+        nodes = list(run)
+        if is_step:
+            yield [node for node in nodes if isinstance(node, Step)]
+        for inner in (inner for node in nodes for inner in bodies_of(node)):
+            yield from runs_of_steps(inner)
 
 
 def finish(body: Body) -> Body:

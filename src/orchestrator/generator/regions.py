@@ -83,7 +83,7 @@ class Scope:
         if self.carried and self.block > 1:
             # Over an empty axis, one empty block still initialises the accumulators.
             self.trips = scalars.maximum(self.trips, 1)
-        self.index = Var("index", 0, self.trips - 1)
+        self.index: Var = Var("index", 0, self.trips - 1)
         offset = self.index * self.stride + lane * self.block
         valid = 1 if self.block == 1 else scalars.minimum(self.extent - offset, self.block)
         self.span = Span(offset, self.block, scalars.maximum(valid, 0) if self.lane else valid)

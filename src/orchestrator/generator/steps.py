@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from orchestrator.generator.program import Call, Step, Tensor
@@ -27,6 +27,12 @@ class Function:
     parameters: tuple[str, ...]
     lines: tuple[str, ...]
 
+    @property
+    def untiled(self) -> Function:
+        """What stays the same when a step is fused with others."""
+        lines = (line for line in self.lines if "_tile_shapes(" not in line)
+        return Function(self.module, self.parameters, tuple(lines))
+
     def source(self, name: str) -> str:
         return "\n".join([*fold(f"def {name}({', '.join(self.parameters)}):", ""), *self.lines])
 
@@ -44,9 +50,11 @@ def set_vector_tile(tile: VectorTile) -> str:
     return f"pypto.set_vec_tile_shapes({', '.join(map(str, tile))})"
 
 
-def write_step(step: Step, family: Family, tiler: Tiler, wishes: Mapping[Scalar, str]) -> Usage:
-    """`wishes` names the scalars that Layer I keeps in variables."""
-    return _StepWriter(step, family, tiler, wishes).write()
+def write_step(
+    step: Step, run: Sequence[Step], family: Family, tiler: Tiler, wishes: Mapping[Scalar, str]
+) -> Usage:
+    """`run` is the steps that it is fused with. `wishes` names the scalars that Layer I has."""
+    return _StepWriter(step, family, tiler, wishes).write([x for other in run for x in other.calls])
 
 
 class _StepWriter:
@@ -61,10 +69,10 @@ class _StepWriter:
         notation = KernelNotation(self._scalar)
         self.speller = Speller(family, notation, self.texts.__getitem__, self._dtype)
 
-    def write(self) -> Usage:
+    def write(self, stage: Sequence[Call]) -> Usage:
         step = self.step
         parameters = [self._name(tensor) for tensor in step.inputs]
-        tiles, inlined = self._tiles(), self._inlined()
+        tiles, inlined = self._tiles(stage), self._inlined()
         lines: list[str] = []
         tile, cube = None, ""
         for call in step.calls:
@@ -101,14 +109,14 @@ class _StepWriter:
         limit = "" if tensor.valid == tensor.shape else "up to "
         return f"{limit}{list(tensor.shape)} {' or '.join(dtypes)}"
 
-    def _tiles(self) -> dict[Call, VectorTile]:
+    def _tiles(self, stage: Sequence[Call]) -> dict[Call, VectorTile]:
         by_rank: dict[int, list[Call]] = defaultdict(list)
         for call in self.step.calls:
             if call.unit == "vector" or rank_of(call) > 2:
                 by_rank[rank_of(call)].append(call)
         tiles = {}
         for calls in by_rank.values():
-            tiles.update(dict.fromkeys(calls, self.tiler.vector(calls, self.module)))
+            tiles.update(dict.fromkeys(calls, self.tiler.vector(calls, stage, self.module)))
         return tiles
 
     def _inlined(self) -> set[Tensor]:

@@ -117,7 +117,7 @@ def _unbreakable(code: str, indent: str, tail: str, is_item: bool) -> list[str]:
         return fold(f"{target} = ({source})", indent, tail.removeprefix("  # "))
     if code.startswith("return ") and not is_item:
         return fold(f"return ({code.removeprefix('return ')})", indent)
-    return [f"{line}  # noqa: E501"]
+    return [line + "  # noqa: E501" * (" " in line.strip())]
 
 
 def _depths(code: str) -> Iterator[tuple[int, str, int]]:

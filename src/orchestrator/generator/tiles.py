@@ -62,10 +62,11 @@ class Tiler:
         self.chip, self.size = chip, size
         self.choices: list[Choice] = []
 
-    def vector(self, calls: Sequence[Call], module: Module | None = None) -> VectorTile:
-        """One tile for calls of one rank."""
-        if module is None:
-            return self._own_vector(calls)
+    def for_copy(self, call: Call) -> VectorTile:
+        return self._own_vector([call], [call])
+
+    def vector(self, calls: Sequence[Call], stage: Sequence[Call], module: Module) -> VectorTile:
+        """One tile for calls of one rank. They share the chip with the rest of `stage`."""
         wish, reason = module.tiling.vector_tile, "DESIGN.md gives none"
         if wish is not None:
             tile = with_rank(wish, rank_of(calls[0]))
@@ -75,7 +76,7 @@ class Tiler:
                 self.choices.append(Choice(module.name, "vector tile", str(tile), True, remark))
                 return tile
             reason = f"{wish} does not fit: {reason}"
-        tile = self._own_vector(calls)
+        tile = self._own_vector(calls, stage)
         self.choices.append(Choice(module.name, "vector tile", str(tile), False, reason))
         return tile
 
@@ -122,12 +123,12 @@ class Tiler:
             return f"amax and amin take at most {MOST_REDUCED_ROWS} rows a tile"
         return ""
 
-    def _own_vector(self, calls: Sequence[Call]) -> VectorTile:
+    def _own_vector(self, calls: Sequence[Call], stage: Sequence[Call]) -> VectorTile:
         rank, lanes = rank_of(calls[0]), self._lanes(calls)
         shapes = (_extents(x) for call in calls for x in tensors_of(call) if len(x.shape) == rank)
         shape = max(shapes, key=math.prod)
         most = self._most_elements(calls)
-        room = min(SLOT_BYTES // self._live_bytes(calls, math.prod(shape)), most)
+        room = min(SLOT_BYTES // self._live_bytes(stage, math.prod(shape)), most)
         tile = [1] * (rank - 1) + [lanes]
         kept_whole = [
             call.args[_ALONG_AXIS.get(call.function, 1)] % rank
@@ -148,13 +149,22 @@ class Tiler:
 
     def _live_bytes(self, calls: Sequence[Call], elements: int) -> int:
         """For each element of a tile, the most bytes that are alive at once."""
-        live: set[Tensor] = set()
-        peak = 3 * 4  # a neighbouring step's operands share the stage
+
+        def weight(tensors: set[Tensor]) -> int:
+            large = (x for x in tensors if 2 * math.prod(_extents(x)) > elements)
+            return sum(self.size(tensor.dtype) for tensor in large)
+
+        calls = [call for call in calls if call.unit != "cube"] or calls
+        used = {operand for call in calls for operand in call.operands}
+        live = {call.result for call in calls if call.result and call.result not in used}
+        peak = weight(live)
         for call in reversed(calls):
-            live.update(x for x in tensors_of(call) if 2 * math.prod(_extents(x)) >= elements)
-            peak = max(peak, sum(self.size(tensor.dtype) for tensor in live))
-            live.difference_update([call.result])
-        return min(peak, 16 * 4)
+            # A result takes the place of an operand that dies, unless their widths differ.
+            operands = set(tensors_of(call)) - {call.result}
+            peak = max(peak, weight(live | operands if call.function == "cast" else live))
+            live = live - {call.result} | operands
+            peak = max(peak, weight(live))
+        return min(max(peak, 4), 16 * 4)
 
     def _cube_fault(self, tiles: CubeTiles, size: int) -> str:
         pairs = tiles.m, tiles.k, tiles.n

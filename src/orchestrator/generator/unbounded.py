@@ -39,8 +39,8 @@ def block_whole_axes(flow: Dataflow, resident: Collection[Scalar]) -> Dataflow:
             return leaders(value) if is_few else _order_by_counting(value)
         if value.op is ops.index_select and _takes_rows(value):
             table, index = value.inputs
-            is_argument = (
-                index.op is ops.load or (index.op is ops.reshape and index.inputs[0].op is ops.load)
+            is_argument = index.op is ops.load or (
+                index.op is ops.reshape and index.inputs[0].op is ops.load
             )
             return row_at(
                 table, value.attrs["axis"], index if is_argument else ops.cast(index, I32)

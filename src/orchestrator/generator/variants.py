@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from orchestrator.computation import TensorType
 from orchestrator.generator.calls import is_exact
 from orchestrator.generator.simplify import HALF_FLOATS
 from orchestrator.phase import Phase
@@ -41,6 +42,8 @@ class Family:
         return float(number) if found is None else found
 
     def admit(self, other: Phase) -> bool:
+        if tensor_parameters(self.phase).keys() != tensor_parameters(other).keys():
+            return False
         dtypes: dict[DataType, DataType] = {}
         for name, ours in tensor_parameters(self.phase).items():
             theirs = tensor_parameters(other)[name].dtype
@@ -77,12 +80,6 @@ def translated(shape: Shape, phase: Phase) -> Shape:
 
 def find_families(phase: Phase) -> list[Family]:
     variants = all_variants(phase)
-    for variant in variants:
-        if _signature(variant, phase) != _signature(phase, phase):
-            raise FeError(
-                f"the variants of {phase.stem} differ in which tensors they take or give, or in "
-                "their shapes; one kernel has one signature"
-            )
 
     def narrowness(number: int) -> tuple[int, int]:
         # A float32 graph has lost its casts, so it can stand for no other.
@@ -98,10 +95,21 @@ def find_families(phase: Phase) -> list[Family]:
     return sorted(families, key=lambda family: family.members)
 
 
-def _signature(variant: Phase, phase: Phase) -> object:
-    tensors = *tensor_parameters(variant).items(), *variant.outputs.items()
-    shapes = [(name, translated(value.shape, phase)) for name, value in tensors]
-    return variant.parameters, variant.returns_tuple, shapes
+def kernel_inputs(phase: Phase) -> dict[str, TensorType]:
+    """Every tensor that any variant takes, as the first such variant has it."""
+    found: dict[tuple[str, bool], TensorType] = {}
+    for variant in all_variants(phase):
+        is_alike = (variant.parameters, [*variant.outputs]) == (phase.parameters, [*phase.outputs])
+        for is_input, tensors in ((True, tensor_parameters(variant)), (False, variant.outputs)):
+            for name, value in tensors.items():
+                kind = TensorType(translated(value.shape, phase), value.dtype)
+                is_alike &= found.setdefault((name, is_input), kind).shape == kind.shape
+        if not is_alike:
+            raise FeError(
+                f"the variants of {phase.stem} differ in their parameters, outputs or shapes; "
+                "one kernel has one signature"
+            )
+    return {name: found[name, True] for name in phase.parameters if (name, True) in found}
 
 
 def _shortest(wanted: Mapping[DataType, float]) -> float | None:

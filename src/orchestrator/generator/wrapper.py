@@ -11,7 +11,12 @@ from orchestrator.computation import Parameter
 from orchestrator.generator.extents import solve_extents
 from orchestrator.generator.kernel import Kernel
 from orchestrator.generator.text import INDENT, Names, docstring, fold, real, sequence, string
-from orchestrator.generator.variants import all_variants, tensor_parameters, translated
+from orchestrator.generator.variants import (
+    all_variants,
+    kernel_inputs,
+    tensor_parameters,
+    translated,
+)
 from orchestrator.phase import Phase
 from pypto.error import FeError
 from pypto.graph import scalars
@@ -62,8 +67,10 @@ class WrapperWriter:
         self.module_names = names
         by_name = {parameter.name: parameter for parameter in phase.computation.parameters}
         self.parameters = [by_name[name] for name in phase.parameters]
-        self.tensors = tensor_parameters(phase)
-        self.extents = solve_extents(phase)
+        self.tensors = kernel_inputs(phase)
+        self.given = [tensor_parameters(variant) for variant in self.variants]
+        self.required = [name for name in self.tensors if all(name in x for x in self.given)]
+        self.extents = solve_extents({name: self.tensors[name].shape for name in self.required})
         self.axes: dict[Var, str] = {}
         self.notation = HostNotation(self.axes, self._builtin)
         self.rows: list[str] = []
@@ -97,9 +104,7 @@ class WrapperWriter:
         arguments = [
             self._seen_as(name, x.shape, x.shape or (1,)) for name, x in self.tensors.items()
         ]
-        device = (
-            f", device={next(iter(self.tensors))}.device" if self.is_torch and self.tensors else ""
-        )
+        device = self._device()
         if expressions:
             table = self.names.fresh("scalars")
             numbers = ", ".join(map(self._expression, expressions))
@@ -120,8 +125,11 @@ class WrapperWriter:
             sequence(outputs) if is_single and self.phase.returns_tuple else ", ".join(outputs)
         )
         code.append(f"return {returned}")
-        body = [line for statement in code for line in fold(statement, INDENT)]
+        body = [line for x in code for line in fold(x.lstrip(), INDENT * (1 + x.startswith(" ")))]
         return "\n".join([*self._head(name), *self._docstring(outputs), *body])
+
+    def _device(self) -> str:
+        return f", device={self.required[0]}.device" if self.is_torch and self.required else ""
 
     def _head(self, name: str) -> list[str]:
         items: list[str] = []
@@ -137,17 +145,18 @@ class WrapperWriter:
 
     def _docstring(self, outputs: Sequence[str]) -> list[str]:
         plain = Notation()
-        named = *self.tensors.items(), *zip(outputs, self.phase.outputs.values(), strict=True)
-        details = [f"{name}: [{', '.join(map(plain.format, x.shape))}]" for name, x in named]
+        shapes = {name: kind.shape for name, kind in self.tensors.items()}
+        shapes.update(zip(outputs, (x.shape for x in self.phase.outputs.values()), strict=True))
+        details = [f"{name}: [{', '.join(map(plain.format, x))}]" for name, x in shapes.items()]
         return docstring(f"Checks the arguments, and returns {', '.join(outputs)}.", details)
 
     def _checks(self, *, keeps_variant: bool) -> list[str]:
         helper = self.helpers
-        code = [
-            f"{name} = {helper['prepare_input']}({string(name)}, {name}, {value.rank})"
-            + "  # noqa: E741" * _is_ambiguous(f"({name},")
-            for name, value in self.tensors.items()
-        ]
+        code = []
+        for name, kind in self.tensors.items():
+            line = f"{name} = {helper['prepare_input']}({string(name)}, {name}, {len(kind.shape)})"
+            line += "  # noqa: E741" * _is_ambiguous(f"({name},")
+            code += [line] if name in self.required else [f"if {name} is not None:", INDENT + line]
         pinned = [self._pinned(variant) for variant in self.variants]
         varying = [
             name for name in pinned[0] if any(x.get(name) != pinned[0][name] for x in pinned)
@@ -160,8 +169,9 @@ class WrapperWriter:
                 test = {"True": subject, "False": f"not {subject}"}.get(literal, test)
                 message = f"this operator was built for {name}={literal} only"
                 code.append(f"{helper['require']}({test}, {string(message)})")
-        for variant, fixed in zip(self.variants, pinned, strict=True):
-            row = [f'{string(n)}: "{x.dtype.value}"' for n, x in tensor_parameters(variant).items()]
+        for tensors, fixed in zip(self.given, pinned, strict=True):
+            dtypes = {name: f'"{value.dtype.value}"' for name, value in tensors.items()}
+            row = [f"{string(name)}: {dtypes.get(name)}" for name in self.tensors]
             row += [f"{string(name)}: {fixed[name][1]}" for name in varying]
             self.rows.append(f"{{{', '.join(row)}}}")
         given = [f"{name}={name}" for name in self.tensors]
@@ -170,8 +180,12 @@ class WrapperWriter:
         code.append(f"{target}{helper['find_variant']}({', '.join(given)})")
         for axis, formula in self.extents.formulas.items():
             code.append(f"{self.axes[axis]} = {self.notation.format(formula)}")
-        for name, value in self.tensors.items():
-            shape = self._shape(value.shape)
+        for name, kind in self.tensors.items():
+            shape = self._shape(kind.shape)
+            if name not in self.required:
+                options = f"dtype={self._dtype(kind.dtype)}{self._device()}"
+                unread = f"{self.library}.empty({shape}, {options})"
+                code += [f"if {name} is None:", f"{INDENT}{name} = {unread}"]
             code.append(f"{helper['require_shape']}({string(name)}, {name}, {shape})")
         for test, message in self._guards().items():
             code.append(f"{helper['require']}({test}, {string(message)})")
@@ -213,7 +227,9 @@ class WrapperWriter:
         """For each fixed argument, an expression of it and the literal which that must equal."""
         parameters = variant.computation.parameters
         return {
-            x.name: self._pin(x) for x in parameters if x.is_pinned and x.name in variant.parameters
+            x.name: self._pin(x)
+            for x in parameters
+            if x.is_pinned and x.name in variant.parameters and x.name not in self.tensors
         }
 
     def _pin(self, parameter: Parameter) -> tuple[str, str]:
@@ -226,8 +242,8 @@ class WrapperWriter:
         dtypes = [list(variant.outputs.values())[position].dtype for variant in self.variants]
         if len(set(dtypes)) == 1:
             return self._dtype(dtypes[0])
-        for name in self.tensors:
-            if dtypes == [tensor_parameters(variant)[name].dtype for variant in self.variants]:
+        for name in self.required:
+            if dtypes == [tensors[name].dtype for tensors in self.given]:
                 return f"{name}.dtype"
         return f"{sequence([*map(self._dtype, dtypes)])}[{self.variant}]"
 
