@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -27,7 +27,7 @@ def is_array(value: object) -> bool:
 
 
 def as_array(value: Any, name: str) -> Array:
-    """A NumPy view of the same memory, of rank 1 or more."""
+    """A view of the same memory, of rank 1 or more. On an NPU, it is a `DeviceArray`."""
     if not is_array(value):
         hint = "; pass the torch tensor itself" if isinstance(value, Tensor) else ""
         kind = type(value).__name__
@@ -42,6 +42,10 @@ def as_array(value: Any, name: str) -> Array:
 
 def _view_torch(tensor: Any, name: str) -> Array:
     torch = sys.modules["torch"]
+    if tensor.device.type == "npu":
+        from pypto.runtime.device import DeviceArray
+
+        return cast(Array, DeviceArray.of(tensor, name))
     try:
         if tensor.dtype is torch.bfloat16:
             return np.asarray(tensor.detach().view(torch.int16).numpy()).view(BF16.numpy)

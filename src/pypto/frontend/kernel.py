@@ -17,7 +17,7 @@ from pypto.frontend.capture import Capture, active_capture
 from pypto.frontend.contents import InMemory
 from pypto.frontend.locations import errors_located
 from pypto.frontend.platform import platform
-from pypto.frontend.program import Program, check_run_mode
+from pypto.frontend.program import Program
 from pypto.frontend.rewrite import read_source
 from pypto.frontend.tensor import Tensor
 from pypto.graph import ir
@@ -92,9 +92,8 @@ class Kernel:
         if active_capture() and args and isinstance(args[0], Tensor):
             hooks.callee(self._function)(*args, **kwargs)
             return
-        check_run_mode((self._groups["runtime_options"] or {}).get("run_mode"))
         program, arrays = self._specialise(args, kwargs)
-        program.run(arrays)
+        program.run(arrays, (self._groups["runtime_options"] or {}).get("run_mode"))
 
     def get_graph(self, *args: Any, **kwargs: Any) -> tuple[ir.Graph, dict[Var, int]]:
         """The graph for these arguments, and the values of its dynamic extents. Runs nothing."""

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import time
 import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from pypto.error import FeError, MachineError, PyptoNote
+from pypto.error import FeError, PyptoNote
 from pypto.frontend import probes
 from pypto.frontend.capture import Capture, identifier
 from pypto.frontend.enums import RunMode
@@ -23,21 +22,19 @@ from pypto.source import Location
 
 if TYPE_CHECKING:
     from pypto.compiled import CompiledKernel
+    from pypto.runtime.device import Npu
     from pypto.runtime.executable import Executable
 
 
-def check_run_mode(requested: object) -> None:
-    """Refuses anything but a run on the CPU model, so that no one takes that for a device."""
-    if requested is not None and requested not in list(RunMode):
-        raise FeError(f"run_mode must be pypto.RunMode.SIM or NPU, not {requested!r}")
-    override = os.environ.get("PYPTO_RUN_MODE", "").lower()
-    if override not in ("", "sim", "npu"):
-        raise FeError(f"PYPTO_RUN_MODE must be sim or npu, not {override!r}")
-    if override == "npu" or (not override and requested == RunMode.NPU):
-        raise MachineError(
-            "this kernel is set to run on an NPU, and launching on a device is not supported; "
-            "set PYPTO_RUN_MODE=sim to run it on the CPU model"
-        )
+def _npu_for(run_mode: object, arrays: Sequence[object]) -> Npu | None:
+    """Without a `run_mode`, a kernel runs where its tensors are."""
+    from pypto.runtime.device import DeviceArray, Npu, choose_npu
+
+    if run_mode is not None and run_mode not in list(RunMode):
+        raise FeError(f"run_mode must be pypto.RunMode.SIM or NPU, not {run_mode!r}")
+    if run_mode is None and any(isinstance(array, DeviceArray) for array in arrays):
+        run_mode = RunMode.NPU
+    return choose_npu(Npu() if run_mode == RunMode.NPU else None)
 
 
 class Program:
@@ -97,7 +94,8 @@ class Program:
 
         return Executable(self.compiled)
 
-    def run(self, arrays: Sequence[Array]) -> None:
+    def run(self, arrays: Sequence[Array], run_mode: object = None) -> None:
+        npu = _npu_for(run_mode, arrays)
         for name, array, written in zip(
             self.graph.parameters, arrays, self.compiled.written, strict=False
         ):
@@ -107,7 +105,7 @@ class Program:
         findings = probes.allocate(self._probes)
         try:
             self._executable.run(
-                [*arrays, *findings.values()], [extents[v] for v in self.compiled.extents]
+                [*arrays, *findings.values()], [extents[v] for v in self.compiled.extents], npu
             )
         finally:
             probes.report(self._probes, findings)

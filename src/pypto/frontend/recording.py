@@ -14,7 +14,7 @@ from pypto.frontend.arguments import Parameter
 from pypto.frontend.capture import Capture, active_capture
 from pypto.frontend.contents import InMemory
 from pypto.frontend.locations import errors_located
-from pypto.frontend.program import Program, check_run_mode
+from pypto.frontend.program import Program
 from pypto.frontend.tensor import Tensor
 from pypto.graph.dtypes import Array
 
@@ -63,14 +63,20 @@ class Function:
                 self.program = Program(self.name, parameters, self._capture, self._location)
                 Function.latest = self
 
+    def get_kernel_source(self) -> str:
+        """The Ascend C of what was recorded."""
+        if not hasattr(self, "program"):
+            raise FeError(f"{self.name} has no Ascend C until its `with` block has ended")
+        return self.program.compiled.source
+
     def bind(self, *args: Any) -> list[Array]:
         """The data of each argument, in the shape that was recorded."""
         if len(args) != len(self._parameters):
             raise FeError(f"{self.name} takes {len(self._parameters)} tensors, got {len(args)}")
         arrays = []
         for parameter, arg in zip(self._parameters, args, strict=True):
-            data = arg.array if isinstance(arg, Tensor) else arg
-            array = arguments.as_array(data, parameter.name)
+            held = arg.array if isinstance(arg, Tensor) else None
+            array = arguments.as_array(arg, parameter.name) if held is None else held
             if not parameter.dynamic_axes and math.prod(parameter.entries) == array.size:
                 array = array.reshape(parameter.entries)
             parameter.check(array)
@@ -95,5 +101,5 @@ def get_current_function() -> Function | None:
 def run_last_function(*args: Any) -> None:
     if Function.latest is None:
         raise FeError("there is nothing to run; record it with `with pypto.function(...)` first")
-    check_run_mode(options.settings.get().groups.get("runtime", {}).get("run_mode"))
-    Function.latest.program.run(Function.latest.bind(*args))
+    run_mode = options.settings.get().groups.get("runtime", {}).get("run_mode")
+    Function.latest.program.run(Function.latest.bind(*args), run_mode)

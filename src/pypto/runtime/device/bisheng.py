@@ -44,9 +44,8 @@ def run_bisheng(arguments: Sequence[str], subject: str, folder: Path) -> None:
     except OSError as error:
         raise MachineError(f"cannot run {command[0]}: {error.strerror}") from None
     if result.returncode:
-        raise PyptoRtError(
-            f"bisheng cannot build {subject}:\n{shlex.join(command)}\n{result.stdout}{result.stderr}"
-        )
+        said = result.stdout + result.stderr
+        raise PyptoRtError(f"bisheng cannot build {subject}:\n{shlex.join(command)}\n{said}")
 
 
 def build_library(

@@ -97,7 +97,7 @@ def _beside(npu: Npu, arrays: Sequence[DeviceArray]) -> Npu:
     if not arrays:
         return npu
     owners = {array.tensor.device.index for array in arrays} | {npu.device_id}
-    device_id, *others = sorted(owners - {None})
+    device_id, *others = sorted(owner for owner in owners if owner is not None)
     if others:
         raise FeError(f"one launch cannot use both device {device_id} and device {others[0]}")
     current = torch_npu().current_stream(device_id).npu_stream
