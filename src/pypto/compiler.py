@@ -11,10 +11,10 @@ from pypto.graph.printer import format_graph
 from pypto.lower import place
 from pypto.lower.builder import Code
 from pypto.lower.emit import emit_kernel, entry_name
-from pypto.lower.program import Statement
+from pypto.lower.program import Memory, Statement
 from pypto.lower.sides import SideBuilder
 from pypto.lower.sync import insert_sync
-from pypto.lower.vector_stage import emit_vector_stage
+from pypto.lower.vector_stage import OnChip, emit_preload, emit_vector_stage
 from pypto.tiling import describe, plan
 from pypto.tiling.plan import Unit
 from pypto.tiling.planner import make_plan
@@ -22,7 +22,7 @@ from pypto.tiling.workspace import lay_out
 
 
 def compile_graph(graph: ir.Graph, chip: Chip) -> CompiledKernel:
-    kernel = make_plan(graph, chip, lambda stage: _ub_fill(stage, chip))
+    kernel = make_plan(graph, chip, lambda stage: _footprint(stage, chip))
     layout = lay_out(kernel, chip)
     builders = [SideBuilder(kernel, layout, chip, unit) for unit in _units(kernel)]
     sides = []
@@ -55,10 +55,13 @@ def compile_graph(graph: ir.Graph, chip: Chip) -> CompiledKernel:
     )
 
 
-def _ub_fill(stage: plan.VectorStage, chip: Chip) -> float:
-    code = Code(chip)
-    emit_vector_stage(code, stage)
-    return place.ub_fill(code.prologue + code.body, chip)
+def _footprint(stage: plan.VectorStage, chip: Chip) -> tuple[int, int]:
+    code, on_chip = Code(chip), OnChip()
+    with code.inside([]):  # the planner has counted what is preloaded
+        emit_preload(code, plan.Preload(stage, 1), on_chip)
+    emit_vector_stage(code, stage, on_chip)
+    packing = place.pack(code.body)
+    return packing.largest_turn(Memory.UB), packing.resident(Memory.UB)
 
 
 def _units(kernel: plan.Plan) -> Sequence[Unit]:
@@ -71,9 +74,9 @@ def _units(kernel: plan.Plan) -> Sequence[Unit]:
 
 
 def _summary(stage: plan.Stage, body: list[Statement]) -> StageSummary:
-    memory: dict[str, int] = {}
-    for (where, _), size in place.pack(body).sizes.items():
-        memory[where.name] = memory.get(where.name, 0) + size
+    packing = place.pack(body)
+    sizes = {where.name: packing.largest_turn(where) + packing.resident(where) for where in Memory}
+    memory = {name: size for name, size in sizes.items() if size}
     lines = tuple(dict.fromkeys(location.short for location in stage.locations if location))
     return StageSummary(
         stage.unit.value, describe.describe(stage), lines, describe.tile_of(stage), memory

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,12 @@ class Evaluator:
                 self.memory[storage] = np.full(self.resolve(storage.nbytes), 0xFF, np.uint8)
             case ir.Store(value, buffer, offsets):
                 part = self._region(buffer, offsets, value.valid)
-                part[...] = self.values[value][ops.corner(part.shape)]
+                new = self.values[value][ops.corner(part.shape)]
+                if statement.combine:
+                    new = statement.combine.evaluate(
+                        replace(value, inputs=(value,)), [part, new], self.resolve
+                    )
+                part[...] = new
             case ir.StoreRows(value, index, buffer):
                 rows, columns = map(self.resolve, value.valid)
                 for row in range(min(rows, self.resolve(index.valid[0]))):

@@ -39,6 +39,7 @@ class Hints:
     vector_tile: tuple[int, ...] | None = None
     cube_tiles: CubeTiles | None = None
     label: str = ""
+    double_buffer: bool = True
 
 
 @dataclass(eq=False)
@@ -145,6 +146,8 @@ class Store:
     offsets: Shape
     location: Location | None = None
     hints: Hints = Hints()
+    combine: Op | None = None
+    """`add`, `maximum` or `minimum`, applied atomically to what is there."""
 
 
 @dataclass(eq=False)
@@ -196,6 +199,8 @@ class Loop:
     trips: Scalar
     body: Block = field(default_factory=list)
     location: Location | None = None
+    is_parallel: bool = False
+    """The user's promise that the iterations are independent."""
 
 
 @dataclass(eq=False)

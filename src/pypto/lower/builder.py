@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from pypto.chips import Chip
-from pypto.graph import scalars
+from pypto.graph import ir, scalars
 from pypto.graph.dtypes import DataType
 from pypto.graph.scalars import Call, Scalar, Var
 from pypto.lower import program
@@ -35,7 +35,10 @@ class Code:
         self.location: Location | None = None
         self.worker: Scalar = 0
         self.workers: Scalar = 1
-        self.open_rings: list[Ring] = []
+        self.open_turns: dict[Ring, program.Turn] = {}
+        self.double_buffer = True
+        self.shifts: dict[ir.Storage, Scalar] = {}
+        """Bytes to the copy in use, for the storages that a pipeline rotates."""
         self.tables: dict[str, Local] = {}
         """Constants that the prologue builds once."""
         self.requirements: dict[Scalar, str] = {}
@@ -57,6 +60,7 @@ class Code:
         keeps_order: bool = False,
     ) -> None:
         """The first tensor among `args` is written and the others are read."""
+        args = tuple(self._shifted(arg) if isinstance(arg, Global) else arg for arg in args)
         tensors = [arg for arg in args if isinstance(arg, Local | Global)]
         reads, writes = (*tensors[1:], *also_reads), tuple(tensors[:1])
         self.add(
@@ -65,8 +69,12 @@ class Code:
             )
         )
 
+    def _shifted(self, at: Global) -> Global:
+        return at[scalars.divide(self.shifts.get(at.storage, 0), at.dtype.size)]
+
     def get_value(self, name: str, at: Local | Global) -> Var:
         """One integer element, read by the scalar unit."""
+        at = self._shifted(at) if isinstance(at, Global) else at
         result = Var(name)
         args = (at[-at.offset], at.offset)
         self.add(program.Instruction(Pipe.S, ".GetValue", args, (at,), (), self.location, result))
@@ -77,14 +85,15 @@ class Code:
 
     def tile(self, name: str, dtype: DataType, count: int, memory: Memory = Memory.UB) -> Local:
         """Inside a turn it takes room in the ring's slot; outside, in the small resident area."""
-        ring = _RING_OF[memory] if _RING_OF[memory] in self.open_rings else None
         nbytes = scalars.round_up(max(count, 1) * dtype.size, _GRAIN.get(memory, 512))
         assert isinstance(nbytes, int)
-        return self._define(Tile(name, dtype, nbytes, memory, ring))
+        return self._define(
+            Tile(name, dtype, nbytes, memory, self.open_turns.get(_RING_OF[memory]))
+        )
 
     def take_over(self, name: str, dtype: DataType, old: Tile) -> Local:
         """A new tile on the bytes of `old`."""
-        return self._define(Tile(name, dtype, old.nbytes, old.memory, old.ring, old))
+        return self._define(Tile(name, dtype, old.nbytes, old.memory, old.turn, old))
 
     def _define(self, tile: Tile) -> Local:
         self.add(program.Define(tile))
@@ -113,11 +122,11 @@ class Code:
     @contextmanager
     def once(self) -> Iterator[None]:
         """Records into the prologue; tiles made here last as long as they are used."""
-        rings, self.open_rings = self.open_rings, []
+        turns, self.open_turns = self.open_turns, {}
         location, self.location = self.location, None
         with self.inside(self.prologue):
             yield
-        self.open_rings, self.location = rings, location
+        self.open_turns, self.location = turns, location
 
     @contextmanager
     def loop(self, name: str, trips: Scalar, *, disjoint: bool = False) -> Iterator[Scalar]:
@@ -181,10 +190,9 @@ class Code:
 
     @contextmanager
     def turn(self, ring: Ring = Ring.UB) -> Iterator[None]:
-        assert ring not in self.open_rings, "turns of one ring do not nest"
-        turn = program.Turn(ring, [])
+        assert ring not in self.open_turns, "turns of one ring do not nest"
+        turn = self.open_turns[ring] = program.Turn(ring, [], takes_all=not self.double_buffer)
         self.add(turn)
-        self.open_rings.append(ring)
         with self.inside(turn.body):
             yield
-        self.open_rings.pop()
+        del self.open_turns[ring]

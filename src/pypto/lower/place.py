@@ -12,12 +12,9 @@ from typing import TypeAlias
 from pypto.chips import Chip
 from pypto.error import InternalError
 from pypto.lower import program
-from pypto.lower.program import Memory, Ring, Statement, Tile
+from pypto.lower.program import Memory, Ring, Statement, Tile, Turn
 
-Pool: TypeAlias = tuple[Memory, Ring | None]
-
-# Of UB, for what outlives a turn: running totals and tables.
-_RESIDENT_SHARE = 12
+Pool: TypeAlias = tuple[Memory, Turn | None]
 
 
 @dataclass
@@ -26,64 +23,51 @@ class Packing:
     """By root tile, within its pool."""
     sizes: dict[Pool, int]
 
+    def largest_turn(self, memory: Memory) -> int:
+        return max(
+            (n for (where, turn), n in self.sizes.items() if where is memory and turn), default=0
+        )
+
+    def resident(self, memory: Memory) -> int:
+        return self.sizes.get((memory, None), 0)
+
 
 @dataclass
 class Placement:
-    packing: Packing
+    offsets: dict[Tile, int]
+    slot_bytes: dict[Memory, int]
+    resident_starts: dict[Memory, int]
     depths: dict[Ring, int]
 
-    def slot_bytes(self, tile: Tile) -> int:
+    def stride(self, tile: Tile) -> int:
         """How far the tile moves from one turn to the next."""
-        is_rotated = tile.ring and self.depths[tile.ring] > 1
-        return self.packing.sizes[tile.memory, tile.ring] if is_rotated else 0
+        return self.slot_bytes[tile.memory] if tile.turn and not tile.turn.takes_all else 0
 
     def address(self, tile: Tile) -> int:
         """In the first slot."""
-        offset = self.packing.offsets[tile.root]
-        return offset if tile.ring else offset + self._ring_bytes(tile.memory)
-
-    def _ring_bytes(self, memory: Memory) -> int:
-        sizes = self.packing.sizes.items()
-        return sum(
-            size * self.depths[ring] for (where, ring), size in sizes if where is memory and ring
-        )
-
-    def used(self, memory: Memory) -> int:
-        return self._ring_bytes(memory) + self.packing.sizes.get((memory, None), 0)
-
-
-def slot_budget(chip: Chip) -> int:
-    """The bytes of UB that one turn may take and still be double-buffered."""
-    return (chip.ub - resident_budget(chip)) // 2 // program.REPEAT * program.REPEAT
-
-
-def resident_budget(chip: Chip) -> int:
-    return chip.ub // _RESIDENT_SHARE
-
-
-def ub_fill(body: list[Statement], chip: Chip) -> float:
-    """The share that `body` takes of the tighter of UB's two budgets."""
-    sizes = pack(body).sizes
-    turn, resident = (sizes.get((Memory.UB, ring), 0) for ring in (Ring.UB, None))
-    # Another stage may want the table of indices.
-    return max(turn / slot_budget(chip), (resident + program.REPEAT) / resident_budget(chip))
+        return self.offsets[tile.root] + (0 if tile.turn else self.resident_starts[tile.memory])
 
 
 def place(body: list[Statement], chip: Chip) -> Placement:
-    """Rings get two slots where the memory has room for them."""
-    turns = (
-        statement.ring for statement in program.walk(body) if isinstance(statement, program.Turn)
-    )
-    placement = Placement(pack(body), dict.fromkeys(turns, 2))
-    for memory, ring in placement.packing.sizes:
-        if ring and placement.used(memory) > getattr(chip, memory.value):
-            placement.depths[ring] = 1
-    for memory in Memory:
-        if placement.used(memory) > getattr(chip, memory.value):
+    """Marks the turns that are too large for half of their memory."""
+    packing = pack(body)
+    room = {memory: getattr(chip, memory.value) - packing.resident(memory) for memory in Memory}
+    for (memory, turn), size in packing.sizes.items():
+        if turn and size > room[memory]:
             raise InternalError(
-                f"the chosen tiles take {placement.used(memory)} bytes of {memory.name}"
+                f"a tile needs {size} bytes of {memory.name}, which has {room[memory]}"
             )
-    return placement
+        if turn and 2 * size > room[memory]:
+            turn.takes_all = True
+    slots = dict.fromkeys(Memory, 0)
+    for (memory, turn), size in packing.sizes.items():
+        if turn and not turn.takes_all:
+            slots[memory] = max(slots[memory], size)
+    starts = {memory: max(2 * slots[memory], packing.largest_turn(memory)) for memory in Memory}
+    depths: dict[Ring, int] = {}
+    for turn in (statement for statement in program.walk(body) if isinstance(statement, Turn)):
+        depths[turn.ring] = max(depths.get(turn.ring, 1), 1 if turn.takes_all else 2)
+    return Placement(packing.offsets, slots, starts, depths)
 
 
 def pack(body: list[Statement]) -> Packing:
@@ -92,7 +76,7 @@ def pack(body: list[Statement]) -> Packing:
     sizes: dict[Pool, int] = {}
     live: dict[Pool, list[tuple[int, int, int]]] = defaultdict(list)
     for tile, (first, last) in _lifetimes(body).items():
-        pool = tile.memory, tile.ring
+        pool = tile.memory, tile.turn
         taken = live[pool] = sorted(span for span in live[pool] if span[2] >= first)
         offset = 0
         for start, end, _ in taken:

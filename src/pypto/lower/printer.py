@@ -14,7 +14,7 @@ from pypto.graph.notation import Binding
 from pypto.graph.scalars import Expr, Var
 from pypto.lower import cpp, program
 from pypto.lower.place import Placement
-from pypto.lower.program import Argument, Global, Instruction, Local, Memory, Ring, Statement
+from pypto.lower.program import Argument, Global, Instruction, Local, Memory, Statement
 from pypto.lower.sync import flag
 from pypto.source import Location
 
@@ -206,8 +206,8 @@ class _Printer:
                     self.lines.pop()
                     with self._braces(lambda: "} else"):
                         self._block(if_false)
-            case program.Turn(ring, body):
-                self._turn(ring, body)
+            case program.Turn():
+                self._turn(statement)
 
     def _loop_heading(self, loop: program.For) -> str:
         start, step = map(self.notation.format, (loop.start, loop.step))
@@ -216,18 +216,21 @@ class _Printer:
         advance = f"++{index}" if loop.step == 1 else f"{index} += {step}"
         return f"for (int64_t {index} = {start}; {index} < {stop}; {advance})"
 
-    def _turn(self, ring: Ring, body: list[Statement]) -> None:
-        slot = self.names.get(ring)
-        number = f"EVENT_ID1 + {slot}" if slot else "EVENT_ID1"
-        self._instruction(flag("Wait", ring.last, ring.first, number))
-        self._block(body)
-        self._instruction(flag("Set", ring.last, ring.first, number))
-        if slot:
+    def _turn(self, turn: program.Turn) -> None:
+        ring, slot = turn.ring, self.names.get(turn.ring)
+        every = [f"EVENT_ID{1 + number}" for number in range(self.placement.depths[ring])]
+        numbers = every if turn.takes_all else [f"EVENT_ID1 + {slot}"]
+        for number in numbers:
+            self._instruction(flag("Wait", ring.last, ring.first, number))
+        self._block(turn.body)
+        for number in numbers:
+            self._instruction(flag("Set", ring.last, ring.first, number))
+        if not turn.takes_all:
             self._line(f"{slot} ^= 1;")
 
     def _tile(self, tile: program.Tile) -> None:
         address = str(self.placement.address(tile))
-        if stride := self.placement.slot_bytes(tile):
+        if stride := self.placement.stride(tile):
             address = f"{self.names[tile.ring]} * {stride} + {address}".removesuffix(" + 0")
         kind, count = cpp.type_name(tile.dtype), tile.nbytes // tile.dtype.size
         place = f"TPosition::{_POSITIONS[tile.memory]}, {address}, {count}"

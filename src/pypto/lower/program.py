@@ -59,9 +59,13 @@ class Tile:
     dtype: DataType
     nbytes: int
     memory: Memory
-    ring: Ring | None
+    turn: Turn | None
     reuses: Tile | None = None
     """The tile whose bytes it takes over."""
+
+    @property
+    def ring(self) -> Ring | None:
+        return self.turn and self.turn.ring
 
     @property
     def root(self) -> Tile:
@@ -233,6 +237,8 @@ class Turn:
 
     ring: Ring
     body: list[Statement]
+    takes_all: bool = False
+    """It fills both slots, and so overlaps no other turn."""
 
 
 Statement: TypeAlias = (

@@ -50,7 +50,11 @@ def _fold_to_one_repeat(
         code.call(Pipe.V, combiner(reduction), *args)
 
     if src.pitch_blocks > vector.MOST_STRIDE or src.pitch // width > src.rows:
-        for column, mask, repeats in ((0, width, chunks), (chunks * width, tail, 1)):
+        runs = [
+            (first * width, width, scalars.minimum(chunks - first, 255))
+            for first in range(0, src.pitch // width, 255)
+        ]
+        for column, mask, repeats in (*runs, (chunks * width, tail, 1)):
             with (
                 code.when(scalars.greater(mask, 0), scalars.greater(repeats, 0)),
                 code.loop("row", rows, disjoint=True) as row,

@@ -5,12 +5,12 @@ from __future__ import annotations
 from pypto.chips import Chip
 from pypto.graph import ir, scalars
 from pypto.graph.scalars import Scalar, Var
-from pypto.lower import program
+from pypto.lower import kept, program
 from pypto.lower.builder import Code
 from pypto.lower.cube_stage import emit_cube_stage
 from pypto.lower.program import Fence, Global, Instruction, Pipe
 from pypto.lower.routines import emit_routine
-from pypto.lower.vector_stage import emit_vector_stage
+from pypto.lower.vector_stage import OnChip, emit_preload, emit_vector_stage
 from pypto.tiling import access, plan
 from pypto.tiling.describe import describe
 from pypto.tiling.plan import Item, Scope, Unit
@@ -18,6 +18,8 @@ from pypto.tiling.workspace import Layout
 
 _STORE_PIPE = {Unit.VECTOR: Pipe.MTE3, Unit.CUBE: Pipe.FIX}
 _FLAG_ID = {(Unit.VECTOR, Unit.CUBE): 0, (Unit.CUBE, Unit.VECTOR): 1, (Unit.VECTOR, Unit.VECTOR): 2}
+# From here up, between each two phases of a pipeline: "data ready", then "buffer free".
+_FIRST_PIPELINE_FLAG = 3
 
 
 class SideBuilder:
@@ -28,8 +30,8 @@ class SideBuilder:
         self.is_mixed = layout.vector_cores_per_block == 2
         self.core, self.blocks, self.half = Var("core", 0), Var("blocks", 1), Var("sub_block", 0, 1)
         self.workspace = dict(layout.offsets)
-        effects = (effect for item in plan.walk(kernel.body) for effect in plan.effects_of(item))
-        self.written = {region.storage for region, is_written in effects if is_written}
+        self.written, self.copies = plan.written_in(kernel.body), plan.copies_in(kernel.body)
+        self.on_chip = OnChip()
         self.stage_bodies: dict[plan.Stage, list[program.Statement]] = {}
 
     def build(self) -> program.Side:
@@ -67,8 +69,12 @@ class SideBuilder:
                 self._read_element(item)
             elif isinstance(item, plan.Barrier):
                 self._barrier(item)
-            elif isinstance(item, ir.Declare) or not self._matters(item):
+            elif isinstance(item, ir.Declare):
+                self._declare(item.storage)
+            elif not self._matters(item):
                 continue
+            elif isinstance(item, plan.Pipeline):
+                self._pipeline(item)
             elif isinstance(item, plan.Repeat):
                 loop = program.For(item.index, 0, item.trips, 1, [])
                 code.add(loop)
@@ -82,17 +88,58 @@ class SideBuilder:
             else:
                 self._stage(item)
 
+    def _declare(self, storage: ir.Storage) -> None:
+        layout = self.kernel.kept.get(storage)
+        if layout and self.unit is Unit.VECTOR:
+            count = layout.nbytes // layout.dtype.size * self.copies.get(storage, 1)
+            at = self.code.tile(f"{storage.name}_kept", layout.dtype, count)
+            self.on_chip.homes[storage] = kept.Home(at, layout, self.code.worker * layout.count)
+
+    def _pipeline(self, pipeline: plan.Pipeline) -> None:
+        """Each of this side's phases runs two trips behind its one before."""
+        code, index, trips = self.code, pipeline.index, pipeline.trips
+        last = len(pipeline.phases) - 1
+        own = [
+            n
+            for n, phase in enumerate(pipeline.phases)
+            if plan.stages_in(phase)[0].unit is self.unit
+        ]
+        for storage, count in pipeline.copies.items():
+            layout = self.kernel.kept.get(storage)
+            size = layout.nbytes if layout else self.layout.sizes[storage]
+            code.shifts[storage] = scalars.modulo(index, count) * size
+        with code.loop("beat", trips + own[-1] - own[0]) as beat:
+            for number in own:
+                trip = beat - (number - own[0])
+                before, after = (_FIRST_PIPELINE_FLAG + 2 * n for n in (number - 1, number))
+                with code.when(scalars.greater_equal(trip, 0), scalars.less(trip, trips)):
+                    code.add(program.Let(index.name, trip, index))
+                    if number > 0:
+                        self._wait(before)
+                    with code.when(number < last, scalars.greater_equal(index, 2)):
+                        self._wait(after + 1)
+                    self._block(pipeline.phases[number])
+                    if number < last:
+                        self._signal(after)
+                    with code.when(number > 0, scalars.less(index + 2, trips)):
+                        self._signal(before + 1)
+
     def _stage(self, stage: plan.Stage) -> None:
         code = self.code
         code.add(program.Comment(f"Stage: {describe(stage)}"))
         first = len(code.block)
         if isinstance(stage, plan.VectorStage):
-            emit_vector_stage(code, stage)
+            code.double_buffer = stage.double_buffer
+            emit_vector_stage(code, stage, self.on_chip)
+        elif isinstance(stage, plan.Preload):
+            emit_preload(code, stage, self.on_chip)
         elif isinstance(stage, plan.CubeStage):
+            code.double_buffer = stage.value.hints.double_buffer
             emit_cube_stage(code, stage)
         else:
             code.location = stage.statement.location
             emit_routine(code, stage)
+        code.double_buffer = True
         self.stage_bodies[stage] = code.block[first:]
 
     def _spread(self, spread: plan.Spread) -> None:
@@ -104,7 +151,7 @@ class SideBuilder:
                 code.named("group", scalars.divide(self.core, 2)),
                 self.blocks,
             )
-        for storage in plan.declared_in(spread.body):
+        for storage in self.workspace.keys() & plan.declared_in(spread.body):
             self.workspace[storage] += code.worker * self.layout.slot_bytes[spread]
         names = [index.name for index, _ in spread.loops]
         with code.deal([trips for _, trips in spread.loops], names) as point:
@@ -140,12 +187,17 @@ class SideBuilder:
             flag = _FLAG_ID[barrier.source, barrier.target]
             mode = 1 if sends and receives else 2
             if sends:
-                code.add(Fence(own, reads_only=True))
-                self._scalar_call(f"CrossCoreSetFlag<{mode}, PIPE_{own.name}>", flag)
+                self._signal(flag, mode)
             if receives:
-                self._scalar_call(
-                    "CrossCoreWaitFlag<1>" if mode == 1 else "CrossCoreWaitFlag", flag
-                )
+                self._wait(flag, mode)
+
+    def _signal(self, flag: int, mode: int = 2) -> None:
+        pipe = _STORE_PIPE[self.unit]
+        self.code.add(Fence(pipe, reads_only=True))
+        self._scalar_call(f"CrossCoreSetFlag<{mode}, PIPE_{pipe.name}>", flag)
+
+    def _wait(self, flag: int, mode: int = 2) -> None:
+        self._scalar_call("CrossCoreWaitFlag<1>" if mode == 1 else "CrossCoreWaitFlag", flag)
 
     def _scalar_call(self, name: str, argument: Global | Scalar) -> None:
         self.code.add(Instruction(Pipe.S, name, (argument,), (), ()))

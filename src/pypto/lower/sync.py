@@ -75,7 +75,7 @@ def _route(unit: Unit, source: Pipe, target: Pipe) -> list[Pipe] | None:
 
 class _Synchroniser:
     def __init__(self, unit: Unit, placement: Placement) -> None:
-        self.unit, self.offsets = unit, placement.packing.offsets
+        self.unit, self.offsets = unit, placement.offsets
         self.settled: dict[object, tuple[list[Statement], State]] = {}
 
     def block(self, body: list[Statement], state: State) -> tuple[list[Statement], State]:

@@ -8,33 +8,74 @@ axis. A pass loads and computes afresh what it needs; values without the axis st
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 
-from pypto.graph import ops, scalars
+from pypto.graph import ir, ops, scalars
 from pypto.graph.scalars import Scalar
-from pypto.lower import copies, reduce, vector
+from pypto.lower import copies, cpp, kept, reduce, vector
 from pypto.lower.builder import Code
 from pypto.lower.pointwise import Geometry, Held, Operand, Selector, Span, Uniform
-from pypto.lower.program import Global, Tile
+from pypto.lower.program import Global, Pipe, Tile
 from pypto.tiling import plan
 from pypto.tiling.plan import Axis, Step
 
+_ATOMICS: dict[ops.Op, str] = {ops.add: "Add", ops.maximum: "Max", ops.minimum: "Min"}
 
-def emit_vector_stage(code: Code, stage: plan.VectorStage) -> None:
-    parallel = sorted(stage.parallel, key=lambda axis: (axis is stage.columns, axis is stage.rows))
+
+@dataclass
+class OnChip:
+    """What stays in UB from one stage to the next."""
+
+    homes: dict[ir.Storage, kept.Home] = field(default_factory=dict)
+    preloaded: dict[Step, Operand] = field(default_factory=dict)
+
+
+def emit_preload(code: Code, preload: plan.Preload, on_chip: OnChip) -> None:
+    stage, wanted = preload.stage, preload.stage.preloaded
+    axes = {axis for step in wanted for axis in step.axes}
+    tile = _Tile(code, stage, on_chip, {axis: 0 for axis in stage.axes if axis in axes})
+    lasting = [tile.selector.new(step.name, step.dtype, tile.span(step.axes)) for step in wanted]
+    with code.when(preload.condition, bool(wanted)), code.turn():
+        tile.evaluate(plan.ancestors(stage, wanted), results=wanted)
+        for step, held in zip(wanted, lasting, strict=True):
+            source = tile.selector.stretch(tile.values[step], held.span)
+            vector.move(code, held.matrix.at, source.at, source.rows * source.pitch)
+    on_chip.preloaded.update(zip(wanted, lasting, strict=True))
+
+
+def emit_vector_stage(code: Code, stage: plan.VectorStage, on_chip: OnChip) -> None:
     for axis in stage.axes:
         code.named("valid", axis.extent)
-    names = [_name(stage, axis) for axis in parallel]
-    with code.deal([stage.tiles_along(axis) for axis in parallel], names) as point:
-        starts = {axis: index * axis.tile for axis, index in zip(parallel, point, strict=True)}
+    known = {step: on_chip.preloaded[step] for step in stage.preloaded}
+    with _tile_loops(code, stage) as starts:
         reduced = stage.reduced
         if reduced and not (reduced.is_resident and reduced in _spanned(stage)):
-            _emit_passes(code, stage, reduced, starts)
+            _emit_passes(_Tile(code, stage, on_chip, starts, known), reduced)
             return
-        tile = _Tile(code, stage, starts | ({reduced: 0} if reduced else {}))
+        tile = _Tile(code, stage, on_chip, starts | ({reduced: 0} if reduced else {}), known)
         with code.turn():
             tile.run([write.step for write in stage.writes], stage.writes)
+
+
+@contextmanager
+def _tile_loops(code: Code, stage: plan.VectorStage) -> Iterator[dict[Axis, Scalar]]:
+    """Yields where each of this core's tiles starts, along the parallel axes."""
+    parallel = sorted(stage.parallel, key=lambda axis: (axis is stage.columns, axis is stage.rows))
+    counts = {axis: stage.tiles_along(axis) for axis in parallel}
+    firsts: dict[Axis, Scalar] = dict.fromkeys(parallel, 0)
+    team = code.worker, code.workers
+    if split := stage.split:
+        each = scalars.divide(split.box, 2 * split.tile)
+        firsts[split] = code.worker * each
+        counts[split] = scalars.minimum(counts[split] - firsts[split], each)
+        code.worker, code.workers = 0, 1
+    with code.deal([*counts.values()], [_name(stage, axis) for axis in parallel]) as point:
+        yield {
+            axis: (firsts[axis] + at) * axis.tile for axis, at in zip(parallel, point, strict=True)
+        }
+    code.worker, code.workers = team
 
 
 def _name(stage: plan.VectorStage, axis: Axis) -> str:
@@ -45,10 +86,8 @@ def _spanned(stage: plan.VectorStage) -> tuple[Axis | None, Axis | None]:
     return stage.rows if stage.rows and stage.rows.tile > 1 else None, stage.columns
 
 
-def _emit_passes(
-    code: Code, stage: plan.VectorStage, axis: Axis, starts: dict[Axis, Scalar]
-) -> None:
-    outer = _Tile(code, stage, starts)
+def _emit_passes(outer: _Tile, axis: Axis) -> None:
+    code, stage = outer.code, outer.stage
     level: dict[Step, int] = {}
     for step in stage.steps:
         level[step] = max((level[x] for x in step.inputs), default=0) + isinstance(
@@ -56,10 +95,12 @@ def _emit_passes(
         )
 
     def one_pass(wanted: Sequence[Step], work: Callable[[_Tile], None]) -> None:
-        needed = _ancestors(stage, wanted, known=outer.values)
+        needed = plan.ancestors(stage, wanted, known=outer.values)
         outer.evaluate([step for step in needed if axis not in step.axes])
         with code.loop("step", stage.tiles_along(axis)) as index:
-            inner = _Tile(code, stage, starts | {axis: index * axis.tile}, dict(outer.values))
+            inner = replace(
+                outer, starts=outer.starts | {axis: index * axis.tile}, values=dict(outer.values)
+            )
             with code.turn():
                 work(inner)
 
@@ -76,20 +117,9 @@ def _emit_passes(
         wanted = [write.step for write in along]
         one_pass(wanted, lambda tile: tile.run(wanted, along))
     if rest := [write for write in stage.writes if write not in along]:
-        last = _Tile(code, stage, starts, dict(outer.values))
+        last = replace(outer, values=dict(outer.values))
         with code.turn():
             last.run([write.step for write in rest], rest)
-
-
-def _ancestors(
-    stage: plan.VectorStage, wanted: Iterable[Step], known: Iterable[Step]
-) -> list[Step]:
-    """What must be computed for `wanted`, in order."""
-    needed, known = set(wanted), set(known)
-    for step in reversed(stage.steps):
-        if step in needed and step not in known:
-            needed.update(step.inputs)
-    return [step for step in stage.steps if step in needed and step not in known]
 
 
 @dataclass
@@ -98,6 +128,7 @@ class _Tile:
 
     code: Code
     stage: plan.VectorStage
+    on_chip: OnChip
     starts: dict[Axis, Scalar]
     values: dict[Step, Operand] = field(default_factory=dict)
 
@@ -123,31 +154,42 @@ class _Tile:
         """How much of this tile lies below `extent`."""
         return scalars.clamp(extent - self.starts[axis], 0, axis.tile)
 
-    def _span(self, axes: Container[Axis | None]) -> Span:
+    def span(self, axes: Container[Axis | None]) -> Span:
         return Span(self.rows in axes, self.columns in axes)
 
     def _is_spent(self, tile: Tile) -> bool:
         return self.readers_left.get(tile) == 0
 
     def run(self, wanted: Sequence[Step], writes: Sequence[plan.Write]) -> None:
-        self.evaluate(_ancestors(self.stage, wanted, self.values), kept=wanted)
+        self.evaluate(plan.ancestors(self.stage, wanted, self.values), results=wanted)
         matrices = []
         for write in writes:
             self.code.location = write.location
             matrices.append(
-                self.selector.stretch(self.values[write.step], self._span(write.walk.strides))
+                self.selector.stretch(self.values[write.step], self.span(write.walk.strides))
             )
         for write, matrix in zip(writes, matrices, strict=True):
             self.code.location = write.location
             # Of the tiles that differ only along axes that the result lacks, the first writes it.
             lacking = (axis for axis in self.stage.parallel if axis not in write.walk.strides)
             with self.code.when(*(scalars.equal(self.starts[axis], 0) for axis in lacking)):
-                copies.store(self.code, matrix, self._patch(write.walk))
+                self._store(write, matrix)
+
+    def _store(self, write: plan.Write, matrix: vector.Matrix) -> None:
+        code, patch = self.code, self._patch(write.walk)
+        if home := self.on_chip.homes.get(patch.at.storage):
+            kept.store(code, matrix, home, patch)
+            return
+        if write.combine:
+            code.call(Pipe.S, f"SetAtomic{_ATOMICS[write.combine]}<{cpp.type_name(matrix.dtype)}>")
+        copies.store(code, matrix, patch)
+        if write.combine:
+            code.call(Pipe.S, "SetAtomicNone")
 
     def identity(self, step: plan.Reduce) -> Held:
         assert isinstance(step.value.op, ops.Reduction)
         self.code.location = step.location
-        total = self.selector.new(step.name, step.dtype, self._span(step.axes))
+        total = self.selector.new(step.name, step.dtype, self.span(step.axes))
         count = self.selector.geometry.count(total.span)
         vector.fill(self.code, total.matrix.at, step.value.op.identity(step.dtype), count)
         return total
@@ -158,7 +200,7 @@ class _Tile:
         inputs = [step.inputs[0] for step in totals]
         is_spanned = axis in (self.rows, self.columns)
         wanted: Sequence[Step] = [*totals] if is_spanned else inputs
-        self.evaluate(_ancestors(self.stage, wanted, self.values), kept=wanted)
+        self.evaluate(plan.ancestors(self.stage, wanted, self.values), results=wanted)
         for (step, total), source in zip(totals.items(), wanted, strict=True):
             assert isinstance(step.value.op, ops.Reduction)
             self.code.location = step.location
@@ -168,11 +210,11 @@ class _Tile:
                 count = self.selector.geometry.count(total.span)
                 vector.apply(self.code, call, into, into, part, count=count)
 
-    def evaluate(self, steps: Sequence[Step], kept: Sequence[Step] | None = None) -> None:
-        """All loads go first, so that they overlap the turn before. Without `kept`, all is kept."""
+    def evaluate(self, steps: Sequence[Step], results: Sequence[Step] | None = None) -> None:
+        """All loads go first, so that they overlap the turn before. Without `results`, all are."""
         readers = Counter(x for step in steps for x in step.inputs)
-        readers.update(steps if kept is None else kept)
-        for step in sorted(steps, key=lambda step: not isinstance(step, plan.Read)):
+        readers.update(steps if results is None else results)
+        for step in sorted(steps, key=lambda step: not self._is_load(step)):
             self.code.location = step.location
             inherited = set()
             for operand in (self.values[x] for x in step.inputs):
@@ -186,8 +228,11 @@ class _Tile:
             if isinstance(result, Held) and result.matrix.at.tile.root not in inherited:
                 self.readers_left[result.matrix.at.tile.root] += readers[step]
 
+    def _is_load(self, step: Step) -> bool:
+        return isinstance(step, plan.Read) and step.walk.region.storage not in self.on_chip.homes
+
     def _evaluate(self, step: Step) -> Operand:
-        span = self._span(step.axes)
+        span = self.span(step.axes)
         if isinstance(step, plan.Constant):
             return Uniform(step.fill, step.dtype)
         if isinstance(step, plan.Compute):
@@ -206,13 +251,16 @@ class _Tile:
             return self._reduce(step, span)
         assert isinstance(step, plan.Read)
         result = self.selector.new(step.name, step.dtype, span)
-        copies.load(self.code, result.matrix, self._patch(step.walk))
+        if home := self.on_chip.homes.get(step.walk.region.storage):
+            kept.load(self.code, result.matrix, home, self._patch(step.walk))
+        else:
+            copies.load(self.code, result.matrix, self._patch(step.walk))
         return result
 
     def _reduce(self, step: plan.Reduce, span: Span) -> Held:
         axis, reduction = self.stage.reduced, step.value.op
         assert axis and isinstance(reduction, ops.Reduction)
-        operand, source_span = self.values[step.inputs[0]], span | self._span([axis])
+        operand, source_span = self.values[step.inputs[0]], span | self.span([axis])
         source = self.selector.stretch(operand, source_span)
         result = self.selector.new(step.name, step.dtype, span)
         count, into = self._count(axis, step.count), result.matrix.at

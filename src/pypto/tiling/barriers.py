@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 from pypto.graph import ir, scalars
@@ -16,11 +18,8 @@ from pypto.tiling.signals import answer_signals
 State: TypeAlias = Pending[Region, Unit]
 
 
-def insert_barriers(body: list[Item]) -> list[Item]:
-    written = {
-        r.storage for item in plan.walk(body) for r, writes in plan.effects_of(item) if writes
-    }
-    return _Orderer(Scope.CHIP, written).block(body, Pending())[0]
+def insert_barriers(body: list[Item], on_chip: set[ir.Storage]) -> list[Item]:
+    return _Orderer(Scope.CHIP, plan.written_in(body) - on_chip).block(body, Pending())[0]
 
 
 class _Orderer:
@@ -45,6 +44,8 @@ class _Orderer:
                 result += self._make_way(item, state)
                 if isinstance(item, plan.Spread):
                     item = self._spread(item)
+                elif isinstance(item, plan.Pipeline):
+                    item = self._pipeline(item)
             result.append(item)
         return result, state
 
@@ -65,7 +66,7 @@ class _Orderer:
         # What earlier trips left pending in their own parts is still so after the last.
         for item in plan.walk(loop.body):
             for region, writes in plan.effects_of(item):
-                if separate.get(region.storage):
+                if separate.get(region.storage) and region.storage in self.written:
                     for unit in self._units(item):
                         after.record(region, unit, writes)
         return body, after.rewrite(widen)
@@ -82,33 +83,41 @@ class _Orderer:
             self.spreads[spread] = replace(spread, body=answer_signals(body))
         return self.spreads[spread]
 
+    def _pipeline(self, pipeline: plan.Pipeline) -> plan.Pipeline:
+        """The pipeline's own signals order its phases, which leaves the hazards inside each."""
+        phases = []
+        for phase in pipeline.phases:
+            loop = plan.Repeat(pipeline.index, pipeline.trips, phase, None)
+            self.separate[loop] = separate_storages(loop.index, phase) | dict.fromkeys(
+                pipeline.copies, True
+            )
+            phases.append(self._loop(loop, State())[0])
+        return replace(pipeline, phases=phases)
+
     def _units(self, item: Item) -> tuple[Unit, ...]:
         if self.scope is not Scope.GROUP:
             return (Unit.VECTOR,)  # one kind of barrier serves everyone
         return (item.unit,) if isinstance(item, plan.Stage) else tuple(Unit)
 
-    def _effects(self, item: Item) -> list[tuple[Region, bool]]:
-        effects = plan.effects_of(item)
-        if isinstance(item, plan.Spread):
-            private = set(plan.declared_in(item.body))
-            effects = [
-                (access.whole(region.storage), writes)
-                for inner in plan.walk(item.body)
-                for region, writes in plan.effects_of(inner)
-                if region.storage not in private
-            ]
-        return [effect for effect in effects if effect[0].storage in self.written]
+    def _effects(self, item: Item) -> dict[Unit, list[tuple[Region, bool]]]:
+        """A spread loop or a pipeline counts as one step."""
+        private = set(plan.declared_in([item])) if isinstance(item, plan.Spread) else set()
+        effects = defaultdict(list)
+        for inner in plan.walk([item]):
+            for region, writes in plan.effects_of(inner):
+                if region.storage in self.written and region.storage not in private:
+                    for unit in self._units(inner):
+                        effects[unit].append(
+                            (region if inner is item else access.whole(region.storage), writes)
+                        )
+        return effects
 
     def _make_way(self, item: Item, state: State) -> list[Item]:
-        effects, units = self._effects(item), self._units(item)
+        effects = self._effects(item)
         is_scalar = isinstance(item, ir.ReadElement)
-
-        def conflicts(earlier: Region, _: Unit, was_written: bool) -> bool:
-            return any((was_written or writes) and may_overlap(earlier, r) for r, writes in effects)
-
         barriers: list[Item] = []
-        for unit in units if effects else ():
-            while sources := set(state.unordered(unit, conflicts)):
+        for unit, own in effects.items():
+            while sources := set(state.unordered(unit, partial(_conflicts, own))):
                 # The other side first: its signal often implies this side's own barrier.
                 source = next(iter(sources - {unit}), unit)
                 barriers.append(Barrier(source, unit))
@@ -119,7 +128,15 @@ class _Orderer:
             barriers.append(Barrier(alone, alone, before_scalar_read=True))
         if barriers and self.scope is Scope.CHIP:
             state.accesses.clear()
-        for region, writes in effects:
-            for unit in units:
+        for unit, own in effects.items():
+            for region, writes in own:
                 state.record(region, unit, writes)
         return barriers
+
+
+def _conflicts(
+    effects: list[tuple[Region, bool]], earlier: Region, _: Unit, was_written: bool
+) -> bool:
+    return any(
+        (was_written or writes) and may_overlap(earlier, region) for region, writes in effects
+    )

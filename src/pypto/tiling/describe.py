@@ -13,7 +13,9 @@ def tile_of(stage: plan.Stage) -> tuple[int, ...]:
         return tuple(axis.tile for axis in (stage.rows, stage.columns) if axis)
     if isinstance(stage, plan.CubeStage):
         return stage.tiles.m[0], stage.tiles.k[0], stage.tiles.n[0]
-    return stage.tile[stage.row_axis], stage.tile[-1]
+    if isinstance(stage, plan.RoutineStage):
+        return stage.tile[stage.row_axis], stage.tile[-1]
+    return ()
 
 
 def describe(stage: plan.Stage) -> str:
@@ -23,6 +25,8 @@ def describe(stage: plan.Stage) -> str:
         )
         for wanted in (False, True)
     )
+    if isinstance(stage, plan.Preload):
+        return f"what stays the same of {reads}, ahead of its loops"
     text = f"{writes} from {reads or 'constants'}"
     if tile := tile_of(stage):
         text += f", in tiles of {' x '.join(map(str, tile))}"
@@ -32,23 +36,27 @@ def describe(stage: plan.Stage) -> str:
 
 
 def format_plan(kernel: plan.Plan) -> str:
-    return "\n".join([f"plan {kernel.graph.name}:", *_lines(kernel.body), ""])
+    return "\n".join([f"plan {kernel.graph.name}:", *_lines(kernel.body, kernel), ""])
 
 
-def _lines(body: list[plan.Item]) -> Iterator[str]:
+def _lines(body: list[plan.Item], kernel: plan.Plan) -> Iterator[str]:
     for item in body:
-        if heading := _heading(item):
+        if heading := _heading(item, kernel):
             yield f"  {heading}"
         for number, nested in enumerate(plan.bodies_of(item)):
             if number and nested:
-                yield "  else:"
-            yield from (f"  {line}" for line in _lines(nested))
+                yield "  then:" if isinstance(item, plan.Pipeline) else "  else:"
+            yield from (f"  {line}" for line in _lines(nested, kernel))
 
 
-def _heading(item: plan.Item) -> str | None:
+def _heading(item: plan.Item, kernel: plan.Plan) -> str | None:
     match item:
         case plan.Repeat(index, trips):
             return f"for {index} in range({trips}):"
+        case plan.Pipeline(index, trips):
+            return f"pipelined: for {index} in range({trips}):"
+        case plan.Spread([], scope):
+            return f"on one of the {scope.value}:"
         case plan.Spread(loops, scope):
             nest = ", ".join(f"{index} in range({trips})" for index, trips in loops)
             return f"spread over {scope.value}: for {nest}:"
@@ -57,5 +65,6 @@ def _heading(item: plan.Item) -> str | None:
         case plan.Barrier(source, target):
             return f"barrier: {source.value} before {target.value}"
         case ir.Declare(storage):
-            return f"workspace {storage.name}: {storage.nbytes} bytes"
+            where = "kept in UB" if storage in kernel.kept else "workspace"
+            return f"{where} {storage.name}: {storage.nbytes} bytes"
     return f"{item.unit.value} stage: {describe(item)}" if isinstance(item, plan.Stage) else None

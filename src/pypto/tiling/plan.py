@@ -6,12 +6,12 @@ are shared out among the cores in scope.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import TypeAlias
 
-from pypto.graph import ir, scalars
+from pypto.graph import ir, ops, scalars
 from pypto.graph.dtypes import DataType, Number
 from pypto.graph.scalars import Expr, Scalar, Var
 from pypto.source import Location
@@ -107,6 +107,7 @@ class Write:
     step: Step
     walk: Walk
     location: Location | None
+    combine: ops.Op | None = None
 
 
 @dataclass(eq=False)
@@ -119,7 +120,20 @@ class VectorStage:
     writes: list[Write]
     rows: Axis | None = None
     columns: Axis | None = None
+    double_buffer: bool = True
+    split: Axis | None = None
+    """Each vector core of a group takes one half of this axis's box."""
+    invariants: list[Step] = field(default_factory=list)
+    """Values that a `Preload` can provide, for as long as one tile holds them."""
     unit = Unit.VECTOR
+
+    @property
+    def preloaded(self) -> list[Step]:
+        return [step for step in self.invariants if self.is_in_one_tile(step)]
+
+    def is_in_one_tile(self, step: Step) -> bool:
+        spanned = {self.rows, self.columns} - {self.split}
+        return all(axis in spanned and axis.tile > 1 and axis.is_resident for axis in step.axes)
 
     @property
     def walks(self) -> list[Walk]:
@@ -150,7 +164,35 @@ class VectorStage:
         return [step.location for step in self.steps] + [write.location for write in self.writes]
 
 
+def ancestors(stage: VectorStage, wanted: Iterable[Step], known: Iterable[Step] = ()) -> list[Step]:
+    """What must be computed for `wanted`, in order."""
+    needed, known = set(wanted), set(known)
+    for step in reversed(stage.steps):
+        if step in needed and step not in known:
+            needed.update(step.inputs)
+    return [step for step in stage.steps if step in needed and step not in known]
+
+
 # Other stages
+
+
+@dataclass(eq=False)
+class Preload:
+    """Every vector core in scope computes a stage's invariant values, and keeps them in UB."""
+
+    stage: VectorStage
+    condition: Scalar
+    unit = Unit.VECTOR
+    tasks = 1
+
+    @property
+    def effects(self) -> list[tuple[Region, bool]]:
+        steps = ancestors(self.stage, self.stage.preloaded)
+        return [(step.walk.region, False) for step in steps if isinstance(step, Read)]
+
+    @property
+    def locations(self) -> list[Location | None]:
+        return [step.location for step in self.stage.preloaded]
 
 
 @dataclass(eq=False)
@@ -233,7 +275,7 @@ class RoutineStage:
         return [self.statement.location]
 
 
-Stage: TypeAlias = VectorStage | CubeStage | RoutineStage
+Stage: TypeAlias = VectorStage | Preload | CubeStage | RoutineStage
 
 
 # The tree
@@ -245,6 +287,21 @@ class Repeat:
     trips: Scalar
     body: list[Item]
     location: Location | None
+    is_parallel: bool = False
+
+
+@dataclass(eq=False)
+class Pipeline:
+    """A loop whose phases alternate between a group's cube and vector cores, and overlap.
+
+    A phase starts trip `i` once the phase before has finished `i`, and the one after `i - 2`.
+    """
+
+    index: Var
+    trips: Scalar
+    phases: list[list[Item]]
+    copies: dict[ir.Storage, int]
+    """Storages that pass between phases, and how many copies of each are used in rotation."""
 
 
 @dataclass(eq=False)
@@ -282,19 +339,36 @@ class Barrier:
 
 
 ScalarItem: TypeAlias = ir.Declare | ir.ReadElement | ir.SetCell | ir.GetCell
-Item: TypeAlias = Stage | Repeat | Spread | Fork | Barrier | ScalarItem
+Item: TypeAlias = Stage | Repeat | Pipeline | Spread | Fork | Barrier | ScalarItem
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A storage that lives in UB. In a group, each vector core holds its half."""
+
+    dtype: DataType
+    count: int
+    spacing: int = 1
+    """Elements apart. A block each lets a tile start anywhere."""
+
+    @property
+    def nbytes(self) -> int:
+        return -(-self.count * self.spacing * self.dtype.size // 32) * 32
 
 
 @dataclass
 class Plan:
     graph: ir.Graph
     body: list[Item]
-    notes: list[str] = field(default_factory=list)
+    kept: dict[ir.Storage, Kept]
+    notes: list[str]
 
 
 def bodies_of(item: Item) -> tuple[list[Item], ...]:
     if isinstance(item, Repeat | Spread):
         return (item.body,)
+    if isinstance(item, Pipeline):
+        return tuple(item.phases)
     return (item.if_true, item.if_false) if isinstance(item, Fork) else ()
 
 
@@ -320,10 +394,20 @@ def declared_in(body: list[Item]) -> list[ir.Storage]:
     return [item.storage for item in walk(body) if isinstance(item, ir.Declare)]
 
 
+def copies_in(body: list[Item]) -> dict[ir.Storage, int]:
+    pipelines = (item for item in walk(body) if isinstance(item, Pipeline))
+    return {storage: n for pipeline in pipelines for storage, n in pipeline.copies.items()}
+
+
+def written_in(body: list[Item]) -> set[ir.Storage]:
+    effects = (effect for item in walk(body) for effect in effects_of(item))
+    return {region.storage for region, is_written in effects if is_written}
+
+
 def variables_set_in(body: list[Item]) -> set[Var]:
     variables: set[Var] = set()
     for item in walk(body):
-        if isinstance(item, Repeat):
+        if isinstance(item, Repeat | Pipeline):
             variables.add(item.index)
         elif isinstance(item, Spread):
             variables.update(index for index, _ in item.loops)

@@ -2,45 +2,93 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from pypto.chips import Chip
 from pypto.graph import ir
-from pypto.tiling import plan
+from pypto.tiling import plan, residency, vector_tiles
 from pypto.tiling.barriers import insert_barriers
 from pypto.tiling.cube_tiles import choose_cube_tiles
+from pypto.tiling.invariants import preload_invariants
 from pypto.tiling.legalise import legalise
+from pypto.tiling.pipeline import pipeline_loops
+from pypto.tiling.plan import Item, Scope
 from pypto.tiling.prepare import prepare
 from pypto.tiling.routine_tiles import choose_routine_tiles
 from pypto.tiling.spread import spread_loops
 from pypto.tiling.staging import form_stages
-from pypto.tiling.vector_tiles import choose_vector_tiles
+from pypto.tiling.vector_tiles import Footprint
+
+# Of UB, for carried and invariant values. The rest has room for any routine's turn.
+_PINNED_SHARE = 0.36
+_GRAIN = 256
 
 
-def make_plan(graph: ir.Graph, chip: Chip, fill: Callable[[plan.VectorStage], float]) -> plan.Plan:
-    """`fill` is the allocator's answer to how much of the available UB a stage takes."""
+def make_plan(graph: ir.Graph, chip: Chip, footprint: Footprint) -> plan.Plan:
     graph = prepare(legalise(graph))
     body = form_stages(graph)
-    in_loops = {
-        stage
-        for item in plan.walk(body)
-        if isinstance(item, plan.Repeat) and item.trips != 1
-        for stage in plan.stages_in(item.body)
-    }
+    notes = _choose_tiles(body, chip, footprint)
+    body = spread_loops(body, chip)  # whether that pays depends on how many tiles there are
+    for group in _spreads(body, Scope.GROUP):
+        group.body = pipeline_loops(group.body, plan.written_in(body))
+    kept = _pin(body, chip, footprint)
+    return plan.Plan(graph, insert_barriers(body, set(kept)), kept, notes)
+
+
+def _spreads(body: list[Item], *scopes: Scope) -> list[plan.Spread]:
+    return [x for x in plan.walk(body) if isinstance(x, plan.Spread) and x.scope in scopes]
+
+
+def _vector_stages(body: list[Item]) -> list[plan.VectorStage]:
+    return [item for item in plan.walk(body) if isinstance(item, plan.VectorStage)]
+
+
+def _choose_tiles(body: list[Item], chip: Chip, footprint: Footprint) -> list[str]:
+    loops = (item for item in plan.walk(body) if isinstance(item, plan.Repeat) and item.trips != 1)
+    in_loops = {stage for loop in loops for stage in plan.stages_in(loop.body)}
     notes = []
     for stage in plan.stages_in(body):
         # In a loop, the other cores are likely to be busy with other iterations.
         groups = 1 if stage in in_loops else chip.cube_cores
         note = None
         if isinstance(stage, plan.VectorStage):
-            note = choose_vector_tiles(stage, 2 * groups, fill)
+            note = vector_tiles.choose_vector_tiles(stage, 2 * groups, chip.ub, footprint)
         elif isinstance(stage, plan.CubeStage):
             note = choose_cube_tiles(stage, chip, groups)
-        else:
+        elif isinstance(stage, plan.RoutineStage):
             choose_routine_tiles(stage, 2 * groups)
         if note:
             where = stage.locations[-1]
             notes.append(f"{where.short}: {note}" if where else note)
-    # Whether spreading a loop pays depends on how many tiles its stages have.
-    body = insert_barriers(spread_loops(body, chip))
-    return plan.Plan(graph, body, list(dict.fromkeys(notes)))
+    return list(dict.fromkeys(notes))
+
+
+def _pin(body: list[Item], chip: Chip, footprint: Footprint) -> dict[ir.Storage, plan.Kept]:
+    """Gives part of UB to invariant and carried values, and fits the tiles in what is left."""
+    copies = plan.copies_in(body)
+
+    def split_stages() -> None:
+        for group in _spreads(body, Scope.GROUP):
+            for stage in _vector_stages(group.body):
+                residency.split_between_pair(stage)
+
+    def keep(budget: int) -> tuple[dict[ir.Storage, plan.Kept], int]:
+        kept, most = {}, 0
+        for spread in _spreads(body, Scope.GROUP, Scope.CORE):
+            taken = 0
+            for storage, layout in residency.storages_to_keep(spread).items():
+                size = layout.nbytes * copies.get(storage, 1) + _GRAIN
+                if taken + size <= budget:
+                    kept[storage], taken = layout, taken + size
+            most = max(most, taken)
+        return kept, most
+
+    split_stages()
+    budget = int(chip.ub * _PINNED_SHARE)
+    preloaded = preload_invariants(body, chip.vector_cores, budget)
+    kept, carried = keep(budget - preloaded)
+    if not preloaded + carried:
+        return kept
+    for stage in _vector_stages(body):
+        vector_tiles.fit(stage, chip.ub, preloaded + carried, footprint)
+    # Smaller tiles may no longer divide the halves, or start on blocks.
+    split_stages()
+    return keep(carried)[0]

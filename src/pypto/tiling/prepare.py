@@ -97,7 +97,7 @@ class _ConcatSplitter(_Rewriter):
         self.needed_whole = {
             operand
             for statement in ir.walk(graph.body)
-            if not isinstance(statement, ir.Store)
+            if not isinstance(statement, ir.Store) or statement.combine
             for operand in ir.operands_of(statement)
         }
 

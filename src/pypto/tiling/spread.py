@@ -10,6 +10,8 @@ from pypto.tiling import plan
 from pypto.tiling.dependence import separate_storages
 from pypto.tiling.plan import Item, Scope, Unit
 
+_FEW_TASKS = 4
+
 
 def spread_loops(body: list[Item], chip: Chip) -> list[Item]:
     declarations: dict[ir.Cell, ir.SetCell] = {}
@@ -17,18 +19,19 @@ def spread_loops(body: list[Item], chip: Chip) -> list[Item]:
         if isinstance(item, ir.SetCell):
             declarations.setdefault(item.cell, item)
 
-    def is_independent(loop: plan.Repeat) -> bool:
+    def keeps_its_scalars(loop: plan.Repeat) -> bool:
         sets = [item for item in plan.walk(loop.body) if isinstance(item, ir.SetCell)]
+        return all(declarations[item.cell] in sets for item in sets)
+
+    def is_independent(loop: plan.Repeat) -> bool:
         private = set(plan.declared_in(loop.body))
-        return all(declarations[item.cell] in sets for item in sets) and all(
+        return keeps_its_scalars(loop) and all(
             separate or storage in private
             for storage, separate in separate_storages(loop.index, loop.body).items()
         )
 
     def nest(loop: plan.Repeat) -> plan.Spread:
-        units = {stage.unit for stage in plan.stages_in(loop.body)}
-        scope = Scope.GROUP if Unit.CUBE in units else Scope.CORE
-        spread = plan.Spread([(loop.index, loop.trips)], scope, loop.body, loop.location)
+        spread = plan.Spread([(loop.index, loop.trips)], _scope(loop), loop.body, loop.location)
         while True:
             *preamble, inner = spread.body
             if not isinstance(inner, plan.Repeat) or not is_independent(inner):
@@ -47,11 +50,28 @@ def spread_loops(body: list[Item], chip: Chip) -> list[Item]:
             return plan.Fork(item.condition, *arms, item.location)
         if not isinstance(item, plan.Repeat) or not plan.stages_in(item.body):
             return item
+        if item.is_parallel:
+            return plan.Spread([(item.index, item.trips)], _scope(item), item.body, item.location)
         if is_independent(item) and _pays(spread := nest(item), chip):
             return spread
-        return replace(item, body=[*map(visit, item.body)])
+        loop = replace(item, body=[*map(visit, item.body)])
+        if keeps_its_scalars(item) and _is_small(loop):
+            return plan.Spread([], _scope(item), [item], item.location)
+        return loop
 
     return [*map(visit, body)]
+
+
+def _scope(loop: plan.Repeat) -> Scope:
+    units = {stage.unit for stage in plan.stages_in(loop.body)}
+    return Scope.GROUP if Unit.CUBE in units else Scope.CORE
+
+
+def _is_small(loop: plan.Repeat) -> bool:
+    """Whether one group, with its cheap barriers, would do as well as the whole chip."""
+    spreads = (item for item in plan.walk(loop.body) if isinstance(item, plan.Spread))
+    shares = [*spreads, *plan.stages_in(loop.body)]
+    return all(scalars.at_least(_FEW_TASKS, item.tasks) for item in shares)
 
 
 def _pays(spread: plan.Spread, chip: Chip) -> bool:

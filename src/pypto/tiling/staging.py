@@ -55,7 +55,9 @@ class _Stager:
     def _item(self, statement: ir.Loop | ir.Branch | plan.ScalarItem) -> plan.Item:
         if isinstance(statement, ir.Loop):
             body = self.block(statement.body)
-            return plan.Repeat(statement.index, statement.trips, body, statement.location)
+            return plan.Repeat(
+                statement.index, statement.trips, body, statement.location, statement.is_parallel
+            )
         if isinstance(statement, ir.Branch):
             arms = self.block(statement.if_true), self.block(statement.if_false)
             return plan.Fork(statement.condition, *arms, statement.location)
@@ -119,7 +121,7 @@ class _Stager:
             if not (isinstance(value, Value) and value.op is ops.matmul):
                 continue
             store, *others = self.users[value]
-            if others or not isinstance(store, ir.Store) or store not in where:
+            if others or not isinstance(store, ir.Store) or store.combine or store not in where:
                 continue
             overtaken = (t for group in groups[number : where[store]] for t in group.touches)
             if len(groups[where[store]].frames) > 1 or any(

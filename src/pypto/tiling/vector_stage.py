@@ -34,7 +34,7 @@ def build_vector_stage(
         )
         if isinstance(node, ir.Store):
             walk = _walk(access.store_access(node), group.frames[node])
-            writes.append(plan.Write(inputs[0], walk, node.location))
+            writes.append(plan.Write(inputs[0], walk, node.location, node.combine))
         elif isinstance(node, Value):
             steps[node] = _step(node, inputs, group.reduced)
             if node in spilled:
@@ -47,6 +47,8 @@ def build_vector_stage(
         if axis is stage.reduced:
             needs += [step.count for step in stage.steps if isinstance(step, plan.Reduce)]
         axis.extent = scalars.maximum(*needs)
+    hints = [node.hints for node in group.frames if not isinstance(node, ir.StoreRows)]
+    stage.double_buffer = all(hint.double_buffer for hint in hints)
     _note_wishes(group)
     _flatten(stage)
     return stage

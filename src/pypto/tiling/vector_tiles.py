@@ -4,42 +4,76 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import TypeAlias
 
 from pypto.error import PassError
 from pypto.graph import scalars
 from pypto.tiling.plan import Axis, VectorStage
 
-# An instruction has at most 255 repeats, each a row or 64 floats of one.
+# An instruction has at most 255 repeats, and so rows.
 MOST_ROWS = 255
-MOST_COLUMNS = 254 * 64
+MOST_COLUMNS = 1 << 16
+_TABLES = 256
 # Copies reach full speed from about 16 KiB, so smaller tiles are not worth another core.
 _WORTHWHILE_ELEMENTS = 4096
 _COLUMN_STEP = 64
+# Of UB, for what outlives a turn: running totals and tables.
+_RESIDENT_SHARE = 12
+
+Footprint: TypeAlias = Callable[[VectorStage], tuple[int, int]]
+"""The allocator's answer: the bytes of UB in a stage's largest turn, and outside its turns."""
 
 
 def choose_vector_tiles(
-    stage: VectorStage, cores: int, fill: Callable[[VectorStage], float]
+    stage: VectorStage, cores: int, ub: int, footprint: Footprint
 ) -> str | None:
-    """`fill` gives the share of the available UB that the stage takes. Returns a note, if any."""
+    """Returns a note if the user's tile had to change."""
     _choose_axes(stage)
     spanned = [axis for axis in (stage.rows, stage.columns) if axis]
     wished = {axis: _within(axis, axis.wish) for axis in spanned if axis.wish}
     for axis in spanned:
         most = MOST_ROWS if axis is stage.rows else MOST_COLUMNS
         axis.tile = min(_within(axis, wished.get(axis, most)), most)
-    wanted = share = fill(stage)
-    while share > 1:
-        _shrink(stage, 1 / share)
-        share = fill(stage)
+    wanted = fit(stage, ub, 0, footprint)
     if not wished:
         _share_out(stage, cores)
     if wanted <= 1 or not wished:
         return None
     asked = [wished.get(axis, axis.tile) for axis in spanned]
     return (
-        f"vector tile {asked} needs {wanted:.1f} times the UB that one tile can have; "
+        f"vector tile {asked} needs {wanted:.1f} times the UB that there is; "
         f"using {[axis.tile for axis in spanned]}"
     )
+
+
+def fit(stage: VectorStage, ub: int, pinned: int, footprint: Footprint) -> float:
+    """Shrinks the tiles until they fit beside `pinned` bytes. Returns the share they took before.
+
+    Two turns should fit, so that they overlap. One is enough for the user's own tile, and for a
+    row that would otherwise be read once for each pass.
+    """
+    resident_budget = ub // _RESIDENT_SHARE
+
+    def share(turns: int) -> float:
+        turn, resident = footprint(stage)
+        room = ub - pinned - (resident_budget if turns == 1 else resident + _TABLES)
+        return max(turns * turn / max(room, 1), (resident + _TABLES) / resident_budget)
+
+    def is_one_whole_row() -> bool:
+        row = stage.columns
+        return bool(
+            row
+            and row is stage.reduced
+            and row.is_resident
+            and (not stage.rows or stage.rows.tile == 1)
+        )
+
+    is_wished = any(axis.wish for axis in stage.axes)
+    first = share(1) if is_wished else 2
+    if first > 1:
+        while (taken := share(2)) > 1 and not (is_one_whole_row() and share(1) <= 1):
+            _shrink(stage, 1 / taken)
+    return first
 
 
 def _within(axis: Axis, tile: int) -> int:

@@ -22,6 +22,7 @@ class Layout:
     vector_cores_per_block: int
     nbytes: Scalar = 0
     offsets: dict[ir.Storage, Scalar] = field(default_factory=dict)
+    sizes: dict[ir.Storage, Scalar] = field(default_factory=dict)
     slot_bytes: dict[plan.Spread, Scalar] = field(default_factory=dict)
 
 
@@ -38,20 +39,26 @@ def lay_out(kernel: plan.Plan, chip: Chip) -> Layout:
             needs.append(most if tasks is None else scalars.ceil_divide(tasks, share))
     layout = Layout(scalars.minimum(scalars.maximum(*needs), most), per_block)
 
+    copies = plan.copies_in(kernel.body)
+
     def place(items: list[Item]) -> Scalar:
         size: Scalar = 0
         for item in items:
-            if isinstance(item, ir.Declare):
+            if isinstance(item, ir.Declare) and item.storage not in kernel.kept:
                 layout.offsets[item.storage] = layout.nbytes + size
-                size += scalars.round_up(_size_at_launch(item, known), _ALIGNMENT)
+                one = layout.sizes[item.storage] = scalars.round_up(
+                    _size_at_launch(item, known), _ALIGNMENT
+                )
+                size += one * copies.get(item.storage, 1)
         return size
 
     layout.nbytes = place(outer)
     for spread in (item for item in outer if isinstance(item, plan.Spread)):
         slot = layout.slot_bytes[spread] = place(list(plan.walk(spread.body)))
-        # A slot for every core of the chip keeps the offsets free of the block count.
+        # Slots for as many members as there could ever be keep the offsets free of the block count.
+        members = chip.cube_cores if spread.scope is Scope.GROUP else chip.vector_cores
         layout.nbytes += slot * (
-            chip.cube_cores if spread.scope is Scope.GROUP else chip.vector_cores
+            min(spread.tasks, members) if isinstance(spread.tasks, int) else members
         )
     return layout
 
