@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from pypto.error import FeError, PyptoNote
 from pypto.frontend import probes
 from pypto.frontend.capture import Capture, identifier
@@ -15,7 +17,7 @@ from pypto.frontend.enums import RunMode
 from pypto.frontend.finish import finish_block
 from pypto.frontend.liveness import place_written
 from pypto.frontend.platform import platform
-from pypto.graph import ir
+from pypto.graph import ir, scalars
 from pypto.graph.dtypes import Array
 from pypto.graph.scalars import Var
 from pypto.source import Location
@@ -35,6 +37,14 @@ def _npu_for(run_mode: object, arrays: Sequence[object]) -> Npu | None:
     if run_mode is None and any(isinstance(array, DeviceArray) for array in arrays):
         run_mode = RunMode.NPU
     return choose_npu(Npu() if run_mode == RunMode.NPU else None)
+
+
+def _widened(array: Array, nbytes: int) -> Array:
+    """The kernel reaches all arguments that overlap through the pointer of the first."""
+    if not isinstance(array, np.ndarray):
+        return array
+    first_byte = array.reshape(-1).view(np.uint8)
+    return np.lib.stride_tricks.as_strided(first_byte, (nbytes,), (1,))
 
 
 class Program:
@@ -59,6 +69,12 @@ class Program:
         self.graph = ir.Graph(identifier(name) or "kernel", parameters | extra, extents, body)
         self.written = [buffer.storage in written for buffer in parameters.values()]
         self.platform, self.location = platform.name, location
+        storages = [buffer.storage for buffer in parameters.values()]
+        self._shared = [
+            (index, buffer.storage)
+            for index, buffer in enumerate(parameters.values())
+            if buffer.byte_offset == 0 and storages.count(buffer.storage) > 1
+        ]
         self._axes = [
             (extent, index, axis)
             for index, buffer in enumerate(parameters.values())
@@ -102,6 +118,9 @@ class Program:
             if written and not array.flags.writeable:
                 raise FeError(f"the kernel writes {name}, but that array is read-only")
         extents = self.extents(arrays)
+        arrays = list(arrays)
+        for index, storage in self._shared:
+            arrays[index] = _widened(arrays[index], scalars.evaluate(storage.nbytes, extents))
         findings = probes.allocate(self._probes)
         try:
             self._executable.run(
