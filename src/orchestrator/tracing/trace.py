@@ -56,14 +56,14 @@ def unsupported(name: str) -> FeError:
     return error(f"{name} is not supported. Write it with the operations in docs/goldens.md")
 
 
-def ancestors(roots: Iterable[Value]) -> set[Value]:
-    """`roots` and all that they are computed from."""
+def ancestors(roots: Iterable[Value], stop_at: Collection[Value] = ()) -> set[Value]:
+    """`roots` and all that they are computed from, as far as `stop_at` inclusive."""
     found: set[Value] = set()
     pending = list(roots)
     while pending:
         if (value := pending.pop()) not in found:
             found.add(value)
-            pending += value.inputs
+            pending += () if value in stop_at else value.inputs
     return found
 
 

@@ -1,0 +1,1 @@
+"""Writes a design set from a golden and example shapes."""

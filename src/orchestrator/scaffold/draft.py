@@ -1,0 +1,128 @@
+"""From a request to the text of every file. It runs the golden: call it in a worker process."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from orchestrator import worker
+from orchestrator.computation import Computation, TensorType
+from orchestrator.documents import expressions
+from orchestrator.scaffold.documents import Sketch, write_documents
+from orchestrator.scaffold.request import Input, Request, bad_argument, chip_dtype
+from orchestrator.scaffold.saved_golden import saved_golden
+from orchestrator.scaffold.split import split
+from orchestrator.tracing import Golden, load_golden, trace_golden
+from pypto.graph.scalars import Var
+
+
+@dataclass(frozen=True)
+class Draft:
+    name: str
+    files: dict[str, str]
+    modules: list[str]
+    notes: list[str]
+
+
+def draft(request: Request) -> Draft:
+    with worker.limited(f"the top level of {request.golden.name}"):
+        golden = load_golden(request.golden, request.name)
+    with worker.limited("the golden", golden.location):
+        request = _completed(request, golden)
+        count = max(len(tensor.dtypes) for tensor in request.inputs.values())
+        axes = {name: Var(name, 1) for name in request.axes}
+        computations = [_trace(request, golden, axes, variant) for variant in range(count)]
+    name, first = str(request.name), computations[0]
+    outputs = _output_names(first)
+    sketch = Sketch(name, request, golden, computations, outputs, split(first, outputs))
+    files = write_documents(sketch) | {f"{name}_golden.py": saved_golden(request, golden)}
+    notes = list(first.notes)
+    for helper in golden.helpers:
+        if helper.is_relative_to(golden.path.parent):
+            relative = helper.relative_to(golden.path.parent).as_posix()
+            files[relative] = golden.importer.sources[helper]
+        else:
+            notes.append(f"the golden imports {helper}, which is not copied; keep it importable")
+    return Draft(name, files, [module.name for module in sketch.modules], notes)
+
+
+def _completed(request: Request, golden: Golden) -> Request:
+    parameters = golden.signature.parameters
+    if not request.inputs:
+        request = _from_input_maker(request, golden)
+    for name in (*request.inputs, *request.scalars):
+        if name not in parameters:
+            raise bad_argument(f"{golden.name} takes {', '.join(parameters)}, and no `{name}`")
+    for name in request.ranges.keys() - request.inputs.keys():
+        raise bad_argument(f"--range names `{name}`, which is no input tensor")
+    for name, parameter in parameters.items():
+        if name not in request.inputs | request.scalars and parameter.default is parameter.empty:
+            raise bad_argument(
+                f"{golden.name} needs `{name}`: give --input '{name}=float16[B,256]' if it is a "
+                f"tensor, or --param {name}=VALUE"
+            )
+    if len({len(tensor.dtypes) for tensor in request.inputs.values()} - {1}) > 1:
+        raise bad_argument("inputs with several dtypes change together; give each as many")
+    if not request.inputs:
+        raise bad_argument(f"{golden.name} needs an input tensor; give --input")
+    name = request.name or re.sub(r"_golden(_cpu)?$", "", golden.name)
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise bad_argument(f"`{name}` cannot name an operator; use ASCII letters, digits and _")
+    inputs = {name: request.inputs[name] for name in parameters if name in request.inputs}
+    scalars = {key: _typed(x, parameters[key]) for key, x in request.scalars.items()}
+    return replace(request, name=name, inputs=inputs, scalars=scalars)
+
+
+def _typed(value: Any, parameter: inspect.Parameter) -> Any:
+    wants_float = isinstance(parameter.default, float) or parameter.annotation in (float, "float")
+    return float(value) if wants_float and type(value) is int else value
+
+
+def _from_input_maker(request: Request, golden: Golden) -> Request:
+    """The extents that differ among the cases of `_make_inputs` are the dynamic axes."""
+    cases = [case.arguments for case in golden.make_inputs()]
+    if not cases:
+        return request
+    tensors = {key: x for key, x in cases[0].items() if isinstance(x, np.ndarray)}
+    cases = [c for c in cases if all(np.ndim(c.get(key, 0)) == x.ndim for key, x in tensors.items())]
+    axes: dict[tuple[int, ...], str] = {}
+
+    def extents(key: str) -> Iterator[str]:
+        for sizes in zip(*(np.shape(case[key]) for case in cases), strict=True):
+            is_dynamic = len(set(sizes)) > 1
+            yield axes.setdefault(sizes, f"D{len(axes)}") if is_dynamic else str(sizes[0])
+
+    inputs = {
+        key: Input(tuple(extents(key)), (chip_dtype(array.dtype.name, key),))
+        for key, array in tensors.items()
+    }
+    sizes = [{axis: column[at] for column, axis in axes.items()} for at in range(len(cases))]
+    scalars = {key: value for key, value in cases[0].items() if key not in tensors}
+    return replace(request, inputs=inputs, sizes=sizes, scalars=scalars | request.scalars)
+
+
+def _trace(request: Request, golden: Golden, axes: dict[str, Var], variant: int) -> Computation:
+    tensors = {
+        name: TensorType(
+            tuple(expressions.to_scalar(extent, axes) for extent in tensor.shape),
+            tensor.dtypes[variant % len(tensor.dtypes)],
+        )
+        for name, tensor in request.inputs.items()
+    }
+    return trace_golden(golden, tensors, request.scalars, axes, (), next(iter(request.sizes), {}))
+
+
+def _output_names(computation: Computation) -> list[str]:
+    taken = [parameter.name for parameter in computation.parameters]
+    for value in computation.outputs:
+        stem = f"{value.name}_out" if value.name in taken else value.name or "out"
+        variables = (name for name, bound in computation.variables.items() if bound[-1:] != [value])
+        unavailable = {*taken, *variables}
+        options = (stem + str(number or "") for number in range(len(unavailable) + 1))
+        taken.append(next(option for option in options if option not in unavailable))
+    return taken[len(computation.parameters) :]

@@ -1,0 +1,35 @@
+"""The text of a new design set."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import jinja2
+import yaml
+
+from orchestrator.output.rendering import markdown_text
+from pypto.graph.ir import Value
+
+
+def _flow(value: Any) -> str:
+    """One line of YAML."""
+    options: dict[str, Any] = {"allow_unicode": True, "sort_keys": False, "width": sys.maxsize}
+    return str(yaml.safe_dump([value], default_flow_style=True, **options)).strip()[1:-1]
+
+
+def _entry(value: Value, name: str) -> str:
+    shape = [extent if isinstance(extent, int) else str(extent) for extent in value.shape]
+    return _flow({"name": name, "shape": shape, "dtype": value.dtype.value})
+
+
+def render(template: str, **values: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("orchestrator.scaffold"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"text": markdown_text, "flow": _flow, "entry": _entry, "repr": repr}
+    return environment.get_template(template).render(**values)

@@ -1,0 +1,74 @@
+"""`pypto new`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pypto_cli.common import JsonOption, emit_json
+
+
+def new(
+    source: Annotated[
+        Path, typer.Argument(help="A golden's .py file, or a cann-bench task folder.")
+    ],
+    out: Annotated[
+        Path | None, typer.Option(help="The folder to write.", show_default="designs/<op>")
+    ] = None,
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--input",
+            metavar="NAME=DTYPE[SHAPE]",
+            help="An input tensor, such as 'x=float16[4,256]'. A name in the shape is a dynamic "
+            "axis, and 'float16/bfloat16' allows both. Without any, the golden's _make_inputs "
+            "gives them.",
+        ),
+    ] = None,
+    sizes: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--size",
+            metavar="AXIS=N,...",
+            help="Sizes of the dynamic axes in one case that must pass, such as B=4,N=180.",
+        ),
+    ] = None,
+    scalars: Annotated[
+        list[str] | None,
+        typer.Option("--param", metavar="NAME=VALUE", help="A scalar argument, such as eps=1e-5."),
+    ] = None,
+    ranges: Annotated[
+        list[str] | None,
+        typer.Option("--range", metavar="NAME=LOW,HIGH", help="The values that an input takes."),
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="The operator's name.")] = None,
+    case: Annotated[int | None, typer.Option(help="Which case of a task folder.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write SPEC.md, DESIGN.md and module_interfaces.yaml for a golden. This runs the golden."""
+    from orchestrator import worker
+    from orchestrator.scaffold.request import bad_argument, from_flags
+    from orchestrator.scaffold.saving import save
+    from orchestrator.scaffold.task import from_task
+
+    if source.is_dir():
+        if inputs or sizes or scalars or ranges or name:
+            raise bad_argument("a task folder gives its own inputs; choose among them with --case")
+        request = from_task(source, case)
+    elif case is not None:
+        raise bad_argument(f"--case is for a cann-bench task folder, and {source} is none")
+    else:
+        request = from_flags(source, name, inputs or [], sizes or [], scalars or [], ranges or [])
+    draft = worker.call("orchestrator.scaffold.draft:draft", request=request)
+    folder = out or Path("designs", draft.name)
+    save(draft.files, folder)
+    if as_json:
+        report = {"op": draft.name, "folder": str(folder), "files": list(draft.files)}
+        emit_json(report | {"modules": draft.modules, "notes": draft.notes})
+        return
+    for note in draft.notes:
+        typer.echo(f"note: {note}")
+    typer.echo(f"Wrote {', '.join(draft.files)} in {folder}")
+    typer.echo(f"Modules: {', '.join(draft.modules)}")
+    typer.echo(f"Next: pypto build {shlex.quote(str(folder))}")
