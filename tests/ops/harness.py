@@ -3,15 +3,18 @@
 import ml_dtypes
 import numpy as np
 
+from pypto.chips import find_chip
+from pypto.compiler import compile_graph
 from pypto.graph import dtypes, ir, ops
 from pypto.graph.builder import Builder, argument
 from pypto.graph.dtypes import BOOL, F16, F32, I32
 from pypto.graph.evaluate import evaluate_graph
+from pypto.runtime.executable import Executable
 from pypto.tiling.legalise import legalise
 from pypto.tiling.legalise.conversions import INSTRUCTION_MODES
 
 LEGALISED = "legalised"
-CHIPS = []
+CHIPS = ["Ascend910B2", "Ascend950PR_9599"]
 LEVELS = [LEGALISED, *CHIPS]
 
 
@@ -34,9 +37,13 @@ def trace(function, arrays):
 
 
 def execute(level, graph, arrays, extents=None):
-    legal = legalise(graph)
-    assert_legal(legal)
-    evaluate_graph(legal, arrays, extents or {})
+    if level == LEGALISED:
+        legal = legalise(graph)
+        assert_legal(legal)
+        evaluate_graph(legal, arrays, extents or {})
+    else:
+        compiled = compile_graph(graph, find_chip(level))
+        Executable(compiled).run(arrays, [extents[extent] for extent in compiled.extents])
 
 
 def run(level, function, *arrays):

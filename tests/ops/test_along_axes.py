@@ -182,6 +182,20 @@ def test_indices_out_of_range_neither_trap_nor_write(level):
     assert_same(updated, x * [[1], [0], [0], [1]])
 
 
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_forgotten_tail_may_be_sorted_or_used_as_an_index(level):
+    x, index = noise(F32, 5, 24), indices(24, 5, 24)
+
+    def program(x, index):
+        keys, places = (ops.reshape(cut(y, 3, 24) * 1, (10, 12)) for y in (x, index + 1))
+        largest, _ = ops.topk(keys, 4)
+        taken = ops.take(ops.iota(25), 0, places)
+        return [cut(largest, 6, 4), cut(taken, 6, 12)]
+
+    expected = np.sort(x[:3].reshape(6, 12))[:, :-5:-1], index[:3].reshape(6, 12) + 1
+    check(run(level, program, x, index), expected)
+
+
 @pytest.mark.parametrize(("level", "dtype"), cases([BF16, I8], [I64, BOOL]))
 def test_paged_cache(level, dtype):
     """Rows are stored and fetched through a block table, for a count known only at launch."""

@@ -181,7 +181,8 @@ def test_constant_operands(level):
     results = iter(run(level, program, x, n))
     for exponent in exponents:
         expected = exactly(lambda t, e=exponent: torch.pow(t, e), x)
-        assert_same(next(results), expected, 6, [exponent, x], is_normal(expected))
+        checked = is_normal(expected) & is_normal(exactly(torch.reciprocal, expected))
+        assert_same(next(results), expected, 6, [exponent, x], checked)
     assert_same(next(results), exactly(lambda t: torch.fmod(t, 4), x))
     expected = exactly(lambda t: 10000**t, x)
     assert_same(next(results), expected, 3, where=is_normal(expected))

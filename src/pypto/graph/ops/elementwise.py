@@ -148,7 +148,8 @@ class Shift(Pointwise):
 
 
 _ARITHMETIC = (F16, F32, I16, I32)
-_HALF_AND_FLOAT = (F16, F32)
+# These calls take float16 too, but the 950 flushes subnormals, and those of float16 start at 6e-5.
+_FLOAT_ONLY = (F32,)
 
 
 def _arithmetic(name: str, reference: Callable[..., Any], call: str) -> Elementwise:
@@ -157,7 +158,7 @@ def _arithmetic(name: str, reference: Callable[..., Any], call: str) -> Elementw
 
 
 def _float_function(name: str, reference: Callable[..., Any], call: str) -> Elementwise:
-    return Elementwise(name, 1, reference, FLOATS, instruction=Instruction(call, _HALF_AND_FLOAT))
+    return Elementwise(name, 1, reference, FLOATS, instruction=Instruction(call, _FLOAT_ONLY))
 
 
 add = _arithmetic("add", np.add, "Add")
@@ -165,7 +166,7 @@ mul = _arithmetic("mul", np.multiply, "Mul")
 maximum = _arithmetic("maximum", np.maximum, "Max")
 minimum = _arithmetic("minimum", np.minimum, "Min")
 sub = Elementwise("sub", 2, np.subtract, NUMBERS, instruction=Instruction("Sub", _ARITHMETIC))
-div = Elementwise("div", 2, np.divide, FLOATS, instruction=Instruction("Div", _HALF_AND_FLOAT))
+div = Elementwise("div", 2, np.divide, FLOATS, instruction=Instruction("Div", _FLOAT_ONLY))
 neg = Elementwise("neg", 1, np.negative, NUMBERS, expand=lambda x: x * -1, widen=False)
 exp = _float_function("exp", np.exp, "Exp")
 log = _float_function("log", np.log, "Ln")
@@ -175,7 +176,7 @@ abs = Elementwise(
     1,
     np.absolute,
     NUMBERS,
-    instruction=Instruction("Abs", _HALF_AND_FLOAT),
+    instruction=Instruction("Abs", (F16, F32)),
     expand=lambda x: maximum(x, -x) if x.dtype.lowest else x,
 )
 

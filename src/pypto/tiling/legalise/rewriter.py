@@ -32,7 +32,7 @@ _RULES = (
 
 
 def legalise(graph: ir.Graph) -> ir.Graph:
-    rewriter = _Rewriter()
+    rewriter = _Rewriter(routines.tails_that_steer(graph.body))
     with rewriter, np.errstate(all="ignore"):
         rewriter.rewrite_block(graph.body)
     return replace(graph, body=_without_dead_values(rewriter.body, set()))
@@ -45,8 +45,9 @@ def _identity(value: ir.Value) -> Hashable:
 
 
 class _Rewriter(Builder):
-    def __init__(self) -> None:
+    def __init__(self, filled_first: set[ir.Value]) -> None:
         super().__init__()
+        self.filled_first = filled_first
         self.replacements: dict[ir.Value, ir.Value] = {}
         self.known: dict[Hashable, ir.Value] = {}
         """Of this block only: reusing an outer block's value would force it through memory."""
@@ -85,6 +86,8 @@ class _Rewriter(Builder):
         match statement:
             case ir.Value():
                 inputs = tuple(self.replacements[operand] for operand in statement.inputs)
+                if statement in self.filled_first:
+                    inputs = tuple(map(routines.without_junk, inputs))
                 result = self.replacements[statement] = self.add(replace(statement, inputs=inputs))
                 result.name = result.name or statement.name
             case ir.Store():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from pypto.graph import ops
+from pypto.graph import ir, ops, scalars
 from pypto.graph.dtypes import BOOL, F32, I32
 from pypto.graph.ir import Value
 from pypto.tiling.legalise.recording import again
@@ -30,6 +30,37 @@ def rewrite(value: Value) -> Value | None:
         result = op.record(swapped, value.dtype, tuple(shape), tuple(valid), **attrs)
         return ops.transpose(result, axis, last)
     return _sort(value) if op is ops.argsort else None
+
+
+def tails_that_steer(body: ir.Block) -> set[Value]:
+    """The movements that make junk valid on its way to an index, or to a key that is sorted.
+
+    The routines clamp indices, so junk would do no harm; but the CPU model cannot know that.
+    """
+    steering: set[Value] = set()
+    for statement in reversed(list(ir.walk(body))):
+        operands = ir.operands_of(statement)
+        op = statement.op if isinstance(statement, Value) else None
+        if statement in steering or op is ops.argsort:
+            steering.update(operands)
+        elif isinstance(statement, ir.StoreRows) or isinstance(op, ops.Indexing):
+            steering.add(operands[1])
+    return set(filter(_forgets_tail, steering))
+
+
+def _forgets_tail(value: Value) -> bool:
+    if value.op not in (ops.reshape, ops.expand):
+        return False
+    (source,) = value.inputs
+    if value.op is ops.reshape:
+        return scalars.product(source.valid) != scalars.product(value.valid)
+    axes = zip(source.shape[::-1], source.valid[::-1], value.valid[::-1], strict=False)
+    return any(before not in (extent, after) for extent, before, after in axes)
+
+
+def without_junk(value: Value) -> Value:
+    """As an index, the filling is out of range."""
+    return ops.fillpad(value, value.dtype.convert(-1))
 
 
 def _by_elements(value: Value) -> Value:
