@@ -226,7 +226,7 @@ class RandomProgram(Program):
         return ops.concat([self.fresh(shape, x.dtype, valid), x], axis)
 
     def overwrite(self, x, _):
-        """Updates an argument in place, perhaps shifted, and goes on with its old or new contents."""
+        """Updates an argument in place, perhaps shifted; goes on with its old or new contents."""
         buffer = self.tensor([n + 1 for n in x.shape], x.dtype)
         here, there = ([self.pick(0, 0, 1) for _ in x.shape] for _ in range(2))
         old = ops.load(buffer, here, x.shape, x.valid)

@@ -87,12 +87,7 @@ def _spanned(stage: plan.VectorStage) -> tuple[Axis | None, Axis | None]:
 
 
 def _emit_passes(outer: _Tile, axis: Axis) -> None:
-    code, stage = outer.code, outer.stage
-    level: dict[Step, int] = {}
-    for step in stage.steps:
-        level[step] = max((level[x] for x in step.inputs), default=0) + isinstance(
-            step, plan.Reduce
-        )
+    code, stage, level = outer.code, outer.stage, outer.stage.levels
 
     def one_pass(wanted: Sequence[Step], work: Callable[[_Tile], None]) -> None:
         needed = plan.ancestors(stage, wanted, known=outer.values)
@@ -212,6 +207,7 @@ class _Tile:
 
     def evaluate(self, steps: Sequence[Step], results: Sequence[Step] | None = None) -> None:
         """All loads go first, so that they overlap the turn before. Without `results`, all are."""
+        self.readers_left.clear()  # what an earlier call made is inherited, like the rest
         readers = Counter(x for step in steps for x in step.inputs)
         readers.update(steps if results is None else results)
         for step in sorted(steps, key=lambda step: not self._is_load(step)):

@@ -120,6 +120,8 @@ class VectorStage:
     writes: list[Write]
     rows: Axis | None = None
     columns: Axis | None = None
+    wish: tuple[int, ...] = ()
+    """The user's tile shape, as written."""
     double_buffer: bool = True
     split: Axis | None = None
     """Each vector core of a group takes one half of this axis's box."""
@@ -143,6 +145,20 @@ class VectorStage:
     @property
     def parallel(self) -> list[Axis]:
         return [axis for axis in self.axes if axis is not self.reduced]
+
+    @property
+    def levels(self) -> dict[Step, int]:
+        """For each step, the longest chain of reductions that ends in it."""
+        levels: dict[Step, int] = {}
+        for step in self.steps:
+            deepest = max((levels[x] for x in step.inputs), default=0)
+            levels[step] = deepest + isinstance(step, Reduce)
+        return levels
+
+    @property
+    def passes(self) -> int:
+        """How often it goes along the reduced axis if no tile holds that whole."""
+        return max(self.levels.values()) + any(self.reduced in w.walk.strides for w in self.writes)
 
     def tiles_along(self, axis: Axis) -> Scalar:
         tiles = scalars.ceil_divide(axis.extent, axis.tile)

@@ -49,7 +49,7 @@ def build_vector_stage(
         axis.extent = scalars.maximum(*needs)
     hints = [node.hints for node in group.frames if not isinstance(node, ir.StoreRows)]
     stage.double_buffer = all(hint.double_buffer for hint in hints)
-    _note_wishes(group)
+    stage.wish = _note_wishes(group)
     _flatten(stage)
     return stage
 
@@ -102,15 +102,17 @@ def _walk(found: Access, frame: Frame) -> Walk:
     return walk
 
 
-def _note_wishes(group: Group) -> None:
+def _note_wishes(group: Group) -> tuple[int, ...]:
     """The tile shape in force at the group's first op that spans all of its axes."""
     for node, frame in group.frames.items():
         tile = None if isinstance(node, ir.StoreRows) else node.hints.vector_tile
-        if tile and len(tile) >= len(frame) and set(frame) >= set(group.axes):
-            for axis, extent in zip(frame, tile, strict=False):
+        if tile and set(frame) >= set(group.axes):
+            # A longer tile's leading entries count. A shorter one is taken for the last axes.
+            for axis, extent in zip(frame[-len(tile) :], tile, strict=False):
                 if axis:
                     axis.wish = extent
-            return
+            return tile
+    return ()
 
 
 def _flatten(stage: plan.VectorStage) -> None:

@@ -30,20 +30,40 @@ def choose_vector_tiles(
     """Returns a note if the user's tile had to change."""
     _choose_axes(stage)
     spanned = [axis for axis in (stage.rows, stage.columns) if axis]
-    wished = {axis: _within(axis, axis.wish) for axis in spanned if axis.wish}
     for axis in spanned:
-        most = MOST_ROWS if axis is stage.rows else MOST_COLUMNS
-        axis.tile = min(_within(axis, wished.get(axis, most)), most)
-    wanted = fit(stage, ub, 0, footprint)
-    if not wished:
+        axis.tile = _within(axis, axis.wish or MOST_COLUMNS)
+    asked = math.prod(axis.tile for axis in spanned)
+    if stage.columns:
+        stage.columns.tile = min(stage.columns.tile, MOST_COLUMNS)
+    if stage.rows and stage.rows.tile > MOST_ROWS:
+        _resize(stage, stage.rows, MOST_ROWS)
+    allowed = math.prod(axis.tile for axis in spanned)
+    wanted = fit(stage, ub, 0, footprint) * asked / allowed
+    used = [axis.tile for axis in spanned]
+    if not any(axis.wish for axis in spanned):
         _share_out(stage, cores)
-    if wanted <= 1 or not wished:
         return None
-    asked = [wished.get(axis, axis.tile) for axis in spanned]
-    return (
-        f"vector tile {asked} needs {wanted:.1f} times the UB that there is; "
-        f"using {[axis.tile for axis in spanned]}"
-    )
+    _widen_to_whole_rows(stage, ub, footprint)
+    if wanted <= 1:
+        return None
+    return f"vector tile {stage.wish} needs {wanted:.2f} times the UB that there is; using {used}"
+
+
+def _widen_to_whole_rows(stage: VectorStage, ub: int, footprint: Footprint) -> None:
+    """Trades rows for columns where a row that is cut up would have to be read more than once."""
+    rows, columns = stage.rows, stage.columns
+    if not columns or columns is not stage.reduced or columns.is_resident or stage.passes < 2:
+        return
+    if not isinstance(columns.box, int) or columns.box > MOST_COLUMNS:
+        return
+    before = {axis: axis.tile for axis in stage.axes}
+    if rows:
+        rows.tile = max(rows.tile * columns.tile // columns.box, 1)
+    columns.tile = columns.box
+    fit(stage, ub, 0, footprint)
+    if not columns.is_resident:
+        for axis, tile in before.items():
+            axis.tile = tile
 
 
 def fit(stage: VectorStage, ub: int, pinned: int, footprint: Footprint) -> float:
