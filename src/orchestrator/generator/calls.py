@@ -1,181 +1,25 @@
-"""Calls of the DSL on blocks, within upstream's limits on ranks, broadcasts and scalar operands.
-
-A block of a value is held without its axes of extent 1, but with at least two axes. So a block
-`[1, 32, 256]` is a `[32, 256]` tensor, and `[1, 32]` may be a row or a column as suits its user.
-"""
+"""Arithmetic on blocks, within upstream's limits on broadcasts, casts and scalar operands."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeGuard
+from typing import Any, TypeGuard
 
-from orchestrator.generator.program import Call, Code, Constant, Tensor, Unit
+from orchestrator.generator.layout import Block, LayoutCalls, constant, dim, layout_for
+from orchestrator.generator.program import Call, Code, Constant, Tensor
 from orchestrator.generator.regions import Region, sizes, wide_axes
-from pypto.graph import ops
 from pypto.graph.dtypes import BF16, BOOL, F16, F32, I8, I16, I32, I64, U8, DataType
-from pypto.graph.ir import Shape
 from pypto.graph.ops import CastMode
 from pypto.graph.scalars import Expr, Scalar
-
-Layout: TypeAlias = Sequence[int | None]
-"""For each axis of a tensor, the axis of the block that it holds."""
 
 _MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
 _COMMUTATIVE = ("add", "mul", "maximum", "minimum", "eq", "ne")
 _TAKES_SCALAR = (*_COMMUTATIVE, *_MIRRORED, "sub", "div", "pow")
 _FLOAT32_ONLY = ("sigmoid", "sin", "cos", "eq", "ne", *_MIRRORED)
-_MOST_JOINED = 128
 _CASTABLE = (F32, F16, BF16, I64, I32, I16, I8, U8)
 
 
-@dataclass(frozen=True)
-class Block:
-    data: Tensor | Constant
-    region: Region
-    extents: tuple[int, ...]
-    """The region's sizes, but 1 along an axis where `data` is yet to be broadcast."""
-
-    @property
-    def dtype(self) -> DataType:
-        return self.data.dtype
-
-    @property
-    def tensor(self) -> Tensor:
-        assert isinstance(self.data, Tensor)
-        return self.data
-
-    def box(self, layout: Layout) -> tuple[Shape, Shape]:
-        """The shape and the valid shape of its tensor in `layout`."""
-        held = [None if at is None or self.extents[at] == 1 else self.region[at] for at in layout]
-        return (
-            tuple(span.size if span else 1 for span in held),
-            tuple(span.valid if span else 1 for span in held),
-        )
-
-    def within(self, region: Region) -> Block:
-        """As an operand that broadcasts to `region`."""
-        return Block(self.data, region, (1,) * (len(region) - len(self.extents)) + self.extents)
-
-
-def constant(number: Any, dtype: DataType, region: Region) -> Block:
-    return Block(Constant(number, dtype), region, (1,) * len(region))
-
-
-def layout_for(extents: Sequence[int], like: Sequence[Block] = ()) -> Layout:
-    """A vector lies as the first of `like` that is one already does, and otherwise as a row."""
-    wide = wide_axes(extents)
-    if len(wide) != 1:
-        return wide or (None, None)
-    for block in like:
-        if isinstance(block.data, Tensor) and block.extents[wide[0]] > 1:
-            return (wide[0], None) if block.data.shape[-1] == 1 else (None, wide[0])
-    return None, wide[0]
-
-
-class Calls:
-    """Hands each call to `record`, which may give back an equal result that it already has."""
-
-    def __init__(self, record: Callable[[Call], Tensor]) -> None:
-        self.record = record
-
-    def call(
-        self,
-        function: str,
-        args: Sequence[Any],
-        box: tuple[Shape, Shape],
-        dtype: DataType,
-        unit: Unit = "vector",
-        /,
-        **keywords: Any,
-    ) -> Tensor:
-        return self.record(Call(Tensor(*box, dtype), function, tuple(args), keywords, unit))
-
-    def boxed(
-        self, function: str, args: Sequence[Any], box: tuple[Shape, Shape], dtype: DataType
-    ) -> Tensor:
-        """A call that forgets a tail unless it is given the valid shape."""
-        keywords = {} if box[0] == box[1] else {"valid_shape": box[1]}
-        return self.call(function, args, box, dtype, "vector", **keywords)
-
-    # Layout
-
-    def arranged(self, block: Block, layout: Layout) -> Tensor:
-        box = block.box(layout)
-        if isinstance(block.data, Constant):
-            return self.boxed("full", [box[0], block.data, block.dtype], box, block.dtype)
-        if block.data.shape == box[0]:
-            return block.data
-        return self.boxed("reshape", [block.data, box[0]], box, block.dtype)
-
-    def stretched(self, block: Block, extents: Sequence[int], layout: Layout) -> Tensor:
-        wide = Block(block.data, block.region, tuple(extents))
-        if isinstance(block.data, Constant) or wide.extents == block.extents:
-            return self.arranged(wide, layout)
-        box = wide.box(layout)
-        return self.boxed("expand_clone", [self.arranged(block, layout), box[0]], box, block.dtype)
-
-    def dense(self, block: Block, layout: Layout | None = None) -> Tensor:
-        """All of the region, with nothing left to broadcast."""
-        extents = sizes(block.region)
-        if layout is None and block.extents == extents and isinstance(block.data, Tensor):
-            return block.data
-        return self.stretched(block, extents, layout or layout_for(extents, [block]))
-
-    def permute(self, block: Block, order: Sequence[int], region: Region) -> Block:
-        extents = tuple(block.extents[axis] for axis in order)
-        before = wide_axes(block.extents)
-        moved = [before.index(axis) for axis in order if axis in before]
-        swapped = [at for at, source in enumerate(moved) if source != at]
-        result = Block(block.data, region, extents)
-        if not swapped:
-            return result
-        operand, box = self.arranged(block, before), result.box(wide_axes(extents))
-        if len(swapped) == 2 and (len(moved) < 4 or swapped not in ([0, 1], [0, 3])):
-            tensor = self.call("transpose", [operand, *swapped], box, block.dtype)
-        else:
-            tensor = self.call("permute", [operand, tuple(moved)], box, block.dtype)
-        return Block(tensor, region, extents)
-
-    def reshape(self, block: Block, region: Region) -> Block:
-        before, after = (wide_axes(sizes(r)) for r in (block.region, region))
-        if [block.region[at].size for at in before] == [region[at].size for at in after]:
-            held = {new: block.extents[old] for old, new in zip(before, after, strict=True)}
-            return Block(block.data, region, tuple(held.get(at, 1) for at in range(len(region))))
-        result = Block(self.dense(block), region, sizes(region))
-        return Block(self.arranged(result, layout_for(result.extents)), region, result.extents)
-
-    def cut(self, block: Block, region: Region) -> Block:
-        """A part of a block that spans the whole of each axis where the two differ."""
-        extents = tuple(map(min, block.extents, sizes(region)))
-        part = Block(block.data, region, extents)
-        if extents == block.extents:
-            return part
-        layout = layout_for(block.extents, [block])
-        offsets = tuple(
-            0 if at is None or region[at] == block.region[at] else region[at].offset
-            for at in layout
-        )
-        box = part.box(layout)
-        args = [self.arranged(block, layout), box[0], offsets]
-        return Block(self.boxed("view", args, box, block.dtype), region, extents)
-
-    def concat(self, pieces: Sequence[Block], axis: int, region: Region) -> Block:
-        if len(pieces) == 1:
-            return Block(pieces[0].data, region, pieces[0].extents)
-        result = Block(pieces[0].data, region, sizes(region))
-        layout = layout_for(result.extents)
-        at = layout.index(axis)
-        tensors = [self.dense(piece, layout) for piece in pieces]
-        while len(tensors) > 1:
-            group = tuple(tensors[:_MOST_JOINED])
-            extents = sum(x.shape[at] for x in group), sum(x.valid[at] for x in group)
-            sides = zip(result.box(layout), extents, strict=True)
-            shape, valid = (ops.replace_axis(side, at, extent) for side, extent in sides)
-            joined = self.call("concat", [group, dim(at, layout)], (shape, valid), result.dtype)
-            tensors[:_MOST_JOINED] = [joined]
-        return Block(tensors[0], region, result.extents)
-
+class Calls(LayoutCalls):
     def iota(self, region: Region) -> Block:
         (span,) = region
         start = span.offset if isinstance(span.offset, int) else 0
@@ -186,8 +30,6 @@ class Calls:
         if start == span.offset:
             return block
         return self.elementwise("add", [block, constant(span.offset, I32, region)], I32)
-
-    # Arithmetic
 
     def elementwise(self, function: str, operands: Sequence[Block], dtype: DataType) -> Block:
         """The operands' regions are the result's."""
@@ -311,10 +153,6 @@ class Calls:
 def is_exact(number: object) -> TypeGuard[float]:
     """Whether every float type holds it."""
     return isinstance(number, int | float) and F16.convert(number) == BF16.convert(number) == number
-
-
-def dim(at: int, layout: Layout) -> int:
-    return -1 if at == len(layout) - 1 else at
 
 
 def _is_number(block: Block) -> bool:

@@ -15,7 +15,8 @@ def block_choices(phase: Phase, body: Body) -> Iterator[Choice]:
             continue
         scope = node.scope
         name = scope.extent.name if isinstance(scope.extent, Var) else None
-        subject = f"block of {name or scope.extent}"
+        is_static = isinstance(scope.extent, int)
+        subject = f"block of {'an axis of ' * is_static}{scope.extent}"
         inside = {step.module for step, _ in walk(node.body) if isinstance(step, Step)}
         for position in sorted(inside) or [len(phase.modules) - 1]:
             module = phase.modules[position]

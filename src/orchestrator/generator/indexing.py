@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from orchestrator.generator.calls import Block, Calls, Layout, constant, dim
+from orchestrator.generator.calls import Calls
+from orchestrator.generator.layout import Block, Layout, constant, dim
 from orchestrator.generator.program import Code, Tensor
 from orchestrator.generator.regions import Region, sizes, wide_axes
 from pypto.graph import ops

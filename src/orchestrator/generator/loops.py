@@ -26,7 +26,7 @@ from orchestrator.generator.program import (
 from orchestrator.generator.regions import Scope
 from orchestrator.generator.spelling import KernelNotation, Speller, Text
 from orchestrator.generator.steps import Function, set_vector_tile, write_step
-from orchestrator.generator.text import INDENT, Names, docstring, fold, string
+from orchestrator.generator.text import INDENT, LINE_LENGTH, Names, docstring, fold, string, width
 from orchestrator.generator.tiles import Tiler, VectorTile, rank_of
 from orchestrator.generator.variants import Family, tensor_parameters
 from pypto.error import FeError
@@ -209,9 +209,15 @@ class KernelWriter:
         self.tile = usage.last_tile or self.tile
         arguments = ", ".join(self.speller.argument(argument)[0] for argument in usage.arguments)
         target = target or ", ".join(map(self._name, step.outputs))
-        code = f"{target} = {self.functions[usage.function]}({arguments})"
-        if len(step.outputs) > 3:
-            code = f"({target}) = {self.functions[usage.function]}({arguments})"
+        call = f"{self.functions[usage.function]}({arguments})"
+        if (
+            len(step.outputs) > 1
+            and width(f"{indent}{target} = {call.partition('(')[0]}(") > LINE_LENGTH
+        ):
+            names = [f"{indent}{INDENT}{name}," for name in target.split(", ")]
+            first, *rest = fold(f"_ = {call}", indent, f"{len(names)} blocks")
+            return [f"{indent}(", *names, first.replace("_", ")", 1), *rest]
+        code = f"{target} = {call}"
         return fold(code, indent, ", ".join(map(self._shape, step.outputs)))
 
     def _loop(self, loop: Loop, indent: str) -> list[str]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from orchestrator.generator.calls import Block, Calls
+from orchestrator.generator.calls import Calls
+from orchestrator.generator.layout import Block
 from orchestrator.generator.program import Call, Tensor
 from orchestrator.generator.regions import UNIT, Region, Span, sizes, wide_axes
 from pypto.graph import scalars

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 
 import jinja2
 
+from orchestrator.generator.checks import HELPERS, Checks
 from orchestrator.generator.choices import block_choices, looped_axes
+from orchestrator.generator.host import Host
 from orchestrator.generator.kernel import Prefix, build_kernel, host_scalars
 from orchestrator.generator.loops import KernelWriter
 from orchestrator.generator.steps import Function
@@ -20,7 +22,7 @@ from orchestrator.generator.variants import (
     kernel_inputs,
     tensor_parameters,
 )
-from orchestrator.generator.wrapper import WrapperWriter
+from orchestrator.generator.wrapper import write_wrapper
 from orchestrator.phase import Implementation, Phase
 from pypto.chips import find_chip
 
@@ -103,9 +105,12 @@ class Draft:
             suffix = f"_{writer.family.members[0]}" * (len(self.writers) > 1)
             name = names.exactly(f"_{stem}_kernel_impl{suffix}")
             bodies[name] = writer.write(name, functions)
-        host = WrapperWriter(phase, names)
-        selects = len(self.writers) > 1
-        wrapper = host.write(wrapper_name, entry, self.writers[0].kernel, self.expressions, selects)
+        helpers = {helper: names.exactly(f"_{helper}") for helper in HELPERS}
+        table, host = names.exactly("VARIANTS"), Host(phase, names)
+        checks, first = Checks(host, helpers), self.writers[0].kernel
+        wrapper = write_wrapper(
+            wrapper_name, entry, checks, first, self.expressions, len(bodies) > 1
+        )
         steps = [f.source(name) for f, name in functions.items() if f.untiled not in kept.functions]
         standard_imports, imports = host.imports
         source = _TEMPLATES.get_template("implementation.py.j2").render(
@@ -114,9 +119,9 @@ class Draft:
             imports=[
                 x for x in dict.fromkeys([*imports, *kept.imports]) if x not in standard_imports
             ],
-            table=host.table,
-            rows=[line for row in host.rows for line in fold(f"{row},", INDENT, is_item=True)],
-            helpers=host.helpers,
+            table=table,
+            rows=[line for row in checks.table() for line in fold(f"{row},", INDENT, is_item=True)],
+            helpers=helpers,
             library=host.library,
             is_torch=host.is_torch,
             layers={

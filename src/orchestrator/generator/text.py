@@ -9,12 +9,15 @@ import math
 import re
 import textwrap
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 LINE_LENGTH = 100
 INDENT = "    "
 _LONGEST_NAME = 32
 _RESERVED = frozenset({*keyword.kwlist, *vars(builtins), "pypto", "l", "O", "I"})
+_STATEMENT = re.compile(r"(return |(?:el)?if |[^(]*? = )(.*?)(:?)")
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\'(?:[^\'\\]|\\.)*\'|.')
 
 
@@ -29,6 +32,7 @@ class Names:
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self.taken = set(taken)
+        self.counts: Counter[str] = Counter()
 
     def fresh(self, wish: str, suffix: str = "") -> str:
         """`wish` if it is free, else with `suffix`, else numbered."""
@@ -40,10 +44,10 @@ class Names:
         return self.exactly(f"{name}_" if name in _RESERVED else name)
 
     def exactly(self, wish: str) -> str:
-        name, count = wish, 1
+        name = wish
         while name in self.taken:
-            count += 1
-            name = f"{wish.rstrip('_')}_{count}"
+            self.counts[wish] += 1
+            name = f"{wish.rstrip('_')}_{self.counts[wish] + 1}"
         self.taken.add(name)
         return name
 
@@ -90,13 +94,20 @@ def sequence(items: Sequence[str]) -> str:
 
 
 def fold(code: str, indent: str, comment: str = "", *, is_item: bool = False) -> list[str]:
-    """Breaks a statement at its last brackets, as Python's formatters do."""
+    """Breaks a statement, or an item between brackets, much as Python's formatters do."""
     tail = f"  # {comment}" if comment else ""
     if width(indent + code + tail) <= LINE_LENGTH:
         return [indent + code + tail]
-    opening, closing = _last_brackets(code)
+    operators, (opening, closing) = _loosest_operators(code), _last_brackets(code)
+    if is_item and operators:
+        parts = (code[a:b].strip() for a, b in pairwise([0, *operators, len(code)]))
+        return [line for part in parts for line in fold(part, indent, is_item=True)]
+    statement = None if is_item else _STATEMENT.fullmatch(code)
+    if statement and (operators or opening is None):
+        opening, closing = len(statement[1]), len(statement[1] + statement[2]) + 1
+        code = f"{statement[1]}({statement[2]}){statement[3]}"
     if opening is None:
-        return _unbreakable(code, indent, tail, is_item)
+        return [_too_long(indent + code + tail)]
     head, inside, end = code[: opening + 1], code[opening + 1 : closing], code[closing:]
     deeper, items = indent + INDENT, _items(inside)
     is_call = head[-2:-1].isalnum() or head[-2:-1] in ("_", "]", ")")
@@ -105,19 +116,19 @@ def fold(code: str, indent: str, comment: str = "", *, is_item: bool = False) ->
     else:
         comma = "," if len(items) > 1 or inside.endswith(",") or head.startswith("def ") else ""
         body = [line for item in items for line in fold(item + comma, deeper, is_item=True)]
-    return [*_unbreakable(head, indent, "", True), *body, *_unbreakable(end, indent, tail, True)]
+    return [_too_long(indent + head), *body, _too_long(indent + end + tail)]
 
 
-def _unbreakable(code: str, indent: str, tail: str, is_item: bool) -> list[str]:
-    line = indent + code + tail
-    if width(line) <= LINE_LENGTH:
-        return [line]
-    target, equals, source = code.partition(" = ")
-    if equals and not is_item:
-        return fold(f"{target} = ({source})", indent, tail.removeprefix("  # "))
-    if code.startswith("return ") and not is_item:
-        return fold(f"return ({code.removeprefix('return ')})", indent)
-    return [line + "  # noqa: E501" * (" " in line.strip())]
+def _too_long(line: str) -> str:
+    return line + "  # noqa: E501" * (width(line) > LINE_LENGTH and " " in line.strip())
+
+
+def _loosest_operators(code: str) -> list[int]:
+    outside = {at for at, _, depth in _depths(code) if depth == 0}
+    for signs in (" (and|or|&|\\|) ", " [-+] ", " ([*/%]|//) "):
+        if found := [x.start() for x in re.finditer(signs, code) if x.start() in outside]:
+            return found
+    return []
 
 
 def _depths(code: str) -> Iterator[tuple[int, str, int]]:

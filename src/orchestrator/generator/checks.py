@@ -1,0 +1,154 @@
+"""The statements with which a wrapper refuses what its kernel was not generated for."""
+
+from __future__ import annotations
+
+import ast
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from orchestrator.computation import Parameter
+from orchestrator.generator.host import Host
+from orchestrator.generator.text import INDENT, real, sequence, string
+from orchestrator.generator.variants import (
+    all_variants,
+    translated,
+)
+from orchestrator.phase import Phase
+from pypto.error import FeError
+from pypto.graph import scalars
+from pypto.graph.scalars import Scalar, Var
+from pypto.source import Location
+
+HELPERS = ("prepare_input", "find_variant", "require", "require_shape")
+
+
+class Checks:
+    """`helpers` gives the name that each of `HELPERS` has in the file."""
+
+    def __init__(self, host: Host, helpers: dict[str, str]) -> None:
+        self.host, self.helpers, self.variants = host, helpers, all_variants(host.phase)
+        self.pinned = [self._pinned(variant) for variant in self.variants]
+        first, *others = self.pinned
+        if any(other.keys() != first.keys() for other in others):
+            raise FeError(f"the variants of {host.phase.stem} do not fix the same arguments")
+        self.varying = [name for name in first if any(x[name] != first[name] for x in others)]
+
+    def table(self) -> Iterator[str]:
+        """For each variant, what the arguments must be."""
+        for tensors, pinned in zip(self.host.given, self.pinned, strict=True):
+            dtypes = {name: f'"{value.dtype.value}"' for name, value in tensors.items()}
+            row = [f"{string(name)}: {dtypes.get(name)}" for name in self.host.tensors]
+            row += [f"{string(name)}: {pinned[name][1]}" for name in self.varying]
+            yield f"{{{', '.join(row)}}}"
+
+    def statements(self, *, keeps_variant: bool) -> Iterator[str]:
+        host, helpers, guards = self.host, self.helpers, self._guards()
+        for name, kind in host.tensors.items():
+            line = f"{name} = {helpers['prepare_input']}({string(name)}, {name}, {len(kind.shape)})"
+            line = excused(line)
+            yield from (
+                [line] if name in host.required else [f"if {name} is not None:", INDENT + line]
+            )
+        for name, (subject, literal) in self.pinned[0].items():
+            if name not in self.varying:
+                tests = {"True": subject, "False": f"not {subject}", "None": f"{subject} is None"}
+                test = tests.get(literal, f"{subject} == {literal}")
+                yield self._require(test, f"this operator was built for {name}={literal} only")
+        given = [f"{name}={name}" for name in host.tensors]
+        given += [f"{name}={self.pinned[0][name][0]}" for name in self.varying]
+        keeps_variant |= any(len(users) < len(self.variants) for users in guards.values())
+        yield (
+            f"{host.variant} = " * keeps_variant + f"{helpers['find_variant']}({', '.join(given)})"
+        )
+        for axis, formula in host.extents.formulas.items():
+            yield f"{host.axes[axis]} = {host.format(formula)}"
+        for name, kind in host.tensors.items():
+            if name not in host.required:
+                yield f"if {name} is None:"
+                yield f"{INDENT}{name} = {host.allocation(kind.shape, host.dtype(kind.dtype))}"
+            yield f"{helpers['require_shape']}({string(name)}, {name}, {host.shape(kind.shape)})"
+        for test, message in self._bounds():
+            yield self._require(test, message)
+        for (test, message), users in guards.items():
+            if len(users) < len(self.variants):
+                yield f"if {host.variant} in {sequence([*map(str, sorted(users))])}:"
+            yield INDENT * (len(users) < len(self.variants)) + self._require(test, message)
+
+    def _require(self, test: str, message: str) -> str:
+        return f"{self.helpers['require']}({test}, {string(message)})"
+
+    def _bounds(self) -> Iterator[tuple[str, str]]:
+        """The trace may have relied on the bounds of the axes."""
+        host, extents = self.host, self.host.extents
+        limited: list[Scalar] = [axis for axis in extents.formulas if axis not in extents.nominal]
+        shapes = (extent for name in host.required for extent in host.tensors[name].shape)
+        limited += [x for x in dict.fromkeys(shapes) if scalars.variables_of(x) & extents.nominal]
+        for extent in limited:
+            axes = scalars.variables_of(extent)
+            low = scalars.substitute(extent, {axis: axis.lower or 0 for axis in axes})
+            formula = extents.formulas[extent] if isinstance(extent, Var) else 0
+            if not scalars.at_least(formula, low):
+                yield f"{host.format(extent)} >= {low}", f"{extent} must be at least {low}"
+            uppers = {axis: axis.upper for axis in axes if axis.upper is not None}
+            if isinstance(high := scalars.substitute(extent, uppers), int):
+                yield f"{host.format(extent)} <= {high}", f"{extent} must be at most {high}"
+
+    def _guards(self) -> dict[tuple[str, str], set[int]]:
+        """What the traces took for granted, and which did. One on a later phase's inputs waits."""
+        host = self.host
+        guards: dict[tuple[str, str], set[int]] = defaultdict(set)
+        known = {*host.phase.parameters, *(axis.name for axis in host.axes)}
+        for number, variant in enumerate(self.variants):
+            computation = variant.computation
+            for guard in computation.guards:
+                if all(axis.name in known for axis in scalars.variables_of(guard.condition)):
+                    (condition,) = translated((guard.condition,), host.phase)
+                    message = _assumption(repr(condition), guard.location)
+                    guards[host.format(condition), message].add(number)
+            unknown = {*computation.axes, *(x.name for x in computation.parameters)} - known
+            for other in computation.host_guards:
+                nodes = ast.walk(ast.parse(other.expression))
+                if unknown.isdisjoint(node.id for node in nodes if isinstance(node, ast.Name)):
+                    message = _assumption(other.expression, other.location)
+                    guards[host.expression(other.expression), message].add(number)
+        return guards
+
+    def _pinned(self, variant: Phase) -> dict[str, tuple[str, str]]:
+        """For each fixed argument, an expression of it and the literal which that must equal."""
+        parameters = variant.computation.parameters
+        return {
+            x.name: self._pin(x)
+            for x in parameters
+            if x.is_pinned and x.name in variant.parameters and x.name not in self.host.tensors
+        }
+
+    def _pin(self, parameter: Parameter) -> tuple[str, str]:
+        name, value = parameter.name, parameter.pinned_to
+        if (literal := _literal(value)) is None:
+            return f"{self.host.builtin('repr')}({name})", string(repr(value))
+        return f"{self.host.builtin('list')}({name})" if literal.startswith("[") else name, literal
+
+
+def excused(line: str) -> str:
+    """Linters refuse to see some letters bound, but callers of the golden may use them."""
+    is_ambiguous = re.search(r"(^|[( ])[lOI]( = |[,)=])", line)
+    return f"{line}  # noqa: E741" if is_ambiguous else line
+
+
+def _assumption(condition: str, location: Location | None) -> str:
+    return f"this operator was built for {condition}" + (f" ({location.short})" if location else "")
+
+
+def _literal(value: Any) -> str | None:
+    if isinstance(value, tuple | list):
+        items = [_literal(item) for item in value]
+        is_flat = all(item is not None and not item.startswith("[") for item in items)
+        return f"[{', '.join(map(str, items))}]" if is_flat else None
+    if isinstance(value, str):
+        return string(value)
+    if isinstance(value, float):
+        return real(value) if math.isfinite(value) else None
+    return repr(value) if value is None or type(value) in (bool, int) else None
