@@ -11,6 +11,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from pypto.error import FeError
+from pypto.frontend.dialect import Dialect
 from pypto.frontend.locations import frames_below
 from pypto.frontend.options import settings
 from pypto.graph import ir, scalars
@@ -58,6 +59,8 @@ class Capture(Builder):
 
     Locals and cells are not declared here: `finish_block` does that once all their uses are known.
     """
+
+    dialect = Dialect()
 
     def __init__(self, boundary: FrameType | None) -> None:
         super().__init__()

@@ -9,7 +9,8 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from pypto.frontend import symbolic
-from pypto.frontend.capture import Scope, active_capture, current_capture, identifier
+from pypto.frontend.capture import Capture, Scope, active_capture, current_capture, identifier
+from pypto.frontend.dialect import Bundle, Dialect
 from pypto.frontend.loops import LoopIndex
 from pypto.frontend.merging import Arm, merge_arms, select_scalar
 from pypto.frontend.options import settings
@@ -23,7 +24,12 @@ from pypto.graph.scalars import Expr, Scalar, Var
 frame = Frame
 
 
+def dialect() -> Dialect:
+    return (active_capture() or Capture).dialect
+
+
 def _run_time_condition(test: object) -> Scalar | None:
+    test = dialect().condition(test)
     condition = scalars.truth(test.expr) if isinstance(test, SymbolicScalar) else None
     return condition if isinstance(condition, Expr) else None
 
@@ -99,7 +105,7 @@ def choose(test: object, if_true: Callable[[], Any], if_false: Callable[[], Any]
     arms.join()
     if values[0] is None or values[1] is None or not capture.sees(values[0], values[1]):
         return result.get()
-    return SymbolicScalar(select_scalar(condition, values[0], values[1]))
+    return capture.dialect.integer(select_scalar(condition, values[0], values[1]))
 
 
 def both(left: Any, right: Callable[[], Any]) -> Any:
@@ -108,12 +114,13 @@ def both(left: Any, right: Callable[[], Any]) -> Any:
 
 def either(left: Any, right: Callable[[], Any]) -> Any:
     condition = _run_time_condition(left)
-    is_condition = condition is not None and condition == left.expr
+    is_condition = isinstance(left, SymbolicScalar) and condition == left.expr
     return choose(left, lambda: 1 if is_condition else left, right)
 
 
 def negate(test: Any) -> Any:
-    return not test if _run_time_condition(test) is None else ~test
+    condition = _run_time_condition(test)
+    return not test if condition is None else dialect().integer(scalars.logical_not(condition))
 
 
 def bound(*names: str) -> None:
@@ -121,7 +128,7 @@ def bound(*names: str) -> None:
     variables = current_capture().frames[-1].variables
     for name in variables.keys() & names:
         value = variables[name].get()
-        if isinstance(value, Tensor):
+        if isinstance(value, Tensor | Bundle):
             value.suggest_name(identifier(name))
         elif isinstance(value, LoopIndex):
             if isinstance(value.counter, Var) and value.counter.name == "i" and name != "_":
@@ -129,7 +136,7 @@ def bound(*names: str) -> None:
                 value.counter.name = identifier(name) + suffix
         elif isinstance(value, SymbolicScalar):
             expr = value.expr
-            if not isinstance(expr, Expr):
+            if not isinstance(expr, Expr) and type(value) is SymbolicScalar:
                 variables[name].put(expr)
             elif isinstance(expr, Var) and expr.name.endswith("_at"):
                 expr.name = identifier(name)
@@ -150,6 +157,7 @@ _min, _max = _extreme(builtins.min, symbolic.min), _extreme(builtins.max, symbol
 
 def callee(function: Any) -> Any:
     """What to call in place of `function`, so that its control flow is captured too."""
+    function = dialect().substitute(function)
     if function is builtins.min or function is builtins.max:
         return _min if function is builtins.min else _max
     capture = active_capture()

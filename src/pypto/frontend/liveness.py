@@ -57,7 +57,7 @@ def variables_in(thing: Any) -> Iterator[Var]:
             for item in thing:
                 yield from variables_in(item)
         case ir.Buffer():
-            yield from variables_in((thing.shape, thing.storage.nbytes))
+            yield from variables_in((thing.shape, thing.byte_offset, thing.storage.nbytes))
 
 
 def variables_used(statement: ir.Statement) -> Iterator[Var]:

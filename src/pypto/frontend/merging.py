@@ -14,8 +14,9 @@ from typing import Any, NoReturn, TypeAlias
 from pypto.error import FeError
 from pypto.frontend.capture import Capture, Scope, current_capture
 from pypto.frontend.contents import Contents, Merged, same_memory
+from pypto.frontend.dialect import Bundle
 from pypto.frontend.slots import UNBOUND, Slot, State, Watch
-from pypto.frontend.symbolic import SymbolicScalar, is_scalar, to_scalar
+from pypto.frontend.symbolic import is_scalar, to_scalar
 from pypto.frontend.tensor import HandleSlot, Tensor
 from pypto.graph import ir, scalars
 from pypto.graph.dtypes import DataType
@@ -120,13 +121,19 @@ def describe(value: Any) -> Form:
     if is_scalar(value):
         return ScalarForm(to_scalar(value), value)
     if type(value) in (list, tuple) or hasattr(type(value), "_make"):
-        return SequenceForm(type(value), tuple(map(describe, value)))
+        return SequenceForm(type(value), tuple(map(describe, _items(value))))
     return None if value is UNBOUND else ConstantForm(value)
+
+
+def _items(sequence: Any) -> Sequence[Any]:
+    return sequence.parts() if isinstance(sequence, Bundle) else tuple(sequence)
 
 
 def join(a: Form, b: Form) -> Form:
     if a is None or b is None or isinstance(a, ConflictForm) or a == b:
         return a or b
+    if converted := current_capture().dialect.join(a, b):
+        return converted
     match a, b:
         case ScalarForm(), ScalarForm():
             return ScalarForm(None)
@@ -197,8 +204,9 @@ def send(slot: Slot, form: Form, value: Any) -> None:
                 if form.valid[axis] is None:
                     capture.set_cell(_cell(capture, slot, f"_valid{axis}"), extent)
         case SequenceForm(_, items):
+            parts = _items(capture.dialect.conform(value, form))
             for index, item in enumerate(items):
-                send(_part(slot, index), item, value[index])
+                send(_part(slot, index), item, parts[index])
 
 
 def send_to_existing_home(slot: Slot) -> None:
@@ -213,7 +221,8 @@ def send_to_existing_home(slot: Slot) -> None:
 def _receive(capture: Capture, slot: Slot, form: Form, where: Location | None) -> State:
     match form:
         case ScalarForm(None):
-            return State(SymbolicScalar(capture.own(capture.get_cell(_cell(capture, slot)))), None)
+            variable = capture.own(capture.get_cell(_cell(capture, slot)))
+            return State(capture.dialect.integer(variable), None)
         case ScalarForm(_, value) | ConstantForm(value):
             return State(value, None)
         case TensorForm(shape):

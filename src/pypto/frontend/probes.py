@@ -69,7 +69,7 @@ class Probe:
         return lambda: self.report(*map(value, self.items))
 
 
-def _record(values: Sequence[Any], cond: SymInt, report: Callable[..., None]) -> None:
+def record(values: Sequence[Any], cond: SymInt, report: Callable[..., None]) -> None:
     capture = current_capture()
     tiles = {i: value_of("printing", v) for i, v in enumerate(values) if isinstance(v, Tensor)}
     size = sum(math.prod(values[i].shape) * tile.dtype.size for i, tile in tiles.items())
@@ -118,7 +118,7 @@ def pass_verify_print(*values: Any, cond: SymInt = 1) -> None:
         with np.printoptions(**style):
             print(*found)
 
-    _record(values, cond, report)
+    record(values, cond, report)
 
 
 def pass_verify_save(tensor: Tensor, fname: Any, cond: SymInt = 1, **fields: SymInt) -> None:
@@ -131,7 +131,7 @@ def pass_verify_save(tensor: Tensor, fname: Any, cond: SymInt = 1, **fields: Sym
         path.parent.mkdir(parents=True, exist_ok=True)
         np.save(path, tile)
 
-    _record([tensor, fname, *fields.values()], cond, report)
+    record([tensor, fname, *fields.values()], cond, report)
 
 
 def set_print_options(

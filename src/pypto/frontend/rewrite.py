@@ -16,14 +16,16 @@ import inspect
 import itertools
 import linecache
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from types import CellType, CodeType, FunctionType
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from pypto.frontend.locations import OUR_FILES
 
 N = TypeVar("N", bound=ast.AST)
+Desugar: TypeAlias = Callable[[ast.FunctionDef], ast.FunctionDef]
+"""Spells the statements of another language with the ones that are captured here."""
 
 _HOOKS = "_pypto_hooks"
 _LIBRARIES = sys.stdlib_module_names | {"numpy", "torch", "ml_dtypes"}
@@ -35,7 +37,9 @@ def read_source(function: Any) -> str:
     return "".join(linecache.getlines(function.__code__.co_filename, function.__globals__))
 
 
-def rewritten(function: FunctionType, sources: dict[str, str]) -> FunctionType:
+def rewritten(
+    function: FunctionType, sources: dict[str, str], desugar: Desugar | None = None
+) -> FunctionType:
     """`function` itself if it is library code, is rewritten already, or has no source."""
     code, file = function.__code__, function.__code__.co_filename
     package = str(function.__globals__.get("__name__")).partition(".")[0]
@@ -45,7 +49,7 @@ def rewritten(function: FunctionType, sources: dict[str, str]) -> FunctionType:
     if file not in sources:
         sources[file] = read_source(function)
     *_, owner, _ = ("", *function.__qualname__.split("."))
-    new = _rewrite_code(code, file, sources[file], owner if owner.isidentifier() else "_")
+    new = _rewrite_code(code, file, sources[file], owner if owner.isidentifier() else "_", desugar)
     if new is None:
         return function
     cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
@@ -70,11 +74,16 @@ def _definitions(text: str) -> dict[tuple[str, int], list[ast.FunctionDef | ast.
 
 
 @lru_cache(maxsize=1024)
-def _rewrite_code(code: CodeType, file: str, text: str, owner: str) -> CodeType | None:
+def _rewrite_code(
+    code: CodeType, file: str, text: str, owner: str, desugar: Desugar | None
+) -> CodeType | None:
     candidates = _definitions(text).get((code.co_name, code.co_firstlineno), [])
     if len(candidates) != 1:
         return None
-    node = _Rewriter().visit(copy.deepcopy(candidates[0]))
+    node = copy.deepcopy(candidates[0])
+    node = _Rewriter().visit(
+        desugar(node) if desugar and isinstance(node, ast.FunctionDef) else node
+    )
     # The outer function supplies the free variables, and the class mangles private names.
     free = ", ".join([_HOOKS, *code.co_freevars])
     module: Any = ast.parse(f"def outer({free}):\n class {owner}: pass")
@@ -92,7 +101,7 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(constant)
 
 
-def _fill(template: str, at: ast.AST, **parts: ast.expr) -> Any:
+def fill(template: str, at: ast.AST, **parts: ast.expr) -> Any:
     """The statement `template`, placed on the line of `at`, with `parts` in place of names."""
 
     class Filler(ast.NodeTransformer):
@@ -117,7 +126,7 @@ def _bound(at: ast.stmt, *targets: ast.expr) -> list[ast.stmt]:
         for node in ast.walk(target)
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
     ]
-    return [_fill(f"hooks.bound(*{names})", at)] if names else []
+    return [fill(f"hooks.bound(*{names})", at)] if names else []
 
 
 class _Rewriter(ast.NodeTransformer):
@@ -135,7 +144,7 @@ class _Rewriter(ast.NodeTransformer):
         body = ast.Module(node.body, [])
         names = {part.id for part in ast.walk(body) if isinstance(part, ast.Name)}
         # Naming every variable in a closure gives the hooks a way to read and set them.
-        frame = _fill(f"with hooks.frame(lambda: [{', '.join(sorted(names))}]): pass", node)
+        frame = fill(f"with hooks.frame(lambda: [{', '.join(sorted(names))}]): pass", node)
         self.generic_visit(body)
         frame.body, node.body = body.body, [frame]
         return node
@@ -143,10 +152,10 @@ class _Rewriter(ast.NodeTransformer):
     def visit_If(self, node: ast.If) -> list[ast.stmt]:
         self.generic_visit(node)
         arms = f"_pypto_arms{next(self.branches)}"
-        first, second = (_fill(f"if {arms}.{arm}(): pass", node) for arm in ("then", "otherwise"))
+        first, second = (fill(f"if {arms}.{arm}(): pass", node) for arm in ("then", "otherwise"))
         first.body, second.body = node.body, node.orelse or second.body
-        start = _fill(f"{arms} = hooks.branch(TEST)", node, TEST=node.test)
-        return [start, first, second, _fill(f"{arms}.join()", node)]
+        start = fill(f"{arms} = hooks.branch(TEST)", node, TEST=node.test)
+        return [start, first, second, fill(f"{arms}.join()", node)]
 
     def visit_For(self, node: ast.For) -> ast.For:
         self.generic_visit(node)
@@ -163,20 +172,20 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.Call:
         self.generic_visit(node)
-        node.func = _fill("hooks.callee(F)", node.func, F=node.func).value
+        node.func = fill("hooks.callee(F)", node.func, F=node.func).value
         return node
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
         self.generic_visit(node)
         if not isinstance(node.op, ast.Not):
             return node
-        return _fill("hooks.negate(A)", node, A=node.operand).value
+        return fill("hooks.negate(A)", node, A=node.operand).value
 
     def visit_IfExp(self, node: ast.IfExp) -> Any:
         if _contains(self.generic_visit(node), ast.NamedExpr):
             return node
         template = "hooks.choose(TEST, lambda: A, lambda: B)"
-        return _fill(template, node, TEST=node.test, A=node.body, B=node.orelse).value
+        return fill(template, node, TEST=node.test, A=node.body, B=node.orelse).value
 
     def visit_BoolOp(self, node: ast.BoolOp) -> Any:
         if _contains(self.generic_visit(node), ast.NamedExpr):
@@ -184,7 +193,7 @@ class _Rewriter(ast.NodeTransformer):
         hook = "both" if isinstance(node.op, ast.And) else "either"
         *operands, result = node.values
         for operand in reversed(operands):
-            result = _fill(f"hooks.{hook}(A, lambda: B)", node, A=operand, B=result).value
+            result = fill(f"hooks.{hook}(A, lambda: B)", node, A=operand, B=result).value
         return result
 
     def visit_Compare(self, node: ast.Compare) -> Any:
@@ -193,7 +202,7 @@ class _Rewriter(ast.NodeTransformer):
         left, middle = (ast.Name(f"_pypto_{side}", ast.Load()) for side in ("left", "middle"))
         first = ast.Compare(left, node.ops[:1], [middle])
         rest = ast.copy_location(ast.Compare(middle, node.ops[1:], node.comparators[1:]), node)
-        return _fill(
+        return fill(
             "(lambda _pypto_left, _pypto_middle: hooks.both(FIRST, lambda: REST))(A, B)",
             node,
             FIRST=first,
