@@ -19,19 +19,23 @@ def ceil_divide(x, y):
     return -torch.floor_divide(-x, y)
 
 
+def as_torch(names, ulps):
+    return {name: (getattr(torch, name), ulps) for name in names.split()}
+
+
 # name: (expectation, float32 units in the last place)
 FLOAT_OPS = {
-    **{name: (getattr(torch, name), EXACT) for name in "add sub mul div neg abs sqrt".split()},
-    **{name: (getattr(torch, name), 0) for name in "floor ceil trunc round sign relu".split()},
-    **{name: (getattr(torch, name), 0) for name in "maximum minimum copysign signbit".split()},
-    **{name: (getattr(torch, name), 0) for name in "eq ne lt le gt ge isnan isfinite".split()},
-    **{f"logical_{name}": (getattr(torch, f"logical_{name}"), 0) for name in ("and", "or", "not")},
-    **{name: (getattr(torch, name), 2) for name in "exp log reciprocal rsqrt hypot".split()},
-    **{name: (getattr(torch, name), 3) for name in "exp2 expm1 log2 log10 log1p pow".split()},
-    **{name: (getattr(torch, name), 4) for name in "sigmoid sinh cosh tanh erf".split()},
-    **{name: (getattr(torch, name), 4) for name in "asinh acosh atanh sin cos".split()},
-    **{name: (getattr(torch, name), 4) for name in "asin acos atan atan2".split()},
-    **{name: (getattr(torch, name), 6) for name in "tan erfc".split()},
+    **as_torch("add sub mul div neg abs sqrt", EXACT),
+    **as_torch("floor ceil trunc round sign relu", 0),
+    **as_torch("maximum minimum copysign signbit", 0),
+    **as_torch("eq ne lt le gt ge isnan isfinite", 0),
+    **as_torch("logical_and logical_or logical_not", 0),
+    **as_torch("exp log reciprocal rsqrt hypot", 2),
+    **as_torch("exp2 expm1 log2 log10 log1p pow", 3),
+    **as_torch("sigmoid sinh cosh tanh erf", 4),
+    **as_torch("asinh acosh atanh sin cos", 4),
+    **as_torch("asin acos atan atan2", 4),
+    **as_torch("tan erfc", 6),
     "cbrt": (lambda x: x.abs().pow(1 / 3).copysign(x), 1),
     "fmod": (torch.fmod, 0),
     "remainder": (torch.remainder, EXACT),
@@ -47,7 +51,8 @@ def integer_power(x, y):
 
 
 INTEGER_OPS = {
-    **{name: getattr(operator, name) for name in "add sub mul neg abs eq ne lt le gt ge".split()},
+    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "neg", "abs")},
+    **{name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
     **dict.fromkeys(["floor", "ceil", "trunc", "round"], lambda x: x),
     "maximum": max,
     "minimum": min,
@@ -126,7 +131,7 @@ def test_integers(level, dtype):
 @pytest.mark.parametrize("level", CHIPS)
 def test_64_bit_integers_on_chip(level):
     x, y = (samples(I64, 3 * 67, seed).reshape(3, 67) for seed in (3, 4))
-    names = ["add", "sub", "mul", "lt", "maximum", "bitwise_right_shift", "floor_div"]
+    names = ["add", "sub", "mul", "lt", "maximum", "floor_div", "gcd", "pow"]
     check_integers(level, names, I64, x, y)
 
 

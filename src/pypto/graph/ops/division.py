@@ -21,6 +21,7 @@ from pypto.graph.ops._floats import (
     scale,
     with_sign_of,
 )
+from pypto.graph.ops._iteration import iterate
 from pypto.graph.ops.arithmetic import round, trunc
 from pypto.graph.ops.bitwise import bitwise_and
 from pypto.graph.ops.casts import CastMode, bitcast, cast
@@ -165,8 +166,8 @@ def _gcd(x: Value, y: Value) -> Value:
     dtype = x.dtype
     if dtype is not I64:
         x, y = cast(x, I32), cast(y, I32)
-    for _ in range(math.ceil(8 * dtype.size / math.log2(1 + math.sqrt(2))) + 2):
-        x, y = y, _reduce(x, y)
+    steps = math.ceil(8 * dtype.size / math.log2(1 + math.sqrt(2))) + 2
+    x, y = iterate(lambda a, b: (b, _reduce(a, b)), steps, (x, y))
     return cast(abs(x + y), dtype)
 
 

@@ -20,6 +20,7 @@ from pypto.graph.ops._floats import (
     number,
     with_sign_of,
 )
+from pypto.graph.ops._iteration import iterate
 from pypto.graph.ops.bitwise import bitwise_and
 from pypto.graph.ops.casts import bitcast, cast
 from pypto.graph.ops.elementwise import (
@@ -105,10 +106,12 @@ def _integer_power(x: Value, y: Value) -> Value:
     exponent = constant_of(y)
     if exponent is not None and exponent >= 0:
         return _multiply_out(x, int(exponent))
-    square, result = x, full((), 1, x.dtype)
-    for bit in range(8 * x.dtype.size - bool(x.dtype.lowest)):
-        result = where(eq(bitwise_and(y, 1 << bit), 0), result, result * square)
-        square = square * square
+
+    def step(square: Value, bits: Value, product: Value) -> tuple[Value, Value, Value]:
+        product = where(eq(bitwise_and(bits, 1), 0), product, product * square)
+        return square * square, shift_right(bits, 1), product
+
+    *_, result = iterate(step, 8 * x.dtype.size, (x, y, full((), 1, x.dtype)))
     return where(lt(y, 0), where(eq(abs(x), 1), result, 0), result)
 
 

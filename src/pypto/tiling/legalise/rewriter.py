@@ -8,7 +8,8 @@ looks through the stand-in, which so ends up unused.
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import cast
 
@@ -53,6 +54,8 @@ class _Rewriter(Builder):
         """Of this block only: reusing an outer block's value would force it through memory."""
 
     def add(self, statement: S) -> S:
+        if isinstance(statement, ir.Store):
+            return cast(S, super().add(_store(statement)))
         if not isinstance(statement, ir.Value):
             return super().add(statement)
         if statement.op is ops.load:
@@ -74,12 +77,17 @@ class _Rewriter(Builder):
             self.hints = getattr(statement, "hints", self.hints)
             self._rewrite(statement)
 
+    @contextmanager
+    def inside(self, block: ir.Block) -> Iterator[None]:
+        outer, self.known = self.known, {}
+        with super().inside(block):
+            yield
+        self.known = outer
+
     def _nested(self, block: ir.Block) -> ir.Block:
         rewritten: ir.Block = []
-        outer, self.known = self.known, {}
         with self.inside(rewritten):
             self.rewrite_block(block)
-        self.known = outer
         return rewritten
 
     def _rewrite(self, statement: ir.Statement) -> None:
@@ -91,7 +99,7 @@ class _Rewriter(Builder):
                 result = self.replacements[statement] = self.add(replace(statement, inputs=inputs))
                 result.name = result.name or statement.name
             case ir.Store():
-                self.add(_store(replace(statement, value=self.replacements[statement.value])))
+                self.add(replace(statement, value=self.replacements[statement.value]))
             case ir.StoreRows():
                 value, index = (self.replacements[x] for x in ir.operands_of(statement))
                 self.add(_store_rows(replace(statement, value=value, index=ops.cast(index, I32))))
