@@ -3,9 +3,10 @@
 import pytest
 from compiler.programs import Program
 
+import pypto
 from pypto.error import PassError, PyptoRtError
 from pypto.graph import ir, ops, scalars
-from pypto.graph.dtypes import F16, F32, I32
+from pypto.graph.dtypes import F16, F32, I8, I32
 from pypto.runtime.executable import Executable
 
 
@@ -162,3 +163,29 @@ def test_rows_too_far_apart_for_a_copy_are_refused_at_launch():
         program.output(ops.load(x, [0, 0], [2, 8]) * 2)
     with pytest.raises(PyptoRtError, match="4 GiB"):
         Executable(program.compile()).run(program.arrays(), [2**31])
+
+
+def test_halves_of_a_cast_argument_need_no_workspace():
+    with Program() as program:
+        wide = ops.cast(ops.load(program.tensor([9, 100], F16)), F32)
+        program.output(ops.view(wide, [0, 0], [9, 50]) * ops.view(wide, [0, 50], [9, 50]))
+    assert program.check().workspace_bytes == 0
+
+
+def test_an_invariant_is_loaded_once_for_each_core():
+    with Program() as program:
+        gain = ops.cast(ops.load(program.tensor([1, 1024], F16)), F32)
+        x, out = (program.tensor([program.extent(960), 1024]) for _ in range(2))
+        with program.loop(x.shape[0]) as row:
+            program.store(ops.load(x, [row, 0], [1, 1024]) * gain, out, [row, 0])
+    with pypto.profile() as profile:
+        program.check()
+    assert profile.launches[0].gm_bytes_read == 960 * 1024 * 4 + 48 * 1024 * 2
+
+
+@pytest.mark.parametrize("dtype", [F32, F16, I8])
+@pytest.mark.parametrize("shape", [(8, 8), (300, 33), (17, 1000)])
+def test_transposes_use_the_transpose_instruction(shape, dtype):
+    with Program() as program:
+        program.output(ops.transpose(ops.load(program.tensor(shape, dtype)), 0, 1))
+    assert "TransDataTo5HD" in program.check().source

@@ -37,6 +37,8 @@ class Code:
         self.workers: Scalar = 1
         self.open_turns: dict[Ring, program.Turn] = {}
         self.double_buffer = True
+        self.written: set[ir.Storage] | None = None
+        """All that the kernel writes, once that is known."""
         self.shifts: dict[ir.Storage, Scalar] = {}
         """Bytes to the copy in use, for the storages that a pipeline rotates."""
         self.tables: dict[str, Local] = {}
@@ -61,7 +63,8 @@ class Code:
     ) -> None:
         """The first tensor among `args` is written and the others are read."""
         args = tuple(self._shifted(arg) if isinstance(arg, Global) else arg for arg in args)
-        tensors = [arg for arg in args if isinstance(arg, Local | Global)]
+        places = (arg.at if isinstance(arg, program.Blocks) else arg for arg in args)
+        tensors = [place for place in places if isinstance(place, Local | Global)]
         reads, writes = (*tensors[1:], *also_reads), tuple(tensors[:1])
         self.add(
             program.Instruction(

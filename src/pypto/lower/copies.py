@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pypto.graph import scalars
 from pypto.graph.dtypes import I16
@@ -59,6 +59,11 @@ def load(code: Code, dst: Matrix, patch: Patch) -> None:
             staged = vector.new_matrix(code, name, dst.dtype, dst.pitch, dst.rows)
             _copy(code, staged.at, staged.pitch, patch.transposed(), inwards=True)
             steps = 1, staged.pitch
+        elif isinstance(step := patch.column_stride, int) and _may_read_between(code, patch, step):
+            staged = vector.new_matrix(code, name, dst.dtype, dst.rows, dst.pitch * step)
+            span = replace(patch, columns=(patch.columns - 1) * step + 1, column_stride=1)
+            _copy(code, staged.at, staged.pitch, span, inwards=True)
+            steps = staged.pitch, step
         else:
             # The chip has no element-strided copy, so each element arrives in a block of its own.
             staged = vector.new_matrix(code, name, dst.dtype, dst.rows, dst.pitch * per_block)
@@ -67,6 +72,12 @@ def load(code: Code, dst: Matrix, patch: Patch) -> None:
                 _copy(code, into, per_block, patch.elements_of(row), inwards=True)
             steps = staged.pitch, per_block
         vector.regroup(code, dst, staged, steps, patch.rows, patch.columns)
+
+
+def _may_read_between(code: Code, patch: Patch, step: int) -> bool:
+    """Elements less than a block apart are best copied with the rest, which nobody may be writing."""
+    is_constant = code.written is not None and patch.at.storage not in code.written
+    return is_constant and 0 < step * patch.at.dtype.size <= BLOCK
 
 
 def store(code: Code, src: Matrix, patch: Patch) -> None:

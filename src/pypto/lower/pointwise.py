@@ -39,8 +39,8 @@ class Geometry:
 
     most_rows: int
     most_columns: int
-    narrowest: DataType
-    """Pitches are whole blocks of this type, so that all types share them."""
+    grain: int
+    """Pitches are multiples of this, so that they are whole blocks for all types alike."""
     rows: Scalar
     columns: Scalar
     """The part in use, at least 1 x 1."""
@@ -48,7 +48,7 @@ class Geometry:
     def shape(self, span: Span) -> tuple[int, int]:
         length = self.most_columns if span.columns else self.most_rows if span.rows else 1
         rows = self.most_rows if span.rows and span.columns else 1
-        return rows, vector.whole_blocks(length, self.narrowest)
+        return rows, math.ceil(length / self.grain) * self.grain
 
     def count(self, span: Span) -> Scalar:
         if span.rows and span.columns:

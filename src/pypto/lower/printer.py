@@ -299,6 +299,12 @@ class _Printer:
                 values = ", ".join(self._argument(program.Typed(x, dtype, True)) for x in items)
                 self._line(f"{cpp.type_name(dtype)} {name}[{len(items)}] = {{{values}}};")
                 return name
+            case program.Blocks(wish, index, at):
+                name = self._fresh(wish)
+                self._line(f"LocalTensor<{cpp.type_name(at.dtype)}> {name}[16];")
+                with self._braces(lambda: self._loop_heading(program.For(index, 0, 16, 1, []))):
+                    self._line(f"{name}[{self.names[index]}] = {self._argument(at)};")
+                return name
             case program.Output(variable, dtype):
                 name = self.names[variable] = self._fresh(variable.name)
                 self._line(f"{cpp.type_name(dtype)} {name} = 0;")

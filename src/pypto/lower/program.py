@@ -129,6 +129,15 @@ class Array:
 
 
 @dataclass(frozen=True)
+class Blocks:
+    """An array of 16 positions: `at` for each value of `index`."""
+
+    name: str
+    index: Var
+    at: Local
+
+
+@dataclass(frozen=True)
 class Output:
     """A variable that the call sets, through a reference."""
 
@@ -145,7 +154,7 @@ class Formula:
 
 
 Argument: TypeAlias = (
-    Local | Global | Typed | Struct | Array | Output | Formula | Expr | int | bool | str
+    Local | Global | Typed | Struct | Array | Blocks | Output | Formula | Expr | int | bool | str
 )
 
 

@@ -31,6 +31,7 @@ class SideBuilder:
         self.core, self.blocks, self.half = Var("core", 0), Var("blocks", 1), Var("sub_block", 0, 1)
         self.workspace = dict(layout.offsets)
         self.written, self.copies = plan.written_in(kernel.body), plan.copies_in(kernel.body)
+        self.code.written = self.written
         self.on_chip = OnChip()
         self.stage_bodies: dict[plan.Stage, list[program.Statement]] = {}
 

@@ -11,14 +11,29 @@ import numpy as np
 from pypto.graph import scalars
 from pypto.graph.dtypes import BF16, F16, F32, I16, I32, U16, U32, DataType, Number
 from pypto.graph.ops import CastMode
-from pypto.graph.scalars import Expr, Scalar
+from pypto.graph.scalars import Expr, Scalar, Var
 from pypto.lower.builder import Code
-from pypto.lower.program import BLOCK, REPEAT, Local, Pipe, Struct, Typed, i32, u8, u32, u64
+from pypto.lower.program import (
+    BLOCK,
+    REPEAT,
+    Blocks,
+    Local,
+    Pipe,
+    Struct,
+    Typed,
+    i32,
+    u8,
+    u16,
+    u32,
+    u64,
+)
 
 MOST_STRIDE = 255
 """The widest row pitch, in blocks, that one instruction can step over."""
 _SIGNED = {2: I16, 4: I32}
 _UNSIGNED = {2: U16, 4: U32}
+SQUARE = 16
+"""Tiles that are a multiple of this each way can be transposed at full speed."""
 _TABLE = REPEAT // I32.size
 
 
@@ -197,8 +212,28 @@ def regroup(
         regroup(code, wide, widen(code, src), steps, rows, columns)
         cast(code, dst.at, wide.at, CastMode.CAST_RINT, dst.rows * dst.pitch)
         return
+    is_in_squares = not any(n % SQUARE for n in (dst.rows, dst.pitch, src.rows, src.pitch))
+    if steps == (1, src.pitch) and is_in_squares and dst.rows <= 255 * 8:
+        _transpose(code, dst, src, rows, columns)
+        return
     row_bytes, column_bytes = (step * dst.dtype.size for step in steps)
     offsets = iota(code, "offsets", dst.pitch, step=column_bytes).reinterpret(U32)
     with code.loop("row", rows, disjoint=True) as row:
         target = dst.at[row * dst.pitch]
         code.call(Pipe.V, "Gather", target, src.at, offsets, u32(row * row_bytes), u32(columns))
+
+
+def _transpose(code: Code, dst: Matrix, src: Matrix, rows: Scalar, columns: Scalar) -> None:
+    """A repeat turns one block of 16 rows of `src` into a block, or two, of a few rows of `dst`."""
+    bits, per_block = _UNSIGNED[dst.dtype.size], BLOCK // dst.dtype.size
+    halves = SQUARE // per_block
+    repeats = code.named("repeats", scalars.ceil_divide(rows, per_block))
+    steps = scalars.greater(repeats, 1)  # a single repeat must have no strides
+    strides = (u16(steps * per_block * dst.pitch_blocks), u16(steps))
+    shape = Struct("TransDataTo5HDParams", (False, False, u8(repeats), *strides))
+    with code.loop("band", scalars.ceil_divide(columns, SQUARE), disjoint=True) as band:
+        i = Var("i", 0, SQUARE - 1)
+        place = scalars.divide(i, halves) * dst.pitch + scalars.modulo(i, halves) * per_block
+        targets = Blocks("targets", i, dst.at.reinterpret(bits)[place + band * SQUARE])
+        sources = Blocks("sources", i, src.at.reinterpret(bits)[(band * SQUARE + i) * src.pitch])
+        code.call(Pipe.V, "TransDataTo5HD", targets, sources, shape)

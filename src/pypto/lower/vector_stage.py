@@ -7,6 +7,7 @@ axis. A pass loads and computes afresh what it needs; values without the axis st
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ from pypto.graph.scalars import Scalar
 from pypto.lower import copies, cpp, kept, reduce, vector
 from pypto.lower.builder import Code
 from pypto.lower.pointwise import Geometry, Held, Operand, Selector, Span, Uniform
-from pypto.lower.program import Global, Pipe, Tile
+from pypto.lower.program import BLOCK, Global, Pipe, Tile
 from pypto.tiling import plan
 from pypto.tiling.plan import Axis, Step
 
@@ -130,11 +131,14 @@ class _Tile:
     def __post_init__(self) -> None:
         self.rows, self.columns = _spanned(self.stage)
         self.readers_left: Counter[Tile] = Counter()
-        dtypes = [step.dtype for step in self.stage.steps]
+        rows = self.rows.tile if self.rows else 1
+        grain = BLOCK // min(step.dtype.size for step in self.stage.steps)
+        if self.rows and rows >= vector.SQUARE // 2 and self.stage.transposes(self.rows):
+            rows, grain = math.ceil(rows / vector.SQUARE) * vector.SQUARE, max(grain, vector.SQUARE)
         geometry = Geometry(
-            self.rows.tile if self.rows else 1,
+            rows,
             self.columns.tile if self.columns else 1,
-            min(dtypes, key=lambda dtype: dtype.size),
+            grain,
             self._in_use("rows", self.rows),
             self._in_use("columns", self.columns),
         )

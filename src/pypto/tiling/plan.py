@@ -160,6 +160,12 @@ class VectorStage:
         """How often it goes along the reduced axis if no tile holds that whole."""
         return max(self.levels.values()) + any(self.reduced in w.walk.strides for w in self.writes)
 
+    def transposes(self, rows: Axis) -> bool:
+        """Whether some access would be packed along `rows` rather than along the columns."""
+        return any(
+            walk.strides.get(rows) == 1 and self.columns in walk.strides for walk in self.walks
+        )
+
     def tiles_along(self, axis: Axis) -> Scalar:
         tiles = scalars.ceil_divide(axis.extent, axis.tile)
         if all(axis in write.walk.strides for write in self.writes) or axis is self.reduced:

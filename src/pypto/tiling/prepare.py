@@ -39,8 +39,9 @@ def is_fusable(statement: ir.Statement) -> bool:
 
 
 def prepare(graph: ir.Graph) -> ir.Graph:
-    graph = _ConcatSplitter(graph).run()
-    return _CopyInserter(graph).run()
+    for step in (_ConcatSplitter, _CastSinker, _CopyInserter):
+        graph = step(graph).run()
+    return graph
 
 
 class _Rewriter:
@@ -122,6 +123,44 @@ class _ConcatSplitter(_Rewriter):
             part = ops.view(self.new[piece], (0,) * piece.rank, piece.shape, valid)
             self.builder.store(part, buffer, at)
             at[axis] += piece.shape[axis]
+
+
+class _CastSinker(_Rewriter):
+    """Repeats the cast of a constant argument where it is used, rather than storing its result."""
+
+    def __init__(self, graph: ir.Graph) -> None:
+        super().__init__(graph)
+        stores = (x for x in ir.walk(graph.body) if isinstance(x, ir.Store | ir.StoreRows))
+        self.written = {store.buffer.storage for store in stores}
+        self.block_of: dict[Value, ir.Block] = {}
+
+    def visit(self, statement: ir.Statement) -> None:
+        operands = [self.new[operand] for operand in ir.operands_of(statement)]
+        if is_fusable(statement):
+            operands = [self._sink(operand) for operand in operands]
+        self.keep(statement, operands)
+        if isinstance(statement, Value):
+            self.block_of[self.new[statement]] = self.builder.block
+
+    def _sink(self, operand: Value) -> Value:
+        base, chain = access.strip_movement(operand)
+        source, casts = base, list[Value]()
+        while source.op in (ops.cast, ops.bitcast):
+            source, casts = source.inputs[0], [source, *casts]
+        load = access.strip_movement(source)[0]
+        if not casts or load.op is not ops.load or load.attrs["buffer"].storage in self.written:
+            return operand
+        stays_on_chip = access.traced_axes(base, chain) is not None
+        is_near = self.block_of.get(base) is self.builder.block
+        if (stays_on_chip and is_near) or any(step.op is ops.reinterpret for step in chain):
+            return operand
+        for movement in chain:
+            source = self.builder.add(replace(movement, inputs=(source,), dtype=source.dtype))
+        for cast in casts:
+            source = self.builder.add(
+                replace(cast, inputs=(source,), shape=source.shape, valid=source.valid)
+            )
+        return source
 
 
 class _CopyInserter(_Rewriter):

@@ -117,14 +117,8 @@ def _choose_axes(stage: VectorStage) -> None:
     others = [axis for axis in packed if axis is not stage.columns]
     stage.rows = max(
         others,
-        key=lambda axis: (_is_transposed(stage, axis), axis is stage.reduced, _size(axis)),
+        key=lambda axis: (stage.transposes(axis), axis is stage.reduced, _size(axis)),
         default=None,
-    )
-
-
-def _is_transposed(stage: VectorStage, rows: Axis) -> bool:
-    return any(
-        walk.strides.get(rows) == 1 and stage.columns in walk.strides for walk in stage.walks
     )
 
 
@@ -136,7 +130,7 @@ def _shrink(stage: VectorStage, factor: float) -> None:
             "the smallest tile of this computation does not fit UB", stage.locations[-1]
         )
     axis = rows if rows and rows.tile > 1 else columns
-    if rows and axis is rows and (rows is stage.reduced or _is_transposed(stage, rows)):
+    if rows and axis is rows and (rows is stage.reduced or stage.transposes(rows)):
         wide = max(_COLUMN_STEP, 0 if rows is stage.reduced and rows.is_resident else rows.tile)
         axis = columns if columns.tile > wide else rows
         factor = max(factor, 0.5)
@@ -145,7 +139,10 @@ def _shrink(stage: VectorStage, factor: float) -> None:
 
 def _resize(stage: VectorStage, axis: Axis, most: int) -> None:
     """The tile extent up to `most` that leaves the tiles most even."""
-    step = 1 if axis is stage.rows else _COLUMN_STEP if most >= _COLUMN_STEP else 8
+    if axis is stage.rows:
+        step = 16 if most >= 16 and stage.transposes(axis) else 1
+    else:
+        step = _COLUMN_STEP if most >= _COLUMN_STEP else 8
     axis.tile = max(most // step, 1) * step
     if isinstance(axis.extent, int) and axis.extent:
         tiles = math.ceil(axis.extent / axis.tile)
