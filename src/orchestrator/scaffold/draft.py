@@ -89,7 +89,9 @@ def _from_input_maker(request: Request, golden: Golden) -> Request:
     if not cases:
         return request
     tensors = {key: x for key, x in cases[0].items() if isinstance(x, np.ndarray)}
-    cases = [c for c in cases if all(np.ndim(c.get(key, 0)) == x.ndim for key, x in tensors.items())]
+    cases = [
+        c for c in cases if all(np.ndim(c.get(key, 0)) == x.ndim for key, x in tensors.items())
+    ]
     axes: dict[tuple[int, ...], str] = {}
 
     def extents(key: str) -> Iterator[str]:
