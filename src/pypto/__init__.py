@@ -17,6 +17,7 @@ from pypto.frontend.enums import (
     DequantScaleRoundingMode,
     OpType,
     OutType,
+    PassConfigKey,
     PrecisionType,
     ReduceMode,
     ReLuType,

@@ -267,6 +267,30 @@ def test_scalars_divide_as_in_c(run):
     assert out.tolist() == [-2, -3, -1, -2, 7, 1]
 
 
+def test_a_constant_becomes_an_int_only_where_upstream_knows_it_for_one():
+    @pypto.jit
+    def kernel(out: Ints):
+        for i in pypto.loop(4):
+            length, capped = (i + 1) * 8 - i * 8, (100 - i).min(3)
+            assert type(length) is int
+            for once in pypto.loop(1):
+                start = once * 5 + 1
+                out[i] = start.max(capped.min(i))
+
+    evaluate(kernel, out := np.zeros(4, np.int32))
+    assert out.tolist() == [1, 1, 2, 3]
+
+
+def test_a_stride_that_would_overrun_is_fine_if_it_never_runs():
+    @pypto.jit
+    def kernel(x: Rows, out: pypto.Tensor([3, 8])):
+        for at, count in pypto.loop_unroll(x.shape[0], unroll_list=[16]):
+            out[at:] = pypto.view(x, [count, 8], [at, 0], valid_shape=[count, 8])
+
+    evaluate(kernel, x := random(3, 8), out := np.zeros_like(x))
+    assert_array_equal(out, x)
+
+
 def test_tile_shapes_are_restored_after_loops_and_arms_but_not_helpers():
     seen = []
 

@@ -35,7 +35,7 @@ def test_every_path_through_nested_conditions_is_recorded(call):
                     total[:] = row
                 elif pypto.cond(counts[0] + i != 4):
                     total[:] = total + row
-            if pypto.cond(count > 0):
+            if count > 0:
                 out[group:, :] = total
             elif pypto.cond(count > 0):
                 raise AssertionError("no path leads here")
@@ -72,7 +72,20 @@ def test_mistakes():
         ((data,), "takes 2 tensors, got 1"),
         ((data, random(3, 8)), r"out is declared with shape \[2, 8\]"),
         ((data, data.astype(np.float16)), "out is declared DT_FP32"),
-        ((data, data), "overlap in memory"),
     ]:
         with pytest.raises(FeError, match=message):
             launch(*arrays)
+
+
+def test_an_input_that_is_also_passed_as_the_output_is_read_as_it_was():
+    x, out = pypto.tensor([2, 8]), pypto.tensor([2, 8], name="out")
+    with pypto.function("swap", x, out):
+        for i in pypto.loop(2):
+            out[1 - i] = x[i]
+    data = random(2, 8)
+    launch(data, data)
+    assert_array_equal(data, random(2, 8)[::-1])
+    with pypto.function("both", x, out):
+        x[:] = out[:] = pypto.ones(2, 8)
+    with pytest.raises(FeError, match="overlap in memory"):
+        launch(data, data)

@@ -22,6 +22,7 @@ ReduceMode = Enum("ReduceMode", "ATOMIC_ADD", start=0)
 AtomicType = Enum("AtomicType", "SET ADD", start=0)
 AtomicRMWMode = Enum("AtomicRMWMode", "ADD MIN MAX", start=0)
 DequantScaleRoundingMode = Enum("DequantScaleRoundingMode", "ROUND_UP ROUND_DOWN", start=0)
+PassConfigKey = Enum("PassConfigKey", "KEY_DUMP_GRAPH", start=0)
 SatStatus = Enum("SatStatus", "SAT UNSAT UNKNOWN", start=0)
 CompStage = Enum(
     "CompStage",

@@ -136,7 +136,8 @@ def bound(*names: str) -> None:
                 value.counter.name = identifier(name) + suffix
         elif isinstance(value, SymbolicScalar):
             expr = value.expr
-            if not isinstance(expr, Expr) and type(value) is SymbolicScalar:
+            becomes_int = type(value) is SymbolicScalar and not value.stays_symbolic
+            if becomes_int and not isinstance(expr, Expr):
                 variables[name].put(expr)
             elif isinstance(expr, Var) and expr.name.endswith("_at"):
                 expr.name = identifier(name)

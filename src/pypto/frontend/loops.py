@@ -30,6 +30,8 @@ _HINTS = ("name", "idx_name", "unroll_list", "submit_before_loop", "parallel")
 
 
 class LoopIndex(SymbolicScalar):
+    stays_symbolic = True
+
     def __init__(self, value: Scalar, counter: Scalar, first: Scalar, last: Scalar) -> None:
         super().__init__(value)
         self.counter = counter
@@ -84,12 +86,13 @@ def loop_unroll(
     if factors[-1] < 1 or isinstance(step, Expr):
         raise FeError(f"loop_unroll needs a constant step and positive factors, got {factors}")
     total = scalars.maximum(_trips(bounds), 0)
-    left, taken = total, []
+    capture, left, taken = current_capture(), total, []
     for factor in factors:
-        for trip in _repeat(current_capture(), scalars.divide(left, factor)):
+        count = factor * step if capture.paths is None else factor  # as upstream's two forms do
+        for trip in _repeat(capture, scalars.divide(left, factor)):
             done = total - left + trip * factor
             first, last = scalars.equal(done, 0), scalars.greater_equal(done + factor, total)
-            yield LoopIndex(start + done * step, trip, first, last), factor * step
+            yield LoopIndex(start + done * step, trip, first, last), count
         taken.append(factor)
         left = scalars.modulo(left if any(f % factor for f in taken) else total, factor)
 

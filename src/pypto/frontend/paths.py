@@ -10,12 +10,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pypto.error import FeError
-from pypto.frontend.capture import Capture, Scope, current_capture
+from pypto.frontend.capture import Capture, Scope
 from pypto.frontend.contents import Contents
 from pypto.frontend.merging import Arm, merge_arms
 from pypto.frontend.slots import Slot, State, Watch
-from pypto.frontend.symbolic import SymInt, to_scalar
+from pypto.frontend.symbolic import SymInt
 from pypto.graph import ir, scalars
 from pypto.graph.scalars import Expr, Scalar, Var
 
@@ -127,16 +126,5 @@ def each_path(capture: Capture) -> Iterator[None]:
 
 
 def cond(scalar: SymInt) -> SymInt:
-    """Marks a condition that is only known at run time. Under jit a bare `if` does the same."""
-    capture = current_capture()
-    if capture.paths is None:
-        return scalar
-    condition = scalars.truth(to_scalar(scalar))
-    if capture.paths:
-        return capture.paths[-1].answer(condition)
-    if isinstance(condition, Expr):
-        raise FeError(
-            "under pypto.function, a run-time condition must be inside a loop; "
-            "`for _ in pypto.loop(1):` will do"
-        )
-    return bool(condition)
+    """Marks a condition that is only known at run time. A bare `if` does the same."""
+    return scalar

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any
+
+import numpy as np
 
 from pypto.error import FeError
 from pypto.frontend import arguments, options
@@ -14,6 +17,7 @@ from pypto.frontend.arguments import Parameter
 from pypto.frontend.capture import Capture, active_capture
 from pypto.frontend.contents import InMemory
 from pypto.frontend.locations import errors_located
+from pypto.frontend.paths import each_path
 from pypto.frontend.program import Program
 from pypto.frontend.tensor import Tensor
 from pypto.graph.dtypes import Array
@@ -51,7 +55,7 @@ class Function:
         return self
 
     def __iter__(self) -> Iterator[None]:
-        yield
+        return each_path(self._capture)
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         Function.current = Function.latest = None
@@ -81,12 +85,17 @@ class Function:
                 array = array.reshape(parameter.entries)
             parameter.check(array)
             arrays.append(array)
-        for index, first, _ in arguments.find_overlaps(arrays):
-            if self.program.written[index] or self.program.written[first]:
+        for pair in itertools.combinations(range(len(arrays)), 2):
+            unwritten = [at for at in pair if not self.program.written[at]]
+            if len(unwritten) == 2 or not arguments.find_overlaps([arrays[at] for at in pair]):
+                continue
+            if not unwritten or not isinstance(arrays[unwritten[0]], np.ndarray):
                 raise FeError(
-                    f"{self._names[first]} and {self._names[index]} overlap in memory, but were "
+                    f"{' and '.join(self._names[at] for at in pair)} overlap in memory, but were "
                     "recorded as separate tensors; use pypto.jit, which allows that"
                 )
+            # Upstream sends each argument to the device by itself, so a read sees no write.
+            arrays[unwritten[0]] = arrays[unwritten[0]].copy()
         return arrays
 
 

@@ -16,6 +16,8 @@ from pypto.graph.scalars import Expr, Scalar, Var
 SymInt: TypeAlias = "int | SymbolicScalar"
 Method: TypeAlias = "Callable[[SymbolicScalar, SymInt], SymbolicScalar]"
 
+_POLYNOMIAL = (operator.add, operator.sub, operator.mul, operator.neg)
+
 
 def is_scalar(value: object) -> bool:
     return isinstance(value, SymbolicScalar | Integral)
@@ -42,25 +44,38 @@ def _dividing(function: Callable[[Scalar, Scalar], Scalar]) -> Callable[[Scalar,
     return checked
 
 
-def _forward(function: Callable[[Scalar, Scalar], Scalar]) -> Method:
+def _derived(function: Callable[..., Scalar], *operands: SymInt) -> SymbolicScalar:
+    values = [to_scalar(operand) for operand in operands]
+    result = SymbolicScalar(function(*values))
+    needed_proof = function not in _POLYNOMIAL and any(isinstance(v, Expr) for v in values)
+    result.stays_symbolic = needed_proof or any(
+        isinstance(operand, SymbolicScalar) and operand.stays_symbolic for operand in operands
+    )
+    return result
+
+
+def _forward(function: Callable[[Scalar, Scalar], Scalar], reflected: bool = False) -> Method:
     def method(self: SymbolicScalar, other: SymInt) -> SymbolicScalar:
         if isinstance(other, float):
             raise TypeError(f"a SymbolicScalar is an integer and cannot be combined with {other}")
         if not is_scalar(other):
             return NotImplemented  # type: ignore[no-any-return]
-        return SymbolicScalar(function(self.expr, to_scalar(other)))
+        return _derived(function, other, self) if reflected else _derived(function, self, other)
 
     return method
 
 
 def _both_ways(function: Callable[[Scalar, Scalar], Scalar]) -> tuple[Method, Method]:
-    return _forward(function), _forward(lambda a, b: function(b, a))
+    return _forward(function), _forward(function, reflected=True)
 
 
 class SymbolicScalar:
     """A 64-bit integer expression. Division truncates, and `&`, `|` and `~` are logical."""
 
     __array_ufunc__ = None  # so that a NumPy integer on the left defers to us
+    stays_symbolic = False
+    """A constant becomes an int when it is assigned, unless upstream would not know that it is one:
+    a program may go on to call a scalar's methods on it."""
 
     def __init__(self, value: Scalar | str | SymbolicScalar = 0, known: int | None = None) -> None:
         if isinstance(value, str):
@@ -89,7 +104,7 @@ class SymbolicScalar:
         return hash(self._expr)
 
     def __neg__(self) -> SymbolicScalar:
-        return SymbolicScalar(-self.expr)
+        return _derived(operator.neg, self)
 
     def __pos__(self) -> SymbolicScalar:
         return self
@@ -98,7 +113,7 @@ class SymbolicScalar:
         return self.max(-self)
 
     def __invert__(self) -> SymbolicScalar:
-        return SymbolicScalar(scalars.logical_not(self.expr))
+        return _derived(scalars.logical_not, self)
 
     def min(self, other: SymInt) -> SymbolicScalar:
         return min(self, other)
@@ -117,10 +132,13 @@ class SymbolicScalar:
     __int__ = __index__ = concrete
 
     def __bool__(self) -> bool:
-        if isinstance(value := self.expr, Expr):
+        value, capture = self.expr, active_capture()
+        if capture and capture.paths:
+            return capture.paths[-1].answer(scalars.truth(value))
+        if isinstance(value, Expr):
             raise ValueError(
                 f"{value} is not known until the kernel runs. Test it with an `if` statement in a "
-                "function whose source is in a file, or with `if pypto.cond(...)` under "
+                "function whose source is in a file, or inside a loop under "
                 "pypto.function; for repetition use pypto.loop"
             )
         return bool(value)
@@ -147,11 +165,11 @@ class SymbolicScalar:
 
 
 def min(a: SymInt, b: SymInt) -> SymbolicScalar:
-    return SymbolicScalar(scalars.minimum(to_scalar(a), to_scalar(b)))
+    return _derived(scalars.minimum, a, b)
 
 
 def max(a: SymInt, b: SymInt) -> SymbolicScalar:
-    return SymbolicScalar(scalars.maximum(to_scalar(a), to_scalar(b)))
+    return _derived(scalars.maximum, a, b)
 
 
 def ceildiv(a: Any, b: Any) -> Any:

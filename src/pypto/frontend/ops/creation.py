@@ -8,10 +8,10 @@ from typing import Any
 
 from pypto.error import FeError
 from pypto.frontend.capture import active_capture
-from pypto.frontend.ops.operands import number_of, static_shape, valid_of
+from pypto.frontend.ops.operands import number_of, scalars_of, valid_of
 from pypto.frontend.symbolic import SymbolicScalar, SymInt
 from pypto.frontend.tensor import Tensor
-from pypto.graph import ops
+from pypto.graph import ops, scalars
 from pypto.graph.dtypes import F32, I32, DataType
 
 __all__ = ["arange", "full", "ones", "zeros"]
@@ -33,7 +33,9 @@ def full(
     valid_shape: Sequence[SymInt] | None = None,
 ) -> Tensor:
     _require_kernel("full")
-    shape = static_shape("full", size) or (1,)
+    shape = scalars_of("full", "the shape", size) or (1,)
+    if any(scalars.at_least(-1, extent) for extent in shape):
+        raise FeError(f"full: the shape {list(shape)} has a negative extent")
     fill = (
         fill_value.expr if isinstance(fill_value, SymbolicScalar) else number_of("full", fill_value)
     )

@@ -15,13 +15,14 @@ from pypto.frontend.ops.operands import (
     number_of,
     scalars_of,
     static_shape,
+    surely_runs,
     valid_of,
     value_of,
 )
 from pypto.frontend.symbolic import SymInt, to_scalar
 from pypto.frontend.tensor import Tensor
 from pypto.graph import ir, ops, scalars
-from pypto.graph.dtypes import DataType
+from pypto.graph.dtypes import DataType, Number
 from pypto.graph.scalars import Expr, Scalar
 
 __all__ = [
@@ -46,7 +47,7 @@ Extents = Sequence[SymInt]
 
 def _offsets(op: str, offsets: Any, rank: int) -> ir.Shape:
     found = scalars_of(op, "offsets", offsets, rank)
-    if any(scalars.at_least(-1, offset) for offset in found):
+    if surely_runs() and any(scalars.at_least(-1, offset) for offset in found):
         raise FeError(f"{op}: offsets cannot be negative, got {list(found)}")
     return found
 
@@ -65,7 +66,7 @@ def view(
     source = contents_of("view", input)
     rank = len(source.shape)
     box, valid = static_shape("view", shape, rank), valid_of("view", valid_shape, rank)
-    for used, extent in zip(valid or (), source.shape, strict=False):
+    for used, extent in zip(valid_shape or (), source.shape, strict=False):
         if isinstance(used, int) and isinstance(extent, int) and used > extent:
             raise FeError(
                 f"view: valid_shape {list(valid or ())} exceeds the source's {list(source.shape)}"
@@ -98,7 +99,7 @@ def store(value: ir.Value, target: Contents, offsets: ir.Shape) -> None:
 
 def _check_fits(value: ir.Value, buffer: ir.Buffer, offsets: ir.Shape) -> None:
     spans = zip(offsets, value.valid, buffer.shape, strict=False)
-    certain = all(scalars.at_least(extent, 1) for extent in value.valid)
+    certain = surely_runs() and all(scalars.at_least(extent, 1) for extent in value.valid)
     if certain and any(scalars.at_least(at + count, end + 1) for at, count, end in spans):
         raise FeError(
             f"writing {list(value.valid)} elements at {list(offsets)} overruns "
@@ -107,8 +108,13 @@ def _check_fits(value: ir.Value, buffer: ir.Buffer, offsets: ir.Shape) -> None:
 
 
 def write_whole(target: Contents, source: Contents) -> None:
-    """Moves `source` into a parameter. One of as many elements may have another shape."""
+    """Moves `source` into a parameter. The shape may differ if the count does not, and so may
+    the kind of integer."""
     value, buffer = source.read(), target.memory()
+    if value.dtype.size == buffer.dtype.size and not (
+        value.dtype.is_float or buffer.dtype.is_float
+    ):
+        buffer = replace(buffer, dtype=value.dtype)
     spare = scalars.product(buffer.shape) - scalars.product(value.shape)
     if spare == 0 or (isinstance(spare, Expr) and value.rank != len(buffer.shape)):
         buffer = replace(buffer, shape=value.shape)
@@ -184,10 +190,14 @@ def _check_constant_mode(op: str, mode: str) -> None:
         raise FeError(f"{op}: the only mode is 'constant', not {mode!r}")
 
 
+def _filler(op: str, value: Any) -> Number:
+    return float(value) if value in ("inf", "-inf") else number_of(op, value)
+
+
 def fillpad(x: Tensor, mode: str = "constant", value: Any = 0) -> Tensor:
     """Sets everything outside the valid shape to `value`, and makes it valid."""
     _check_constant_mode("fillpad", mode)
-    return Tensor.of(ops.fillpad(value_of("fillpad", x), number_of("fillpad", value)))
+    return Tensor.of(ops.fillpad(value_of("fillpad", x), _filler("fillpad", value)))
 
 
 def pad(x: Tensor, padding: Extents, mode: str = "constant", value: Any = 0) -> Tensor:
@@ -198,7 +208,7 @@ def pad(x: Tensor, padding: Extents, mode: str = "constant", value: Any = 0) -> 
         raise FeError(f"pad: {list(widths)} is not a pair for each of up to {operand.rank} axes")
     widths += (0,) * (2 * operand.rank - len(widths))
     pairs = list(zip(widths[::2], widths[1::2], strict=True))[::-1]
-    return Tensor.of(ops.pad(operand, pairs, number_of("pad", value)))
+    return Tensor.of(ops.pad(operand, pairs, _filler("pad", value)))
 
 
 def triu(input: Tensor, diagonal: SymInt = 0) -> Tensor:

@@ -30,6 +30,12 @@ def _refuse_conflict(operand: object) -> None:
         operand.refuse()
 
 
+def surely_runs() -> bool:
+    """Elsewhere an access out of bounds may never happen, and is left for the model to find."""
+    capture = current_capture()
+    return capture.scope is capture.root
+
+
 def contents_of(op: str, tensor: object) -> Contents:
     current_capture()
     if not isinstance(tensor, Tensor):

@@ -9,7 +9,7 @@ from pypto.frontend.capture import current_capture
 from pypto.frontend.contents import Contents
 from pypto.frontend.liveness import place_written
 from pypto.frontend.ops import indexed, movement
-from pypto.frontend.ops.operands import BLOCKING_ADVICE, contents_of, value_of
+from pypto.frontend.ops.operands import BLOCKING_ADVICE, contents_of, surely_runs, value_of
 from pypto.frontend.symbolic import SymbolicScalar, is_scalar, to_scalar
 from pypto.frontend.tensor import Tensor
 from pypto.graph import ir, ops, scalars
@@ -59,7 +59,7 @@ def _starts(parts: list[Any], shape: ir.Shape) -> ir.Shape:
         index = part.start if isinstance(part, slice) else part
         starts.append(at := _position(index, extent, 0))
         beyond = not isinstance(part, slice) and scalars.at_least(at, extent)
-        if beyond or scalars.at_least(-1, at):
+        if surely_runs() and (beyond or scalars.at_least(-1, at)):
             raise FeError(f"index {index} is outside axis {axis} of shape {list(shape)}")
     return tuple(starts)
 
