@@ -8,7 +8,21 @@ from typing import Annotated
 
 import typer
 
-from pypto_cli import build, check, doctor, explain, lint, new, rollback, run, status
+from pypto_cli import (
+    build,
+    capture,
+    check,
+    diff,
+    doctor,
+    explain,
+    lint,
+    measure,
+    new,
+    profile,
+    rollback,
+    run,
+    status,
+)
 from pypto_cli.common import reporting_errors
 
 COMMANDS = (
@@ -20,6 +34,10 @@ COMMANDS = (
     rollback.rollback,
     lint.lint,
     explain.explain,
+    capture.capture,
+    diff.diff,
+    measure.measure,
+    profile.profile,
     doctor.doctor,
 )
 

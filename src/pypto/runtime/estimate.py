@@ -75,6 +75,8 @@ class LineUse:
 @dataclass(frozen=True)
 class Launch:
     name: str
+    source: str = field(repr=False)
+    """The Ascend C that ran."""
     chip: Chip = field(repr=False)
     blocks: int
     cycles: int
@@ -244,6 +246,7 @@ def read_estimate(reply: Reply, entry: Entry, source: Source, chip: Chip, worksp
     )
     return Launch(
         name=entry.expression,
+        source=source.text,
         chip=chip,
         blocks=cores[-1].block + 1,
         cycles=found["cycles"],

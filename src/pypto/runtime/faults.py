@@ -11,8 +11,6 @@ from typing import Any
 from pypto.error import PyptoRtError
 from pypto.runtime.sources import Source
 
-KINDS = ("race", "out_of_bounds", "misaligned", "uninitialized", "deadlock", "flag", "bad_argument")
-
 
 @dataclass(frozen=True)
 class Party:
@@ -28,7 +26,10 @@ class Party:
 
 
 class KernelFault(PyptoRtError):
-    """The kernel did something that is wrong or undefined on the chip."""
+    """The kernel did something that is wrong or undefined on the chip.
+
+    `kind` is race, out_of_bounds, misaligned, uninitialized, deadlock, flag or bad_argument.
+    """
 
     def __init__(self, kind: str, summary: str, parties: Sequence[Party] = ()) -> None:
         super().__init__("\n".join([f"{kind}: {summary}", *_describe(parties, kind == "deadlock")]))

@@ -20,7 +20,7 @@ from pypto.runtime.profiling import active_profiles
 from pypto.runtime.sources import Source
 from pypto.runtime.toolchain import build_kernel, thread_count
 
-_IGNORABLE = ("race", "uninitialized")
+_IGNORABLE = ("race", "uninitialized", "tensor_size", "kernel_type")
 
 
 class Kernel:
@@ -37,7 +37,7 @@ class Kernel:
         time_limit: float | None = None,
     ) -> None:
         if not set(ignore) <= set(_IGNORABLE):
-            raise FeError(f"ignore= takes a list of {' and '.join(_IGNORABLE)}, not {ignore!r}")
+            raise FeError(f"ignore= takes a list of {', '.join(_IGNORABLE)}, not {ignore!r}")
         self.source = source
         self.chip = chip = find_chip(platform)
         self.entry = source.entry(entry, chip.arch)
@@ -55,7 +55,7 @@ class Kernel:
             entry=ctypes.cast(self._code.pypto_entry, ctypes.c_void_p),
             cubes_per_block=self.entry.cubes,
             vectors_per_block=self.entry.vectors,
-            mixed=self.entry.mixed,
+            mixed=self.entry.mixed or "kernel_type" in ignore,
             arch=chip.arch,
             cube_cores=chip.cube_cores,
             capacity=(
@@ -67,6 +67,7 @@ class Kernel:
             auto_sync=auto_sync,
             check_races="race" not in ignore,
             check_junk="uninitialized" not in ignore,
+            check_tensor_sizes="tensor_size" not in ignore,
             arithmetic=True,
         )
 
@@ -79,6 +80,9 @@ class Kernel:
         return tuple(
             Parameter.decode(n, *table[1 + 3 * i : 4 + 3 * i]) for i, n in enumerate(names)
         )
+
+    def get_kernel_source(self) -> str:
+        return self.source.text
 
     def __getitem__(self, blocks: int) -> Callable[..., None]:
         return partial(self._call, blocks)
@@ -168,7 +172,8 @@ def load_source(
 
     `entry` is needed if there are several kernels, or for a template: "add<half, 256>".
     `auto_sync` assumes the synchronisation that the vendor's compiler adds. `ignore` may list
-    "race" and "uninitialized". A launch longer than `time_limit` seconds raises TimeoutError.
+    "race", "uninitialized", "tensor_size" and "kernel_type", which docs/model.md explains.
+    A launch longer than `time_limit` seconds raises TimeoutError.
     """
     source = read_source(Path(path))
     return Kernel(source, entry, platform, auto_sync, ignore=ignore, time_limit=time_limit)

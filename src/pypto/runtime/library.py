@@ -33,7 +33,7 @@ class Request(Structure):
         ("arguments", POINTER(Argument)),
         *_integers("argument_count blocks cubes_per_block vectors_per_block mixed arch cube_cores"),
         ("capacity", c_int64 * 7),
-        *_integers("auto_sync check_races check_junk arithmetic threads"),
+        *_integers("auto_sync check_races check_junk check_tensor_sizes arithmetic threads"),
         ("timing", POINTER(c_double)),
         *_integers("warm_l2 span_limit"),
     )

@@ -13,7 +13,7 @@ from pypto.error import FeError
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
 _QUALIFIER = r"(?:\w+\b\s*(?:\([^()]*\)\s*)?)"
 _ENTRY = re.compile(rf"\b__global__\s+{_QUALIFIER}*?void\s+(\w+)\s*\(([^(){{}};]*)\)\s*\{{")
-_PYTHON_LINE = re.compile(r"\s*// (\S.*?\.(?:py|yaml)[^\s:]*:\d+: .*)")
+_PYTHON_LINE = re.compile(r"\s*// ((?:[^:]*\.(?:py|yaml)[^\s:]*|<[^>]*>):\d+:.*)")
 _CUBE_CALL = re.compile(r"\bMmad\b")
 
 # Cube and vector cores that one block starts, and whether cross-core flags work.
@@ -56,8 +56,15 @@ class Source:
 
     def origin(self, file: str, number: int) -> str | None:
         """The Python line that the nearest comment above this line quotes."""
-        earlier = reversed(self._lines[:number] if file == self.name else [])
-        return next((found[1] for line in earlier if (found := _PYTHON_LINE.match(line))), None)
+        return self._origins[number] if file == self.name and number < len(self._origins) else None
+
+    @cached_property
+    def _origins(self) -> list[str | None]:
+        origins: list[str | None] = [None]
+        for line in self._lines:
+            found = _PYTHON_LINE.match(line)
+            origins.append(found[1] if found else origins[-1])
+        return origins
 
     @cached_property
     def headers(self) -> dict[Path, str]:

@@ -32,7 +32,8 @@ bool start_progression(std::vector<Access>& accesses, size_t i) {
     const int64_t stride = accesses[i + 1].where.start - first.start;
     for (size_t step = 1; step < 4; ++step) {
         const Access& next = accesses[i + step];
-        if (origin(next) != origin(accesses[i]) || !(next.where == first.shifted(step * stride))) return false;
+        if (origin(next) != origin(accesses[i]) || !(next.where == first.shifted(step * stride)))
+            return false;
     }
     first = Footprint(first.start, first.run, first.inner, {4, stride});
     return true;
@@ -56,15 +57,18 @@ void unite_neighbours(std::vector<Access>& accesses, bool make_strides) {
 
 }  // namespace
 
-const Access* AccessLog::unordered(const Access& access, const Clock& clock, int ordered_lane) const {
+const Access* AccessLog::unordered(const Access& access, const Clock& clock,
+                                   int ordered_lane) const {
     for (const Track& track : tracks) {
-        if (track.lane == ordered_lane || (!track.writes && access.effect == Effect::read)) continue;
+        if (track.lane == ordered_lane || (!track.writes && access.effect == Effect::read))
+            continue;
         const uint32_t done = clock.done[track.lane];
         for (size_t i = track.accesses.size(); i-- > 0 && track.accesses[i].serial > done;) {
             const Access& earlier = track.accesses[i];
             if (earlier.hull_end <= access.where.start || access.where.end <= earlier.hull_start)
                 i -= i % CHUNK;
-            else if (conflict(earlier, access) && (earlier.lane != access.lane || earlier.serial != access.serial))
+            else if (conflict(earlier, access) &&
+                     (earlier.lane != access.lane || earlier.serial != access.serial))
                 return &earlier;
         }
     }
@@ -74,7 +78,8 @@ const Access* AccessLog::unordered(const Access& access, const Clock& clock, int
 AccessLog::Track& AccessLog::add(const Access& access) {
     const bool writes = access.effect != Effect::read;
     auto track = tracks.begin();
-    while (track != tracks.end() && (track->lane != access.lane || track->writes != writes)) ++track;
+    while (track != tracks.end() && (track->lane != access.lane || track->writes != writes))
+        ++track;
     if (track == tracks.end()) {
         // In a fixed order, so that the race reported does not depend on what ran here before.
         track = std::find_if(tracks.begin(), tracks.end(), [&](const Track& other) {
@@ -102,10 +107,12 @@ void drop_repeats(AccessLog::Track& track) {
         const Access& access = accesses[i];
         const auto repeats = [&](const Access& later) {
             return later.where == access.where && later.effect == access.effect &&
-                   (access.serial <= track.compared ||
-                    (later.barriers[0] == access.barriers[0] && later.barriers[1] == access.barriers[1]));
+                   (access.serial <= track.compared || (later.barriers[0] == access.barriers[0] &&
+                                                        later.barriers[1] == access.barriers[1]));
         };
-        size_t slot = uint64_t(access.where.start * 31 + access.where.end) * 0x9E3779B97F4A7C15ull >> (64 - bits);
+        size_t slot =
+            uint64_t(access.where.start * 31 + access.where.end) * 0x9E3779B97F4A7C15ull >>
+            (64 - bits);
         while (table[slot] && !repeats(*table[slot])) slot = (slot + 1) & (table.size() - 1);
         if (!table[slot]) table[slot] = &(accesses[--first_kept] = access);
     }

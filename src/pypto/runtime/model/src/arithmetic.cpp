@@ -18,7 +18,8 @@ template <typename T, typename F> inline void map(T* out, const T* a, const T* b
 inline float roughly(float x) { return x != x ? x : from_bits((to_bits(x) + 0x4000) & ~0x7FFFu); }
 
 // Not inlined into itself, so that a multiply and an add round twice.
-__attribute__((noinline)) void on_floats(Op op, float* out, const float* a, const float* b, int count) {
+__attribute__((noinline)) void on_floats(Op op, float* out, const float* a, const float* b,
+                                         int count) {
     const auto each = [&](auto f) { map(out, a, b, count, f); };
     switch (op) {
     case Op::Exp: return each([](float x, float) { return exponential(x); });
@@ -28,12 +29,16 @@ __attribute__((noinline)) void on_floats(Op op, float* out, const float* a, cons
     case Op::Reciprocal: return each([](float x, float) { return 1 / x; });
     case Op::Abs: return each([](float x, float) { return std::fabs(x); });
     case Op::Relu: return each([](float x, float) { return larger(x, 0.0f); });
-    case Op::Add: case Op::Adds: return each([](float x, float y) { return x + y; });
+    case Op::Add:
+    case Op::Adds: return each([](float x, float y) { return x + y; });
     case Op::Sub: return each([](float x, float y) { return x - y; });
-    case Op::Mul: case Op::Muls: return each([](float x, float y) { return x * y; });
+    case Op::Mul:
+    case Op::Muls: return each([](float x, float y) { return x * y; });
     case Op::Div: return each([](float x, float y) { return x / y; });
-    case Op::Max: case Op::Maxs: return each([](float x, float y) { return larger(x, y); });
-    case Op::Min: case Op::Mins: return each([](float x, float y) { return smaller(x, y); });
+    case Op::Max:
+    case Op::Maxs: return each([](float x, float y) { return larger(x, y); });
+    case Op::Min:
+    case Op::Mins: return each([](float x, float y) { return smaller(x, y); });
     case Op::AddRelu: return each([](float x, float y) { return larger(x + y, 0.0f); });
     case Op::SubRelu: return each([](float x, float y) { return larger(x - y, 0.0f); });
     case Op::LeakyRelu: return each([](float x, float y) { return x < 0 ? x * y : x; });
@@ -50,16 +55,24 @@ template <typename T> void on_integers(Op op, T* out, const T* a, const T* b, in
     switch (op) {
     case Op::Abs: return each([](T x, T) { return T(x < 0 ? -U(x) : x); });
     case Op::Relu: return each([](T x, T) { return larger(x, T(0)); });
-    case Op::Add: case Op::Adds: return each([](T x, T y) { return T(U(x) + U(y)); });
+    case Op::Add:
+    case Op::Adds: return each([](T x, T y) { return T(U(x) + U(y)); });
     case Op::Sub: return each([](T x, T y) { return T(U(x) - U(y)); });
-    case Op::Mul: case Op::Muls: return each([](T x, T y) { return T(U(x) * U(y)); });
-    case Op::Div: return each([](T x, T y) { return T(y == 0 ? T(-1) : y < 0 && y == T(-1) ? -U(x) : x / y); });
-    case Op::Max: case Op::Maxs: return each([](T x, T y) { return larger(x, y); });
-    case Op::Min: case Op::Mins: return each([](T x, T y) { return smaller(x, y); });
+    case Op::Mul:
+    case Op::Muls: return each([](T x, T y) { return T(U(x) * U(y)); });
+    case Op::Div:
+        return each([](T x, T y) {
+            return T(y == 0 ? T(-1) : y < 0 && y == T(-1) ? -U(x) : x / y);
+        });
+    case Op::Max:
+    case Op::Maxs: return each([](T x, T y) { return larger(x, y); });
+    case Op::Min:
+    case Op::Mins: return each([](T x, T y) { return smaller(x, y); });
     case Op::AddRelu: return each([](T x, T y) { return larger(T(U(x) + U(y)), T(0)); });
     case Op::SubRelu: return each([](T x, T y) { return larger(T(U(x) - U(y)), T(0)); });
     case Op::ShiftLeft: return each([=](T x, T) { return T(shift < WIDTH ? U(x) << shift : 0); });
-    case Op::ShiftRight: return each([=](T x, T) { return T(shift < WIDTH ? x >> shift : x < 0 ? -1 : 0); });
+    case Op::ShiftRight:
+        return each([=](T x, T) { return T(shift < WIDTH ? x >> shift : x < 0 ? -1 : 0); });
     default: __builtin_unreachable();
     }
 }
@@ -69,18 +82,22 @@ bool on_bytes(Op op, uint8_t* out, const uint8_t* a, const uint8_t* b, int bytes
     if (op == Op::Copy) memmove(out, a, bytes);
     else if (op == Op::Duplicate) memcpy(out, b, bytes);
     else if (op == Op::Not) map(out, a, a, bytes, [](uint8_t x, uint8_t) { return uint8_t(~x); });
-    else if (op == Op::And) map(out, a, b, bytes, [](uint8_t x, uint8_t y) { return uint8_t(x & y); });
-    else if (op == Op::Or) map(out, a, b, bytes, [](uint8_t x, uint8_t y) { return uint8_t(x | y); });
+    else if (op == Op::And)
+        map(out, a, b, bytes, [](uint8_t x, uint8_t y) { return uint8_t(x & y); });
+    else if (op == Op::Or)
+        map(out, a, b, bytes, [](uint8_t x, uint8_t y) { return uint8_t(x | y); });
     else return false;
     return true;
 }
 
 void flush_subnormals(Type type, float* out, const float* in, int count) {
     const float least = type == Type::f16 ? 0x1p-14f : 0x1p-126f;
-    map(out, in, in, count, [=](float x, float) { return std::fabs(x) < least ? std::copysign(0.0f, x) : x; });
+    map(out, in, in, count,
+        [=](float x, float) { return std::fabs(x) < least ? std::copysign(0.0f, x) : x; });
 }
 
-void multiply_add(const Arithmetic& self, uint8_t* out, const uint8_t* a, const uint8_t* b, int count) {
+void multiply_add(const Arithmetic& self, uint8_t* out, const uint8_t* a, const uint8_t* b,
+                  int count) {
     alignas(64) uint8_t product[8 * CHUNK];
     const bool into_dst = self.op == Op::Axpy || self.op == Op::MulAddDst;
     const Op add = self.op == Op::FusedMulAddRelu ? Op::AddRelu : Op::Add;

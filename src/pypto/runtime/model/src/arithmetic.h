@@ -14,6 +14,7 @@ struct Arithmetic {
     void operator()(uint8_t* out, const uint8_t* a, const uint8_t* b, int count) const;
 };
 
-void convert(Type to, Type from, AscendC::RoundMode, float scale, uint8_t* out, const uint8_t* in, int count);
+void convert(Type to, Type from, AscendC::RoundMode, float scale, uint8_t* out, const uint8_t* in,
+             int count);
 
 }  // namespace pypto_model

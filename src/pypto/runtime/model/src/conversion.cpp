@@ -11,7 +11,9 @@ namespace {
 
 using AscendC::RoundMode;
 
-bool to_nearest_even(RoundMode mode) { return mode == RoundMode::CAST_NONE || mode == RoundMode::CAST_RINT; }
+bool to_nearest_even(RoundMode mode) {
+    return mode == RoundMode::CAST_NONE || mode == RoundMode::CAST_RINT;
+}
 
 void round_to_whole(RoundMode mode, float* values, int count) {
     const auto each = [&](auto f) {
@@ -20,7 +22,8 @@ void round_to_whole(RoundMode mode, float* values, int count) {
     if (mode == RoundMode::CAST_FLOOR) each([](float x) { return std::floor(x); });
     else if (mode == RoundMode::CAST_CEIL) each([](float x) { return std::ceil(x); });
     else if (mode == RoundMode::CAST_TRUNC) each([](float x) { return std::trunc(x); });
-    else if (mode == RoundMode::CAST_ROUND) each([](float x) { return std::trunc(x + std::copysign(0x1.fffffep-2f, x)); });
+    else if (mode == RoundMode::CAST_ROUND)
+        each([](float x) { return std::trunc(x + std::copysign(0x1.fffffep-2f, x)); });
     else each([](float x) { return std::nearbyint(x); });
 }
 
@@ -30,11 +33,13 @@ template <typename Bits> void redirect(RoundMode mode, Type type, long double ex
     const long double size = std::fabs(exact);
     if (exact != exact || magnitude(result) == size) return;
     const Bits inner = result - (magnitude(result) > size), outer = inner + 1;
-    const bool outwards = mode == RoundMode::CAST_FLOOR   ? exact < 0
-                          : mode == RoundMode::CAST_CEIL  ? exact > 0
-                          : mode == RoundMode::CAST_ODD   ? !(inner & 1)
-                          : mode == RoundMode::CAST_ROUND ? result == outer || size - magnitude(inner) == magnitude(outer) - size
-                                                          : false;
+    const bool outwards =
+        mode == RoundMode::CAST_FLOOR  ? exact < 0
+        : mode == RoundMode::CAST_CEIL ? exact > 0
+        : mode == RoundMode::CAST_ODD  ? !(inner & 1)
+        : mode == RoundMode::CAST_ROUND
+            ? result == outer || size - magnitude(inner) == magnitude(outer) - size
+            : false;
     result = outwards ? outer : inner;
 }
 
@@ -50,7 +55,8 @@ template <typename T> void saturate(const float* values, T* out, int count) {
 
 template <typename T> void pack_nibbles(const T* values, uint8_t* out, int count) {
     for (int i = 0; i < count; ++i) {
-        const int nibble = int(values[i] != values[i] ? 0 : std::clamp<T>(values[i], -8, 7)) & 15, shift = i % 2 * 4;
+        const int nibble = int(values[i] != values[i] ? 0 : std::clamp<T>(values[i], -8, 7)) & 15,
+                  shift = i % 2 * 4;
         out[i / 2] = uint8_t((out[i / 2] & ~(15 << shift)) | nibble << shift);
     }
 }
@@ -58,7 +64,8 @@ template <typename T> void pack_nibbles(const T* values, uint8_t* out, int count
 void from_floats(Type to, RoundMode mode, float* values, uint8_t* out, int count) {
     if (to == Type::f16 || to == Type::bf16) {
         narrow(to, values, out, count);
-        for (int i = 0; i < count && !to_nearest_even(mode); ++i) redirect(mode, to, values[i], ((uint16_t*)out)[i]);
+        for (int i = 0; i < count && !to_nearest_even(mode); ++i)
+            redirect(mode, to, values[i], ((uint16_t*)out)[i]);
         return;
     }
     round_to_whole(mode, values, count);
@@ -67,25 +74,29 @@ void from_floats(Type to, RoundMode mode, float* values, uint8_t* out, int count
     else with_integer(to, [&](auto zero) { saturate(values, (decltype(zero)*)out, count); });
 }
 
-void from_integers(Type to, RoundMode mode, float scale, const int64_t* values, uint8_t* out, int count) {
+void from_integers(Type to, RoundMode mode, float scale, const int64_t* values, uint8_t* out,
+                   int count) {
     if (to == Type::i4) return pack_nibbles(values, out, count);
     if (!is_float(to))
         return with_integer(to, [&](auto zero) {
             using T = decltype(zero);
             const int64_t low = std::numeric_limits<T>::min();
-            const int64_t high = sizeof(T) == 8 ? INT64_MAX : int64_t(std::numeric_limits<T>::max());
+            const int64_t high =
+                sizeof(T) == 8 ? INT64_MAX : int64_t(std::numeric_limits<T>::max());
             for (int i = 0; i < count; ++i) ((T*)out)[i] = T(std::clamp(values[i], low, high));
         });
     alignas(64) float floats[CHUNK];
     for (int i = 0; i < count; ++i) floats[i] = float(values[i]) * scale;
     if (to != Type::f32) return from_floats(to, mode, floats, out, count);
     memcpy(out, floats, 4 * count);
-    for (int i = 0; i < count && !to_nearest_even(mode); ++i) redirect(mode, to, values[i], ((uint32_t*)out)[i]);
+    for (int i = 0; i < count && !to_nearest_even(mode); ++i)
+        redirect(mode, to, values[i], ((uint32_t*)out)[i]);
 }
 
 }  // namespace
 
-void convert(Type to, Type from, RoundMode mode, float scale, uint8_t* out, const uint8_t* in, int count) {
+void convert(Type to, Type from, RoundMode mode, float scale, uint8_t* out, const uint8_t* in,
+             int count) {
     if (is_float(from)) {
         if (to == Type::f32 && from != to) return widen(from, in, (float*)out, count);
         alignas(64) float values[CHUNK];

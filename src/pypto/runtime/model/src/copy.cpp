@@ -5,7 +5,8 @@
 namespace pypto_model {
 namespace {
 
-// False if the call does nothing: it is empty, or its tensor is on the other side of a mixed kernel.
+// False if the call does nothing: it is empty, or its tensor is on the other side of a mixed
+// kernel.
 bool begin(Core& core, Site site, const char* name, const Local& tensor, const Rows& rows) {
     core.enter(site, name);
     core.require(tensor.memory != Hardware::GM, "the LocalTensor has no buffer");
@@ -16,11 +17,14 @@ bool begin(Core& core, Site site, const char* name, const Local& tensor, const R
 
 Hardware staging_memory(const Core& core) { return core.id.cube ? Hardware::L1 : Hardware::UB; }
 
-void copy_rows(uint8_t* to, int64_t to_pitch, const uint8_t* from, int64_t from_pitch, int64_t count, int64_t length) {
-    for (int64_t row = 0; row < count; ++row) memmove(to + row * to_pitch, from + row * from_pitch, length);
+void copy_rows(uint8_t* to, int64_t to_pitch, const uint8_t* from, int64_t from_pitch,
+               int64_t count, int64_t length) {
+    for (int64_t row = 0; row < count; ++row)
+        memmove(to + row * to_pitch, from + row * from_pitch, length);
 }
 
-void store_rows(Core& core, const Global& dst, int64_t dst_pitch, const Local& src, int64_t src_pitch, int64_t count, int64_t length) {
+void store_rows(Core& core, const Global& dst, int64_t dst_pitch, const Local& src,
+                int64_t src_pitch, int64_t count, int64_t length) {
     core.expect(src, staging_memory(core), BLOCK, "the source");
     core.require(!(core.id.cube && core.is_950), "the 950 has no path from L1 to GM");
     core.issue(PIPE_MTE3);
@@ -33,13 +37,15 @@ void store_rows(Core& core, const Global& dst, int64_t dst_pitch, const Local& s
     if (dst_pitch == length && src_pitch == length) length *= count, count = 1;
     for (int64_t row = 0; row < count; ++row) {
         const int64_t at = src.address + row * src_pitch;
-        out.store(row * dst_pitch, memory.bytes.data() + at, clean ? nullptr : memory.shadow.detail() + at, length);
+        out.store(row * dst_pitch, memory.bytes.data() + at,
+                  clean ? nullptr : memory.shadow.detail() + at, length);
     }
 }
 
 void copy_to_bias_table(Core& core, const Local& dst, const Local& src, const Rows& rows) {
     // Lengths here count 64 bytes of the source on the 910B, and 32 on the 950.
-    const int64_t unit = core.is_950 ? BLOCK : 2 * BLOCK, growth = size_of(dst.type) / size_of(src.type);
+    const int64_t unit = core.is_950 ? BLOCK : 2 * BLOCK,
+                  growth = size_of(dst.type) / size_of(src.type);
     const int64_t length = rows.length * unit, src_pitch = length + rows.src_gap * BLOCK;
     const int64_t dst_pitch = length * growth + rows.dst_gap * unit;
     core.expect(src, Hardware::L1, BLOCK, "the source");
@@ -48,13 +54,18 @@ void copy_to_bias_table(Core& core, const Local& dst, const Local& src, const Ro
     const Footprint read(src.address, length, {rows.count, src_pitch});
     const Footprint written(dst.address, length * growth, {rows.count, dst_pitch});
     Local whole_src = src, whole_dst = dst;  // a bias is commonly rounded up past its tensor
-    whole_src.end = round_up(src.end, unit) + unit, whole_dst.end = round_up(dst.end, unit) + unit * growth;
-    Memory &from = core.touch(whole_src, read, Effect::read), &to = core.touch(whole_dst, written, Effect::write);
+    whole_src.end = round_up(src.end, unit) + unit,
+    whole_dst.end = round_up(dst.end, unit) + unit * growth;
+    Memory &from = core.touch(whole_src, read, Effect::read),
+           &to = core.touch(whole_dst, written, Effect::write);
     core.spend(Rate::l1_to_l0b, rows.count * length);
     move_with_junk(to, written, from, read, [&](uint8_t* out, const uint8_t* in) {
-        if (growth == 1) return copy_rows(out + dst.address, dst_pitch, in + src.address, src_pitch, rows.count, length);
+        if (growth == 1)
+            return copy_rows(out + dst.address, dst_pitch, in + src.address, src_pitch, rows.count,
+                             length);
         for (int64_t row = 0; row < rows.count; ++row)
-            widen(src.type, in + src.address + row * src_pitch, (float*)(out + dst.address + row * dst_pitch), length / 2);
+            widen(src.type, in + src.address + row * src_pitch,
+                  (float*)(out + dst.address + row * dst_pitch), length / 2);
     });
 }
 
@@ -65,7 +76,8 @@ void copy_blocks(Site site, const Local& dst, const Global& src, const Rows& row
     if (!begin(core, site, "DataCopy", dst, rows)) return;
     core.expect(dst, staging_memory(core), BLOCK, "the destination");
     const int64_t length = rows.length * BLOCK;
-    const int64_t src_pitch = length + rows.src_gap * BLOCK, dst_pitch = length + rows.dst_gap * BLOCK;
+    const int64_t src_pitch = length + rows.src_gap * BLOCK,
+                  dst_pitch = length + rows.dst_gap * BLOCK;
     core.issue(PIPE_MTE2);
     const Footprint written(dst.address, length, {rows.count, dst_pitch});
     Memory& memory = core.touch(dst, written, Effect::write);
@@ -80,7 +92,8 @@ void copy_blocks(Site site, const Global& dst, const Local& src, const Rows& row
     Core& core = current();
     if (!begin(core, site, "DataCopy", src, rows)) return;
     const int64_t length = rows.length * BLOCK;
-    store_rows(core, dst, length + rows.dst_gap * BLOCK, src, length + rows.src_gap * BLOCK, rows.count, length);
+    store_rows(core, dst, length + rows.dst_gap * BLOCK, src, length + rows.src_gap * BLOCK,
+               rows.count, length);
 }
 
 void copy_blocks(Site site, const Local& dst, const Local& src, const Rows& rows) {
@@ -88,17 +101,21 @@ void copy_blocks(Site site, const Local& dst, const Local& src, const Rows& rows
     if (!begin(core, site, "DataCopy", src, rows)) return;
     if (dst.memory == Hardware::BIAS) return copy_to_bias_table(core, dst, src, rows);
     if (dst.memory != Hardware::UB || src.memory != Hardware::UB)
-        core.fail("bad_argument", text("DataCopy from %s to %s is not modelled", name_of(src.memory), name_of(dst.memory)));
+        core.fail("bad_argument", text("DataCopy from %s to %s is not modelled",
+                                       name_of(src.memory), name_of(dst.memory)));
     core.require(dst.type == src.type, "source and destination must have one type");
     core.expect(src, Hardware::UB, BLOCK, "the source");
     core.expect(dst, Hardware::UB, BLOCK, "the destination");
     const int64_t length = rows.length * BLOCK;
-    const int64_t src_pitch = length + rows.src_gap * BLOCK, dst_pitch = length + rows.dst_gap * BLOCK;
+    const int64_t src_pitch = length + rows.src_gap * BLOCK,
+                  dst_pitch = length + rows.dst_gap * BLOCK;
     core.issue(PIPE_V);
-    const Footprint read(src.address, length, {rows.count, src_pitch}), written(dst.address, length, {rows.count, dst_pitch});
+    const Footprint read(src.address, length, {rows.count, src_pitch}),
+        written(dst.address, length, {rows.count, dst_pitch});
     core.touch(src, read, Effect::read);
     Memory& ub = core.touch(dst, written, Effect::write);
-    core.require(read == written || !overlap(read, written), "illegal overlap of source and destination");
+    core.require(read == written || !overlap(read, written),
+                 "illegal overlap of source and destination");
     core.spend(Rate::vector, rows.count * round_up(length, 256));
     if (!core.arithmetic) return;
     move_with_junk(ub, written, ub, read, [&](uint8_t* to, const uint8_t* from) {
@@ -106,22 +123,26 @@ void copy_blocks(Site site, const Local& dst, const Local& src, const Rows& rows
     });
 }
 
-static bool begin_padded(Core& core, Site site, const Local& tensor, const Rows& rows, int64_t ub_gap) {
+static bool begin_padded(Core& core, Site site, const Local& tensor, const Rows& rows,
+                         int64_t ub_gap) {
     if (!begin(core, site, "DataCopyPad", tensor, rows)) return false;
     core.expect(tensor, Hardware::UB, BLOCK, "the LocalTensor");
     core.require_range("blockLen", rows.length, 0, 2097151);
-    core.require(rows.length % size_of(tensor.type) == 0, "blockLen must be a multiple of the element size");
+    core.require(rows.length % size_of(tensor.type) == 0,
+                 "blockLen must be a multiple of the element size");
     if (core.is_950) core.require_range("the stride in UB", ub_gap, 0, 65535);
     return true;
 }
 
-void copy_bytes(Site site, const Local& dst, const Global& src, const Rows& rows, const Padding& padding) {
+void copy_bytes(Site site, const Local& dst, const Global& src, const Rows& rows,
+                const Padding& padding) {
     Core& core = current();
     if (!begin_padded(core, site, dst, rows, rows.dst_gap)) return;
     const int size = size_of(dst.type);
     const int64_t left = padding.left * size, right = padding.right * size;
     core.require_range("a padding in bytes", std::max(left, right), 0, BLOCK);
-    core.require(size < 8 || !padding.filled || *(const uint64_t*)padding.value == 0, "64-bit types can be padded only with 0");
+    core.require(size < 8 || !padding.filled || *(const uint64_t*)padding.value == 0,
+                 "64-bit types can be padded only with 0");
     const int64_t span = round_up(left + rows.length + right, BLOCK);
     const int64_t src_pitch = rows.length + rows.src_gap, dst_pitch = span + rows.dst_gap * BLOCK;
     core.issue(PIPE_MTE2);
@@ -131,16 +152,21 @@ void copy_bytes(Site site, const Local& dst, const Global& src, const Rows& rows
     if (!core.arithmetic) return;
 
     const int64_t start = dst.address + left;
-    in.load(ub, Footprint(start, rows.length, {rows.count, dst_pitch}), [&](uint8_t* to, const uint8_t* from) {
-        copy_rows(to + start, dst_pitch, from, src_pitch, rows.count, rows.length);
-    });
-    const void* value = padding.filled ? padding.value : core.has_pad_value ? &core.pad_value : nullptr;
+    in.load(ub, Footprint(start, rows.length, {rows.count, dst_pitch}),
+            [&](uint8_t* to, const uint8_t* from) {
+                copy_rows(to + start, dst_pitch, from, src_pitch, rows.count, rows.length);
+            });
+    const void* value = padding.filled       ? padding.value
+                        : core.has_pad_value ? &core.pad_value
+                                             : nullptr;
     const bool defined = value && (left || right);
     const auto pad = [&](int64_t first, int64_t length) {
         if (!length) return;
         const Footprint margin(first, length, {rows.count, dst_pitch});
         const uint64_t poison = ~0ull;
-        margin.each_run([&](int64_t at) { fill(ub.bytes.data() + at, defined ? value : &poison, size, length); });
+        margin.each_run([&](int64_t at) {
+            fill(ub.bytes.data() + at, defined ? value : &poison, size, length);
+        });
         if (defined) ub.shadow.mark_clean(margin);
         else ub.shadow.mark_junk(margin);
     };
@@ -151,7 +177,8 @@ void copy_bytes(Site site, const Local& dst, const Global& src, const Rows& rows
 void copy_bytes(Site site, const Global& dst, const Local& src, const Rows& rows) {
     Core& core = current();
     if (!begin_padded(core, site, src, rows, rows.src_gap)) return;
-    store_rows(core, dst, rows.length + rows.dst_gap, src, round_up(rows.length, BLOCK) + rows.src_gap * BLOCK, rows.count, rows.length);
+    store_rows(core, dst, rows.length + rows.dst_gap, src,
+               round_up(rows.length, BLOCK) + rows.src_gap * BLOCK, rows.count, rows.length);
 }
 
 void copy_to_fractals(Site site, const Local& dst, const Global& src, const Matrices& m) {
@@ -163,27 +190,33 @@ void copy_to_fractals(Site site, const Local& dst, const Global& src, const Matr
     core.require_range("dstNzNStride", m.dst_row_stride, 1, 16384);
     core.require_range("srcDValue", m.src_pitch, 1, INT64_MAX);
     const int64_t element_bits = bits(dst.type);
-    const int64_t length = ceil_divide(m.columns * element_bits, 8), pitch = m.src_pitch * element_bits / 8;
-    const int64_t src_matrix = m.src_matrix_stride * element_bits / 8, dst_matrix = m.dst_matrix_stride * element_bits / 8;
+    const int64_t length = ceil_divide(m.columns * element_bits, 8),
+                  pitch = m.src_pitch * element_bits / 8;
+    const int64_t src_matrix = m.src_matrix_stride * element_bits / 8,
+                  dst_matrix = m.dst_matrix_stride * element_bits / 8;
     const int64_t row_step = m.dst_row_stride * BLOCK, column_step = m.dst_column_stride * BLOCK;
     const int64_t whole = length / BLOCK, rest = length % BLOCK;
-    if (m.count > 1 && dst_matrix % BLOCK) core.fail("misaligned", "dstNzMatrixStride is not a whole number of blocks");
+    if (m.count > 1 && dst_matrix % BLOCK)
+        core.fail("misaligned", "dstNzMatrixStride is not a whole number of blocks");
     const auto written = [&](int64_t matrix) {
-        return Footprint(dst.address + matrix * dst_matrix, BLOCK, {m.rows, row_step}, {whole + (rest > 0), column_step});
+        return Footprint(dst.address + matrix * dst_matrix, BLOCK, {m.rows, row_step},
+                         {whole + (rest > 0), column_step});
     };
     core.issue(PIPE_MTE2);
-    for (int64_t matrix = 0; matrix < m.count; ++matrix) core.touch(dst, written(matrix), Effect::write);
+    for (int64_t matrix = 0; matrix < m.count; ++matrix)
+        core.touch(dst, written(matrix), Effect::write);
     GlobalAccess in(core, src, Effect::read, length, {m.rows, pitch}, {m.count, src_matrix});
     if (!core.arithmetic) return;
 
     for (int64_t matrix = 0; matrix < m.count; ++matrix) {
-        in.load(core.memory(dst.memory), written(matrix), matrix * src_matrix, length, {m.rows, pitch},
-                [&](uint8_t* to, const uint8_t* from) {
+        in.load(core.memory(dst.memory), written(matrix), matrix * src_matrix, length,
+                {m.rows, pitch}, [&](uint8_t* to, const uint8_t* from) {
                     for (int64_t row = 0; row < m.rows; ++row) {
                         const uint8_t* source = from + matrix * src_matrix + row * pitch;
                         uint8_t* out = to + dst.address + matrix * dst_matrix + row * row_step;
                         __builtin_prefetch(source + 8 * pitch);
-                        for (int64_t i = 0; i < whole; ++i) memcpy(out + i * column_step, source + i * BLOCK, BLOCK);
+                        for (int64_t i = 0; i < whole; ++i)
+                            memcpy(out + i * column_step, source + i * BLOCK, BLOCK);
                         if (!rest) continue;
                         memset(out + whole * column_step, 0, BLOCK);
                         memcpy(out + whole * column_step, source + whole * BLOCK, rest);

@@ -31,7 +31,8 @@ void Core::finish() {
         if (!raised[event]) continue;
         const int flag = __builtin_ctz(raised[event]);
         enter(flags[event][flag].site, "SetFlag");
-        fail("flag", text("%s_%s id %d is still set when the kernel ends, which would disturb the next kernel",
+        fail("flag", text("%s_%s id %d is still set when the kernel ends, which would disturb the "
+                          "next kernel",
                           pipe_name(event / 8), pipe_name(event % 8), flag));
     }
     if (dirty_lines) drain(), write_back_cache();
@@ -41,12 +42,14 @@ std::string Core::name() const { return launch->core_name(*group, slot); }
 
 bool Core::ignore_on_this_side() {
     if (launch->request.cubes_per_block && launch->request.vectors_per_block) return false;
-    fail("bad_argument", text("this call needs a %s core, and the kernel's type starts none", id.cube ? "vector" : "cube"));
+    fail("bad_argument", text("this call needs a %s core, and the kernel's type starts none",
+                              id.cube ? "vector" : "cube"));
 }
 
 void Core::issue(int on_pipe) {
     pipe = on_pipe, paired_by_unit_flag = false;
-    if (++issued[pipe] == 0) fail("bad_argument", "the model counts at most 2^32 instructions on one pipe");
+    if (++issued[pipe] == 0)
+        fail("bad_argument", "the model counts at most 2^32 instructions on one pipe");
     if (pipe == CACHE_LANE) clocks[PIPE_S].done[lane(pipe)] = issued[pipe];
     else clocks[pipe].join(clocks[PIPE_S]);
 }
@@ -82,12 +85,15 @@ void Core::drain() {
 }
 
 void Core::expect(const Local& tensor, Hardware wanted, int64_t alignment, const char* role) {
-    if (tensor.memory == Hardware::GM) fail("bad_argument", text("%s is a LocalTensor that has no buffer", role));
+    if (tensor.memory == Hardware::GM)
+        fail("bad_argument", text("%s is a LocalTensor that has no buffer", role));
     if (tensor.memory != wanted)
-        fail("bad_argument", text("%s must be in %s, not in %s", role, name_of(wanted), name_of(tensor.memory)));
+        fail("bad_argument",
+             text("%s must be in %s, not in %s", role, name_of(wanted), name_of(tensor.memory)));
     if (tensor.address & (alignment - 1))
-        fail("misaligned", text("%s starts at byte %lld of %s, which is not a multiple of %lld", role,
-                                (long long)tensor.address, name_of(wanted), (long long)alignment));
+        fail("misaligned",
+             text("%s starts at byte %lld of %s, which is not a multiple of %lld", role,
+                  (long long)tensor.address, name_of(wanted), (long long)alignment));
 }
 
 Memory& Core::reach(Hardware which, int64_t end) {
@@ -104,12 +110,15 @@ Memory& Core::reach(Hardware which, int64_t end) {
 
 Memory& Core::touch(const Local& tensor, const Footprint& where, Effect effect) {
     const int64_t capacity = launch->request.capacity[int(tensor.memory)];
-    const int64_t end = std::min<int64_t>(round_up(tensor.end, BLOCK), capacity);
+    const int64_t end = launch->request.check_tensor_sizes
+                            ? std::min<int64_t>(round_up(tensor.end, BLOCK), capacity)
+                            : capacity;
     if (where.start < 0 || where.end > end)
-        fail("out_of_bounds", text("a %s of bytes %lld to %lld of %s leaves %s, which ends at %lld",
-                                   effect == Effect::read ? "read" : "write", (long long)where.start,
-                                   (long long)where.end, name_of(tensor.memory),
-                                   end == capacity ? "the memory" : "its tensor", (long long)end));
+        fail("out_of_bounds",
+             text("a %s of bytes %lld to %lld of %s leaves %s, which ends at %lld",
+                  effect == Effect::read ? "read" : "write", (long long)where.start,
+                  (long long)where.end, name_of(tensor.memory),
+                  end == capacity ? "the memory" : "its tensor", (long long)end));
     Memory& memory = reach(tensor.memory, where.end);
     record(tensor.memory, where, effect);
     return memory;
@@ -117,8 +126,13 @@ Memory& Core::touch(const Local& tensor, const Footprint& where, Effect effect) 
 
 Access Core::access(const Footprint& where, Effect effect) const {
     const Clock& clock = clocks[pipe == CACHE_LANE ? PIPE_S : pipe];
-    return {where, site, instruction, issued[pipe], {clock.done[BARRIERS], clock.done[BARRIERS + 1]},
-            effect, uint8_t(lane(pipe))};
+    return {where,
+            site,
+            instruction,
+            issued[pipe],
+            {clock.done[BARRIERS], clock.done[BARRIERS + 1]},
+            effect,
+            uint8_t(lane(pipe))};
 }
 
 // Order that comes from the vendor's compiler or from the hardware, and not from the source.
@@ -140,7 +154,9 @@ bool Core::ordered_implicitly(int earlier_pipe) {
 
 void Core::record(Hardware which, const Footprint& where, Effect effect) {
     // Without the checks, the log still tells the timing model where order is implicit.
-    if (!launch->request.check_races && !launch->request.auto_sync && !(is_950 && trace && !id.cube)) return;
+    if (!launch->request.check_races && !launch->request.auto_sync &&
+        !(is_950 && trace && !id.cube))
+        return;
     AccessLog& log = memory(which).log;
     Access now = access(where, effect);
     now.barriers[0] = now.barriers[1] = 0;
@@ -167,7 +183,8 @@ Region& Core::region_of(const Global& tensor, const Footprint& where, Effect eff
     Region* nearest = nullptr;
     for (Region& region : launch->regions) {
         if (tensor.origin < region.data || tensor.origin > region.data + region.size) continue;
-        const bool inside = where.start >= region.address() && where.end <= region.address() + region.size;
+        const bool inside =
+            where.start >= region.address() && where.end <= region.address() + region.size;
         if (inside && (effect == Effect::read || region.writable)) return region;
         if (!nearest || inside) nearest = &region;
     }
@@ -187,7 +204,8 @@ void Core::record(Region& region, const Footprint& where, Effect effect) {
     const bool scalar = pipe == CACHE_LANE;
     while (const Access* earlier = group->log.unordered(now, clocks[scalar ? PIPE_S : pipe], -1)) {
         const bool own = earlier->lane / LANES_PER_CORE == slot;
-        if (!(own && scalar && launch->request.auto_sync && !id.cube)) stop(launch->race(*group, *earlier, *group, now));
+        if (!(own && scalar && launch->request.auto_sync && !id.cube))
+            stop(launch->race(*group, *earlier, *group, now));
         order(earlier->lane % LANES_PER_CORE, PIPE_S);
     }
     AccessLog::Track& track = group->log.add(now);
@@ -207,11 +225,13 @@ void Core::fail(const char* kind, std::string cause, std::vector<Fault::Party> p
 }
 
 void Core::fail_range(const char* field, int64_t value, int64_t low, int64_t high) {
-    fail("bad_argument", text("%s is %lld, outside %lld to %lld", field, (long long)value, (long long)low, (long long)high));
+    fail("bad_argument", text("%s is %lld, outside %lld to %lld", field, (long long)value,
+                              (long long)low, (long long)high));
 }
 
 void Core::fail_type(Type type) {
-    fail("bad_argument", text("%s does not take %s on the %s", instruction, name_of(type), is_950 ? "950" : "910B"));
+    fail("bad_argument", text("%s does not take %s on the %s", instruction, name_of(type),
+                              is_950 ? "950" : "910B"));
 }
 
 void Core::found_junk(const std::string& cause) {
@@ -219,10 +239,11 @@ void Core::found_junk(const std::string& cause) {
 }
 
 std::string describe(const Access& access, const char* memory, int64_t origin) {
-    return text("%s on PIPE_%s %s %sbytes %lld to %lld of %s", access.instruction,
-                pipe_name(access.lane % LANES_PER_CORE), access.effect == Effect::read ? "reads" : "writes",
-                access.where.contiguous() ? "" : "rows within ", (long long)(access.where.start - origin),
-                (long long)(access.where.end - origin), memory);
+    return text(
+        "%s on PIPE_%s %s %sbytes %lld to %lld of %s", access.instruction,
+        pipe_name(access.lane % LANES_PER_CORE), access.effect == Effect::read ? "reads" : "writes",
+        access.where.contiguous() ? "" : "rows within ", (long long)(access.where.start - origin),
+        (long long)(access.where.end - origin), memory);
 }
 
 std::string hazard(const Access& first, const Access& second) {

@@ -14,8 +14,8 @@
 
 namespace pypto_model {
 
-using AscendC::Hardware;
 using AscendC::HardEvent;
+using AscendC::Hardware;
 
 struct Group;
 struct Launch;
@@ -57,12 +57,15 @@ struct Registers {
     uint64_t pad_value = 0;
     float dequantise_scale = 0;
     uint16_t merged[4] = {};
+    uint32_t last_sum = 0;
+    bool has_last_sum = false;
     uint32_t issued[LANES_PER_CORE] = {};
-    Clock clocks[PIPE_ALL];  // what the next instruction of each pipe follows
+    Clock clocks[PIPE_ALL];   // what the next instruction of each pipe follows
     uint8_t raised[64] = {};  // by event, a bit for each id
     std::shared_ptr<PipeState> queues;
     std::vector<CacheLine> cache;
     int dirty_lines = 0;
+    uint32_t cache_cleans = 0;
 };
 
 struct Core : Registers {
@@ -70,7 +73,7 @@ struct Core : Registers {
     Group* group;
     Identity id;
     int slot;
-    enum State { fresh, running, waiting, finished } state;
+    enum State { fresh, running, waiting, paused, finished } state;
     int awaited;  // the cross-core flag
     bool is_950, arithmetic;
     std::deque<Event>* trace;
@@ -97,11 +100,15 @@ struct Core : Registers {
     void enter(Site at, const char* name) { site = at, instruction = name; }
     void issue(int on_pipe);
     void spend(Rate rate, int64_t amount, int64_t elements = 0) {
-        if (trace) note({Event::work, uint8_t(pipe), rate, false, 0, nullptr, nullptr, 0, amount, elements, 0});
+        if (trace)
+            note({Event::work, uint8_t(pipe), rate, false, 0, nullptr, nullptr, 0, amount, elements,
+                  0});
     }
     void note(Event);
     void note(Event::Kind kind, int on_pipe, uint64_t key = 0, int64_t count = 0) {
-        if (trace) note({kind, uint8_t(on_pipe), Rate::copy, false, 0, nullptr, nullptr, key, 0, count, 0});
+        if (trace)
+            note(
+                {kind, uint8_t(on_pipe), Rate::copy, false, 0, nullptr, nullptr, key, 0, count, 0});
     }
 
     Memory& memory(Hardware which) { return *memories[int(which)]; }
@@ -122,7 +129,8 @@ struct Core : Registers {
     void write_back_cache();
     void check_against_cache(const Footprint&);
 
-    [[noreturn]] void fail(const char* kind, std::string cause, std::vector<Fault::Party> earlier = {});
+    [[noreturn]] void fail(const char* kind, std::string cause,
+                           std::vector<Fault::Party> earlier = {});
     [[noreturn]] void stop(Fault);
     void require(bool condition, const char* cause) {
         if (!condition) fail("bad_argument", cause);

@@ -18,8 +18,10 @@ Signal pop(std::vector<Signal>& signals) {
 
 void push(Core& core, std::vector<Signal>& signals, const Signal& signal, int id) {
     if (signals.size() == Mailbox::LIMIT)
-        core.fail("flag", text("cross-core flag %d can be set more than %d times before it is waited for; "
-                               "the setter needs a flag back", id, Mailbox::LIMIT));
+        core.fail("flag",
+                  text("cross-core flag %d can be set more than %d times before it is waited for; "
+                       "the setter needs a flag back",
+                       id, Mailbox::LIMIT));
     signals.push_back(signal);
 }
 
@@ -27,25 +29,34 @@ void require_resident(Core& core) {
     const Request& request = core.launch->request;
     const int64_t limit = request.cube_cores * (request.cubes_per_block ? 1 : 2);
     if (request.blocks > limit)
-        core.fail("deadlock", text("all %lld blocks must run at once to meet here, and the chip holds %lld",
-                                   (long long)request.blocks, (long long)limit));
+        core.fail("deadlock",
+                  text("all %lld blocks must run at once to meet here, and the chip holds %lld",
+                       (long long)request.blocks, (long long)limit));
 }
 
 void require_flag_hardware(Core& core) {
     if (!core.launch->request.mixed)
-        core.fail("deadlock", "cross-core flags work only in a __mix__ kernel; for vector cores alone use __mix__(0, 1)");
+        core.fail("deadlock",
+                  "cross-core flags work only in a __mix__ kernel; for vector cores alone use "
+                  "__mix__(0, 1)");
 }
 
 void send(Core& core, int mode, int pipe, int id) {
     Group& group = *core.group;
     const Request& request = core.launch->request;
     Mailbox& own = group.mailbox(core.slot);
-    // The n-th set of each partner belongs to one occasion, which the timing model knows by this key.
+    // The n-th set of each partner belongs to one occasion, which the timing model knows by this
+    // key.
     const int mode_index = std::min(mode, 3);
-    const uint64_t scope = mode == all_of_a_kind ? 0 : 1 + group.index * 3 + (mode == cube_and_one_vector ? core.slot : 0);
-    const uint64_t key = (((scope * 4 + mode_index) * 2 + core.id.cube) * 32 + id) << 32 | own.times_sent[mode_index][id]++;
+    const uint64_t scope =
+        mode == all_of_a_kind ? 0
+                              : 1 + group.index * 3 + (mode == cube_and_one_vector ? core.slot : 0);
+    const uint64_t key = (((scope * 4 + mode_index) * 2 + core.id.cube) * 32 + id) << 32 |
+                         own.times_sent[mode_index][id]++;
     Signal signal{core.completion(pipe), core.site, key};
-    const auto deliver = [&](int slot, int as_id) { push(core, group.mailbox(slot).received[as_id], signal, as_id); };
+    const auto deliver = [&](int slot, int as_id) {
+        push(core, group.mailbox(slot).received[as_id], signal, as_id);
+    };
 
     int64_t partners = 1;
     if (mode == all_of_a_kind) {
@@ -58,7 +69,8 @@ void send(Core& core, int mode, int pipe, int id) {
         else deliver(0, id + 16 * (core.slot - 1));
     } else if (core.id.cube) {
         core.require(mode == cube_and_vectors, "mode 1 is for the two vector cores of a group");
-        for (int slot = 1; slot <= std::max<int64_t>(request.vectors_per_block, 1); ++slot) deliver(slot, id);
+        for (int slot = 1; slot <= std::max<int64_t>(request.vectors_per_block, 1); ++slot)
+            deliver(slot, id);
     } else {
         partners = mode == vector_pair ? 2 : request.vectors_per_block;
         std::vector<Signal>& sibling = group.mailbox(3 - core.slot).sent[mode][id];
@@ -102,9 +114,11 @@ void cross_core_set(Site site, int mode, pipe_t pipe, int id) {
     Core& core = current();
     core.enter(site, "CrossCoreSetFlag");
     check_id(core, mode, id);
-    core.require(pipe != PIPE_S && pipe != PIPE_ALL, "CrossCoreSetFlag does not take PIPE_S or PIPE_ALL");
-    core.require(core.id.cube ? pipe != PIPE_V : pipe == PIPE_V || pipe == PIPE_MTE2 || pipe == PIPE_MTE3,
-                 "this core does not have the pipe that CrossCoreSetFlag names");
+    core.require(pipe != PIPE_S && pipe != PIPE_ALL,
+                 "CrossCoreSetFlag does not take PIPE_S or PIPE_ALL");
+    core.require(
+        core.id.cube ? pipe != PIPE_V : pipe == PIPE_V || pipe == PIPE_MTE2 || pipe == PIPE_MTE3,
+        "this core does not have the pipe that CrossCoreSetFlag names");
     send(core, mode, pipe, id);
 }
 
@@ -135,7 +149,8 @@ void sync_all(Site site, bool vector_only) {
 void sync_through_memory(Site site, int cores) {
     Core& core = current();
     if (!core.enter(site, "SyncAll", false)) return;
-    core.require(cores == 0 || cores == core.id.blocks * core.id.ratio, "SyncAll over some of the cores is not modelled");
+    core.require(cores == 0 || cores == core.id.blocks * core.id.ratio,
+                 "SyncAll over some of the cores is not modelled");
     core.drain();
     meet(core, vectors_meet);
 }
@@ -155,7 +170,8 @@ bool Launch::complete_barriers() {
             while (all_arrived(id)) {
                 completed = true;
                 auto& history = barriers[kind];
-                std::vector<Clock> arrivals = history.empty() ? std::vector<Clock>(groups.size()) : history.rbegin()->second;
+                std::vector<Clock> arrivals =
+                    history.empty() ? std::vector<Clock>(groups.size()) : history.rbegin()->second;
                 Signal last{};
                 uint32_t other_kind = 0;
                 for (Group& group : groups) {
@@ -166,7 +182,8 @@ bool Launch::complete_barriers() {
                     other_kind = std::max(other_kind, arrivals[group.index].done[BARRIERS + !kind]);
                 }
                 const uint32_t number = ++barrier_count[kind];
-                const std::vector<Clock>* followed = other_kind ? &barriers[!kind].at(other_kind) : nullptr;
+                const std::vector<Clock>* followed =
+                    other_kind ? &barriers[!kind].at(other_kind) : nullptr;
                 for (Group& group : groups) {
                     Clock& clock = arrivals[group.index];
                     if (followed) clock.join((*followed)[group.index]);
@@ -192,7 +209,8 @@ void Launch::forget_old_barriers() {
         if (!history.empty()) keep(history.rbegin()->second.front());
     for (int kind : {0, 1})
         for (auto entry = barriers[kind].begin(); entry != barriers[kind].end();)
-            entry = in_use[kind].count(entry->first) ? std::next(entry) : barriers[kind].erase(entry);
+            entry =
+                in_use[kind].count(entry->first) ? std::next(entry) : barriers[kind].erase(entry);
     barrier_limit_ = 2 * (barriers[0].size() + barriers[1].size()) + 16;
 }
 
@@ -202,7 +220,9 @@ Fault Launch::deadlock() const {
         for (int slot = 0; slot < 3; ++slot) {
             const Core* core = group.cores[slot];
             if (core && core->state == Core::waiting)
-                fault.parties.push_back({core->name(), text("%s waits for flag %d", core->instruction, core->awaited), core->site});
+                fault.parties.push_back(
+                    {core->name(), text("%s waits for flag %d", core->instruction, core->awaited),
+                     core->site});
             else if (has_slot(slot))
                 fault.parties.push_back({core_name(group, slot), "finished", {}});
         }
@@ -217,11 +237,17 @@ Fault Launch::flags_left_set() const {
             const std::string core = core_name(group, slot);
             for (int id = 0; id < Mailbox::IDS; ++id) {
                 if (!mailbox.received[id].empty())
-                    return {"flag", text("cross-core flag %d is still set on %s when the kernel ends", id, core.c_str()),
-                            {{core, "never waits for this set", mailbox.received[id].front().site}}};
+                    return {
+                        "flag",
+                        text("cross-core flag %d is still set on %s when the kernel ends", id,
+                             core.c_str()),
+                        {{core, "never waits for this set", mailbox.received[id].front().site}}};
                 for (const auto& mode : mailbox.sent)
                     if (id < 16 && !mode[id].empty())
-                        return {"flag", text("cross-core flag %d is set by some of the cores that must set it, not by all", id),
+                        return {"flag",
+                                text("cross-core flag %d is set by some of the cores that must set "
+                                     "it, not by all",
+                                     id),
                                 {{core, "CrossCoreSetFlag", mode[id].front().site}}};
             }
         }

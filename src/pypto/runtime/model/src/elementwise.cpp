@@ -52,7 +52,8 @@ constexpr Rule RULES[] = {
 static_assert(std::size(RULES) == size_t(Op::Duplicate) + 1);
 
 constexpr unsigned mode_bit(RoundMode mode) { return 1u << int(mode); }
-constexpr unsigned NONE = mode_bit(RoundMode::CAST_NONE), ODD = mode_bit(RoundMode::CAST_ODD), FIVE = 0x3E;
+constexpr unsigned NONE = mode_bit(RoundMode::CAST_NONE), ODD = mode_bit(RoundMode::CAST_ODD),
+                   FIVE = 0x3E;
 
 constexpr struct {
     TypeSet from, to;
@@ -92,16 +93,18 @@ void spread_junk(uint8_t* out, int out_bits, const uint8_t* in, int in_bits, int
         with_width(in_bits / 8, [&](auto wide_in) {
             using Out = decltype(wide_out);
             const Out kept = keep ? Out(-1) : 0;
-            INDEPENDENT for (int i = 0; i < count; ++i)
-                ((Out*)out)[i] = ((const decltype(wide_in)*)in)[i] ? Out(-1) : ((Out*)out)[i] & kept;
+            INDEPENDENT for (int i = 0; i < count; ++i)((Out*)out)[i] =
+                ((const decltype(wide_in)*)in)[i] ? Out(-1) : ((Out*)out)[i] & kept;
         });
     });
 }
 
 // `in` holds the junk of both sources, and for And and Or their values too.
-void pass_junk(const Arithmetic& arithmetic, bool reads_dst, uint8_t* out, uint8_t* const* in, int count) {
+void pass_junk(const Arithmetic& arithmetic, bool reads_dst, uint8_t* out, uint8_t* const* in,
+               int count) {
     const Op op = arithmetic.op;
-    const int out_bits = bits(arithmetic.dst), in_bits = bits(arithmetic.src), bytes = count * in_bits / 8;
+    const int out_bits = bits(arithmetic.dst), in_bits = bits(arithmetic.src),
+              bytes = count * in_bits / 8;
     const uint8_t *a = in[0], *b = in[1];
     if (op == Op::Copy || op == Op::Not) {
         memmove(out, a, bytes);
@@ -110,7 +113,8 @@ void pass_junk(const Arithmetic& arithmetic, bool reads_dst, uint8_t* out, uint8
     } else if (op == Op::And || op == Op::Or) {
         // A written 0 decides an And, and a written 1 an Or.
         const uint8_t flip = op == Op::Or ? 0xFF : 0, *x = in[2], *y = in[3];
-        INDEPENDENT for (int i = 0; i < bytes; ++i) out[i] = (a[i] & (b[i] | (y[i] ^ flip))) | (b[i] & (x[i] ^ flip));
+        INDEPENDENT for (int i = 0; i < bytes; ++i) out[i] =
+            (a[i] & (b[i] | (y[i] ^ flip))) | (b[i] & (x[i] ^ flip));
     } else {
         alignas(64) uint8_t either[8 * CHUNK];
         for (int i = 0; i < bytes; ++i) either[i] = a[i] | b[i];
@@ -124,12 +128,15 @@ void elementwise(Site site, Op op, const Extent& extent, const Operands& operand
     Core& core = current();
     const Rule& rule = RULES[int(op)];
     if (!core.enter(site, rule.name, false)) return;
-    const Type type = operands.dst.tensor->type, source_type = operands.a.tensor ? operands.a.tensor->type : type;
+    const Type type = operands.dst.tensor->type,
+               source_type = operands.a.tensor ? operands.a.tensor->type : type;
     core.require_type(type, rule.on_910b, rule.more_on_950);
-    core.require(source_type == type || (source_type == Type::f16 && type == Type::f32),
-                 "the sources must have the destination's type, or be half for a float destination");
+    core.require(
+        source_type == type || (source_type == Type::f16 && type == Type::f32),
+        "the sources must have the destination's type, or be half for a float destination");
     if (op == Op::Copy)
-        core.require_range("a repeat stride", std::max(operands.dst.repeat, operands.a.repeat), 0, 4095);
+        core.require_range("a repeat stride", std::max(operands.dst.repeat, operands.a.repeat), 0,
+                           4095);
     const Lanes lanes = lanes_of(core, extent, bits(type));
     if (!lanes.repeats) return;
 
@@ -140,33 +147,44 @@ void elementwise(Site site, Op op, const Extent& extent, const Operands& operand
     a.touch(core, Effect::read, "the source");
     b.touch(core, Effect::read, "the second source");
     dst.touch(core, Effect::write, "the destination");
-    const bool accumulates = op >= Op::Add && op <= Op::Min && op != Op::Div && contains(FLOATS | I32, type);
+    const bool accumulates =
+        op >= Op::Add && op <= Op::Min && op != Op::Div && contains(FLOATS | I32, type);
     check_overlap(core, lanes, dst, a, false);
     check_overlap(core, lanes, dst, b, accumulates);
-    core.spend(rule.rate, lanes.repeats * (rule.rate == Rate::transcendental ? lanes.width : REPEAT), lanes.total());
+    core.spend(rule.rate,
+               lanes.repeats * (rule.rate == Rate::transcendental ? lanes.width : REPEAT),
+               lanes.total());
     if (!core.arithmetic) return;
 
     alignas(64) uint8_t scalars[8 * CHUNK];
     if (operands.scalar)
-        fill(scalars, operands.scalar, size_of(source_type), std::min<int64_t>(lanes.total(), CHUNK) * size_of(source_type));
+        fill(scalars, operands.scalar, size_of(source_type),
+             std::min<int64_t>(lanes.total(), CHUNK) * size_of(source_type));
     Shadow& shadow = core.ub().shadow;
     uint8_t *data = core.ub().bytes.data(), *junk = shadow.detail();
     const Bound first = a.tensor ? Bound{data, &a} : Bound{scalars, nullptr};
-    const Bound second = b.tensor ? Bound{data, &b} : Bound{operands.scalar ? scalars : no_junk(), nullptr};
+    const Bound second =
+        b.tensor ? Bound{data, &b} : Bound{operands.scalar ? scalars : no_junk(), nullptr};
     const Arithmetic arithmetic{op, type, source_type, core.is_950};
     const bool reads_dst = op == Op::Axpy || (op >= Op::MulAddDst && op <= Op::FusedMulAddRelu);
 
-    if (!lanes.has_holes && a.clean(shadow) && b.clean(shadow) && (!reads_dst || dst.clean(shadow))) {
+    if (!lanes.has_holes && a.clean(shadow) && b.clean(shadow) &&
+        (!reads_dst || dst.clean(shadow))) {
         dst.mark_clean(shadow);
     } else {
         a.expand(shadow), b.expand(shadow), dst.expand(shadow);
-        const auto junk_of = [&](const Stream& s) { return s.tensor ? Bound{junk, &s} : Bound{no_junk(), nullptr}; };
+        const auto junk_of = [&](const Stream& s) {
+            return s.tensor ? Bound{junk, &s} : Bound{no_junk(), nullptr};
+        };
         for_lanes(lanes, {junk, &dst}, {junk_of(a), junk_of(b), first, second},
-                  [&](uint8_t* out, uint8_t* const* in, int count) { pass_junk(arithmetic, reads_dst, out, in, count); });
+                  [&](uint8_t* out, uint8_t* const* in, int count) {
+                      pass_junk(arithmetic, reads_dst, out, in, count);
+                  });
         dst.settle(shadow);
     }
-    for_lanes(lanes, {data, &dst}, {first, second},
-              [&](uint8_t* out, uint8_t* const* in, int count) { arithmetic(out, in[0], in[1], count); });
+    for_lanes(
+        lanes, {data, &dst}, {first, second},
+        [&](uint8_t* out, uint8_t* const* in, int count) { arithmetic(out, in[0], in[1], count); });
 }
 
 void set_dequantise_scale(float scale) { current().dequantise_scale = scale; }
@@ -177,17 +195,23 @@ void cast(Site site, RoundMode mode, const Extent& extent, const Operands& opera
     const Type to = operands.dst.tensor->type, from = operands.a.tensor->type;
     unsigned modes = 0;
     for (const auto& rule : CASTS)
-        if (contains(rule.from, from) && contains(rule.to, to)) modes = core.is_950 ? rule.modes_on_950 : rule.modes_on_910b;
+        if (contains(rule.from, from) && contains(rule.to, to))
+            modes = core.is_950 ? rule.modes_on_950 : rule.modes_on_910b;
     if (!(modes & mode_bit(mode))) {
-        static const char* const names[] = {"NONE", "RINT", "FLOOR", "CEIL", "ROUND", "TRUNC", "ODD"};
+        static const char* const names[] = {"NONE",  "RINT",  "FLOOR", "CEIL",
+                                            "ROUND", "TRUNC", "ODD"};
         std::string choices;
         for (int i = 0; i < 7; ++i)
-            if (modes >> i & 1) choices += text("%s CAST_%s", choices.empty() ? " with this mode; it has" : ",", names[i]);
-        core.fail("bad_argument", text("the %s has no Cast from %s to %s%s", core.is_950 ? "950" : "910B",
-                                       name_of(from), name_of(to), choices.c_str()));
+            if (modes >> i & 1)
+                choices +=
+                    text("%s CAST_%s", choices.empty() ? " with this mode; it has" : ",", names[i]);
+        core.fail("bad_argument",
+                  text("the %s has no Cast from %s to %s%s", core.is_950 ? "950" : "910B",
+                       name_of(from), name_of(to), choices.c_str()));
     }
     const bool scaled = from == Type::i32 && to == Type::f16;
-    core.require(!scaled || core.dequantise_scale != 0, "Cast from int32_t to half needs SetDeqScale first");
+    core.require(!scaled || core.dequantise_scale != 0,
+                 "Cast from int32_t to half needs SetDeqScale first");
     const Lanes lanes = lanes_of(core, extent, std::max(bits(to), bits(from)));
     if (!lanes.repeats) return;
 
@@ -204,15 +228,18 @@ void cast(Site site, RoundMode mode, const Extent& extent, const Operands& opera
         dst.mark_clean(shadow);
     } else {
         src.expand(shadow), dst.expand(shadow);
-        for_lanes(lanes, {shadow.detail(), &dst}, {{shadow.detail(), &src}}, [&](uint8_t* out, uint8_t* const* in, int count) {
-            spread_junk(out, dst.bits, in[0], src.bits, count, false);
-        });
+        for_lanes(lanes, {shadow.detail(), &dst}, {{shadow.detail(), &src}},
+                  [&](uint8_t* out, uint8_t* const* in, int count) {
+                      spread_junk(out, dst.bits, in[0], src.bits, count, false);
+                  });
         dst.settle(shadow);
     }
     uint8_t* data = core.ub().bytes.data();
-    for_lanes(lanes, {data, &dst}, {{data, &src}}, [&](uint8_t* out, uint8_t* const* in, int count) {
-        convert(to, from, scaled ? RoundMode::CAST_RINT : mode, scaled ? core.dequantise_scale : 1, out, in[0], count);
-    });
+    for_lanes(lanes, {data, &dst}, {{data, &src}},
+              [&](uint8_t* out, uint8_t* const* in, int count) {
+                  convert(to, from, scaled ? RoundMode::CAST_RINT : mode,
+                          scaled ? core.dequantise_scale : 1, out, in[0], count);
+              });
 }
 
 void count_up(Site site, const Extent& extent, const Strided& operand, const void* first) {
@@ -220,7 +247,8 @@ void count_up(Site site, const Extent& extent, const Strided& operand, const voi
     if (!core.enter(site, "CreateVecIndex", false)) return;
     const Type type = operand.tensor->type;
     core.require_type(type, NUMBERS, I8 | I64);
-    core.require(core.is_950 || core.queues, "on the 910B this call takes event ids from a TPipe, and there is none");
+    core.require(core.is_950 || core.queues,
+                 "on the 910B this call takes event ids from a TPipe, and there is none");
     const Lanes lanes = lanes_of(core, extent, bits(type));
     if (!lanes.repeats) return;
     const Stream dst(operand, lanes);

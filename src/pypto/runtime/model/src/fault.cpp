@@ -29,15 +29,15 @@ std::string Fault::json() const {
     std::string list;
     for (const Party& party : parties)
         list += text("%s[%s,%s,%s,%d]", list.empty() ? "" : ",", quoted(party.core).c_str(),
-                     quoted(party.action).c_str(), quoted(party.site.file ? party.site.file : "").c_str(),
-                     party.site.line);
+                     quoted(party.action).c_str(),
+                     quoted(party.site.file ? party.site.file : "").c_str(), party.site.line);
     return text("[\"%s\",%s,[%s]]", kind, quoted(cause).c_str(), list.c_str());
 }
 
 const char* name_of(Type type) {
-    static const char* const names[] = {"int4b_t", "int8_t", "uint8_t", "int16_t", "uint16_t",
-                                        "half", "bfloat16_t", "int32_t", "uint32_t", "float",
-                                        "int64_t", "uint64_t", "bool", "this element type"};
+    static const char* const names[] = {
+        "int4b_t", "int8_t",   "uint8_t", "int16_t", "uint16_t", "half", "bfloat16_t",
+        "int32_t", "uint32_t", "float",   "int64_t", "uint64_t", "bool", "this element type"};
     return names[int(type)];
 }
 

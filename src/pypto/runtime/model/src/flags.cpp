@@ -23,7 +23,9 @@ void set_flag(Site site, HardEvent hard_event, int id) {
     core.require_range("the event id", id, 0, 7);
     Flag& flag = core.flags[event][id];
     if (core.raised[event] >> id & 1)
-        core.fail("flag", text("%s_%s id %d is set twice with no wait between", pipe_name(from), pipe_name(to), id),
+        core.fail("flag",
+                  text("%s_%s id %d is set twice with no wait between", pipe_name(from),
+                       pipe_name(to), id),
                   {{core.name(), "SetFlag", flag.site}});
     core.raised[event] |= 1 << id;
     flag = {core.completion(from), site};
@@ -36,8 +38,8 @@ void wait_flag(Site site, HardEvent hard_event, int id) {
     if (!on_this_side(core, site, "WaitFlag", from, to)) return;
     core.require_range("the event id", id, 0, 7);
     if (!(core.raised[event] >> id & 1))
-        core.fail("deadlock", text("PIPE_%s waits for %s_%s id %d, which has not been set", pipe_name(to),
-                                   pipe_name(from), pipe_name(to), id));
+        core.fail("deadlock", text("PIPE_%s waits for %s_%s id %d, which has not been set",
+                                   pipe_name(to), pipe_name(from), pipe_name(to), id));
     core.raised[event] &= ~(1 << id);
     core.clocks[to].join(core.flags[event][id].clock);
     core.note(Event::wait, to, event * 16 + id);

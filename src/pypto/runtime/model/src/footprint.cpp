@@ -15,12 +15,14 @@ Footprint::Footprint(int64_t first_byte, int64_t length, Level first, Level seco
         if (level->stride < 0) start += (level->count - 1) * level->stride, level->stride *= -1;
         if (level->count == 1 || level->stride == 0) *level = {};
     }
-    if (inner.count == 1 || (outer.count > 1 && outer.stride < inner.stride)) std::swap(inner, outer);
+    if (inner.count == 1 || (outer.count > 1 && outer.stride < inner.stride))
+        std::swap(inner, outer);
     while (inner.count > 1 && inner.stride <= run) {
         run += (inner.count - 1) * inner.stride;
         inner = outer, outer = {};
     }
-    if (outer.count > 1 && outer.stride == inner.count * inner.stride) inner.count *= outer.count, outer = {};
+    if (outer.count > 1 && outer.stride == inner.count * inner.stride)
+        inner.count *= outer.count, outer = {};
     end = start + run + (inner.count - 1) * inner.stride + (outer.count - 1) * outer.stride;
 }
 

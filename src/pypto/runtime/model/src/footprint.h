@@ -10,7 +10,9 @@ namespace pypto_model {
 struct Footprint {
     struct Level {
         int64_t count = 1, stride = 0;
-        bool operator==(const Level& other) const { return count == other.count && stride == other.stride; }
+        bool operator==(const Level& other) const {
+            return count == other.count && stride == other.stride;
+        }
     };
     int64_t start = 0, end = 0, run = 0;
     Level inner, outer;
@@ -28,11 +30,13 @@ struct Footprint {
         return moved;
     }
     bool operator==(const Footprint& other) const {
-        return start == other.start && run == other.run && inner == other.inner && outer == other.outer;
+        return start == other.start && run == other.run && inner == other.inner &&
+               outer == other.outer;
     }
     template <typename Visit> void each_run(Visit visit) const {
         for (int64_t j = 0; j < outer.count; ++j)
-            for (int64_t i = 0; i < inner.count; ++i) visit(start + j * outer.stride + i * inner.stride);
+            for (int64_t i = 0; i < inner.count; ++i)
+                visit(start + j * outer.stride + i * inner.stride);
     }
 
     // The last level in use, and what it repeats.

@@ -18,22 +18,27 @@ void Launch::shrink(Group& group, AccessLog::Track& track) {
     std::vector<uint32_t> cuts;
     group.each_clock([&](const Clock& clock) { cuts.push_back(clock.done[track.lane]); });
     for (const auto& history : barriers)
-        for (const auto& [number, arrivals] : history) cuts.push_back(arrivals[group.index].done[track.lane]);
+        for (const auto& [number, arrivals] : history)
+            cuts.push_back(arrivals[group.index].done[track.lane]);
     coalesce(track, std::move(cuts));
 }
 
-Fault Launch::race(const Group& first_group, const Access& first, const Group& second_group, const Access& second) const {
+Fault Launch::race(const Group& first_group, const Access& first, const Group& second_group,
+                   const Access& second) const {
     const Region* region = &regions.front();
     for (const Region& each : regions)
-        if (each.address() <= second.where.start && second.where.start < each.address() + each.size) region = &each;
+        if (each.address() <= second.where.start && second.where.start < each.address() + each.size)
+            region = &each;
     const auto party = [&](const Group& group, const Access& access) {
         return Fault::Party{core_name(group, access.lane / LANES_PER_CORE),
                             describe(access, region->name, region->address()), access.site};
     };
-    Fault fault{"race", hazard(first, second) + " in global memory: nothing orders these two; they need ",
+    Fault fault{"race",
+                hazard(first, second) + " in global memory: nothing orders these two; they need ",
                 {party(first_group, first), party(second_group, second)}};
     const int from = first.lane % LANES_PER_CORE, to = second.lane % LANES_PER_CORE;
-    if (fault.parties[0].core != fault.parties[1].core) fault.cause += "a cross-core flag or SyncAll";
+    if (fault.parties[0].core != fault.parties[1].core)
+        fault.cause += "a cross-core flag or SyncAll";
     else if (from == to) fault.cause += text("PipeBarrier<PIPE_%s>", pipe_name(from));
     else fault.cause += text("a %s_%s flag", pipe_name(from), pipe_name(to));
     fault.cause += " between them";
@@ -42,7 +47,8 @@ Fault Launch::race(const Group& first_group, const Access& first, const Group& s
 
 Fault Launch::races_between_groups() {
     if (groups.size() == 1) {
-        for (AccessLog::Track& track : groups[0].log.tracks) track.compared = track.accesses.back().serial;
+        for (AccessLog::Track& track : groups[0].log.tracks)
+            track.compared = track.accesses.back().serial;
         return {};
     }
     std::vector<Entry> entries;
@@ -50,10 +56,14 @@ Fault Launch::races_between_groups() {
     for (Group& group : groups) {
         for (AccessLog::Track& track : group.log.tracks) {
             const size_t count = track.accesses.size();
-            if (count > 32 && track.accesses[count - 32].serial > track.compared) shrink(group, track);
-            for (size_t i = track.accesses.size(); i-- > 0 && track.accesses[i].serial > track.compared;) {
+            if (count > 32 && track.accesses[count - 32].serial > track.compared)
+                shrink(group, track);
+            for (size_t i = track.accesses.size();
+                 i-- > 0 && track.accesses[i].serial > track.compared;) {
                 entries.push_back({&track.accesses[i], &group, true});
-                for (int kind : {0, 1}) known_to_all[kind] = std::min(known_to_all[kind], track.accesses[i].barriers[kind]);
+                for (int kind : {0, 1})
+                    known_to_all[kind] =
+                        std::min(known_to_all[kind], track.accesses[i].barriers[kind]);
             }
         }
     }
@@ -63,20 +73,23 @@ Fault Launch::races_between_groups() {
     const auto released = [&](const uint32_t* numbers, const Group& group, int lane) {
         uint32_t done = 0;
         for (int kind : {0, 1})
-            if (numbers[kind]) done = std::max(done, barriers[kind].at(numbers[kind])[group.index].done[lane]);
+            if (numbers[kind])
+                done = std::max(done, barriers[kind].at(numbers[kind])[group.index].done[lane]);
         return done;
     };
     for (Group& group : groups) {
         for (AccessLog::Track& track : group.log.tracks) {
             const uint32_t done = released(known_to_all, group, track.lane);
             for (size_t i = track.accesses.size(); i-- > 0 && track.accesses[i].serial > done;)
-                if (track.accesses[i].serial <= track.compared) entries.push_back({&track.accesses[i], &group, false});
+                if (track.accesses[i].serial <= track.compared)
+                    entries.push_back({&track.accesses[i], &group, false});
             track.compared = track.accesses.back().serial;
         }
     }
 
-    std::stable_sort(entries.begin(), entries.end(),
-                     [](const Entry& a, const Entry& b) { return a.access->where.start < b.access->where.start; });
+    std::stable_sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) {
+        return a.access->where.start < b.access->where.start;
+    });
     std::vector<Entry> open[2];  // reads and writes that reach past the start of the entry in hand
     for (const Entry& entry : entries) {
         const bool writes = entry.access->effect != Effect::read;
@@ -86,9 +99,11 @@ Fault Launch::races_between_groups() {
                 if (other.access->where.end <= entry.access->where.start) continue;
                 open[list][kept++] = other;
                 if (other.group == entry.group || !(other.fresh || entry.fresh)) continue;
-                const Entry &first = entry.fresh ? other : entry, &second = entry.fresh ? entry : other;
+                const Entry &first = entry.fresh ? other : entry,
+                            &second = entry.fresh ? entry : other;
                 if (conflict(*first.access, *second.access) &&
-                    released(second.access->barriers, *first.group, first.access->lane) < first.access->serial)
+                    released(second.access->barriers, *first.group, first.access->lane) <
+                        first.access->serial)
                     return race(*first.group, *first.access, *second.group, *second.access);
             }
             open[list].resize(kept);

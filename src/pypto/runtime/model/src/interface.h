@@ -7,8 +7,19 @@ namespace pypto_model {
 
 // The classes of work that run at different rates. pypto.chips.Rates lists them in this order.
 enum class Rate : uint8_t {
-    vector, transcendental, half_rate, whole_reduce, gather, sort,
-    mmad_16bit, mmad_8bit, mmad_32bit, l1_to_l0a, l1_to_l0b, scalar_access, copy,
+    vector,
+    transcendental,
+    half_rate,
+    whole_reduce,
+    gather,
+    sort,
+    mmad_16bit,
+    mmad_8bit,
+    mmad_32bit,
+    l1_to_l0a,
+    l1_to_l0b,
+    scalar_access,
+    copy,
 };
 constexpr int RATES = int(Rate::copy);
 
@@ -16,7 +27,8 @@ constexpr int RATES = int(Rate::copy);
 struct Timing {
     double clock_mhz, l2_bytes;
     double launch_us, pipe_setup_us;
-    double issue_cycles, queue_call_cycles, flag_cycles, cross_core_cycles, vector_latency_cycles, cube_latency_cycles;
+    double issue_cycles, queue_call_cycles, flag_cycles, cross_core_cycles, vector_latency_cycles,
+        cube_latency_cycles;
     double memory_gb_per_s, l2_gb_per_s, memory_latency_cycles, l2_latency_cycles;
     double core_memory_bytes_per_cycle, core_l2_bytes_per_cycle, core_store_bytes_per_cycle;
     double burst_bytes, copy_overhead_bytes;
@@ -37,7 +49,7 @@ struct Request {
     int64_t argument_count;
     int64_t blocks, cubes_per_block, vectors_per_block, mixed;
     int64_t arch, cube_cores, capacity[7];
-    int64_t auto_sync, check_races, check_junk, arithmetic, threads;
+    int64_t auto_sync, check_races, check_junk, check_tensor_sizes, arithmetic, threads;
     const Timing* timing;  // null unless the launch is profiled
     int64_t warm_l2, span_limit;
 };

@@ -11,10 +11,10 @@ constexpr int REPEAT = 256;
 // Which lanes of which repeats take part.
 struct Lanes {
     int64_t repeats;
-    int width;  // lanes in a repeat
-    int first, last;  // the mask's lowest lane, and one past its highest
+    int width;           // lanes in a repeat
+    int first, last;     // the mask's lowest lane, and one past its highest
     int in_last_repeat;  // a count may end early
-    bool has_holes;  // between lane 0 and `last`
+    bool has_holes;      // between lane 0 and `last`
     uint64_t mask[2];
 
     int reach(int64_t repeat) const { return repeat == repeats - 1 ? in_last_repeat : last; }
@@ -71,10 +71,13 @@ constexpr int CHUNK = 1024;
 class LaneFunction {
 public:
     template <typename F>
-    LaneFunction(const F& f) : state_(&f), call_([](const void* state, uint8_t* dst, uint8_t* const* src, int count) {
-        (*static_cast<const F*>(state))(dst, src, count);
-    }) {}
-    void operator()(uint8_t* dst, uint8_t* const* src, int count) const { call_(state_, dst, src, count); }
+    LaneFunction(const F& f)
+        : state_(&f), call_([](const void* state, uint8_t* dst, uint8_t* const* src, int count) {
+              (*static_cast<const F*>(state))(dst, src, count);
+          }) {}
+    void operator()(uint8_t* dst, uint8_t* const* src, int count) const {
+        call_(state_, dst, src, count);
+    }
 
 private:
     const void* state_;

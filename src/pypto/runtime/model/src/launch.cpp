@@ -47,10 +47,13 @@ void run_kernel() {
     core.fiber.suspend();
 }
 
-bool can_run(const Core* core) {
-    return core && (core->state == Core::fresh ||
-                    (core->state == Core::waiting && !core->group->mailbox(core->slot).received[core->awaited].empty()));
+bool can_run(const Core& core) {
+    return core.state == Core::fresh ||
+           (core.state == Core::waiting &&
+            !core.group->mailbox(core.slot).received[core.awaited].empty());
 }
+
+bool is_paused(const Core* core) { return core && core->state == Core::paused; }
 
 }  // namespace
 
@@ -64,7 +67,9 @@ Launch::Launch(const Request& asked) : request(asked), groups(asked.blocks) {
     for (int64_t i = 0; i < request.argument_count; ++i) {
         const Argument& argument = request.arguments[i];
         Region region{argument.data, argument.size, argument.name, bool(argument.writable)};
-        if (i) region.device_address = round_up(regions.back().device_address + regions.back().size, 2 << 20);
+        if (i)
+            region.device_address =
+                round_up(regions.back().device_address + regions.back().size, 2 << 20);
         if (!region.data) {
             region.pages = std::make_unique<Pages>(region.size);
             region.shadow = std::make_unique<Shadow>(region.size);
@@ -95,12 +100,15 @@ void Launch::run_group(Group& group) {
             if (has_slot(slot)) (group.cores[slot] = pool.take())->reset(*this, group, slot);
     }
     group.has_turn = false;
+    unsigned paused = 0;  // a bit for each core that gave way in the last round
+    for (const Core* core : group.cores) paused |= is_paused(core) ? 1 << core->slot : 0;
     for (bool moved = true; moved;) {
         moved = false;
         for (Core* core : group.cores) {
-            if (group.fault || !can_run(core)) continue;
-            running_core = core, moved = true;
-            if (std::exchange(core->state, Core::running) == Core::fresh) core->fiber.start(run_kernel);
+            if (group.fault || !core || !(can_run(*core) || paused >> core->slot & 1)) continue;
+            running_core = core, moved = true, paused &= ~(1 << core->slot);
+            if (std::exchange(core->state, Core::running) == Core::fresh)
+                core->fiber.start(run_kernel);
             else core->fiber.resume();
             running_core = nullptr;
         }
@@ -127,19 +135,24 @@ void Launch::run_round(bool worth_threads) {
         if (!groups[i].finished && !cancelled()) run_group(groups[i]);
         std::lock_guard<std::mutex> guard(turn_lock_);
         through_[i] = true;
-        while (first_not_through_ < groups.size() && through_[first_not_through_]) ++first_not_through_;
+        while (first_not_through_ < groups.size() && through_[first_not_through_])
+            ++first_not_through_;
         turn_changed_.notify_all();
         return true;
     };
     const auto start = std::chrono::steady_clock::now();
-    while (!worth_threads && run_next()) worth_threads = std::chrono::steady_clock::now() - start > THREAD_COST;
+    while (!worth_threads && run_next())
+        worth_threads = std::chrono::steady_clock::now() - start > THREAD_COST;
     std::vector<std::thread> helpers;
-    for (int64_t i = 1; i < std::min<int64_t>(request.threads, int64_t(groups.size()) - int64_t(next)); ++i)
+    for (int64_t i = 1;
+         i < std::min<int64_t>(request.threads, int64_t(groups.size()) - int64_t(next)); ++i)
         helpers.emplace_back([&] {
             SignalStack stack;
-            while (run_next()) {}
+            while (run_next()) {
+            }
         });
-    while (run_next()) {}
+    while (run_next()) {
+    }
     for (std::thread& helper : helpers) helper.join();
 }
 
@@ -155,8 +168,12 @@ Fault Launch::run() {
         if (Fault fault = races_between_groups()) return fault;
         for (const Group& group : groups)
             if (group.fault) return group.fault;
-        if (complete_barriers()) continue;
-        const bool finished = std::all_of(groups.begin(), groups.end(), [](const Group& g) { return g.finished; });
+        const auto has_paused = [](const Group& g) {
+            return std::any_of(g.cores, g.cores + 3, is_paused);
+        };
+        if (complete_barriers() || std::any_of(groups.begin(), groups.end(), has_paused)) continue;
+        const bool finished =
+            std::all_of(groups.begin(), groups.end(), [](const Group& g) { return g.finished; });
         return finished ? flags_left_set() : deadlock();
     }
 }

@@ -21,7 +21,8 @@ struct Region {
     const char* name;
     bool writable;
     bool can_race;  // some argument that overlaps it is writable
-    int64_t device_address;  // where an allocator on the device might have put it, for the timing model
+    int64_t
+        device_address;  // where an allocator on the device might have put it, for the timing model
     std::unique_ptr<Pages> pages;  // these two for a workspace only
     std::unique_ptr<Shadow> shadow;
 
@@ -71,7 +72,8 @@ struct Launch {
     // For cube and for vector barriers, by number: the clock with which each group arrived.
     std::map<uint32_t, std::vector<Clock>> barriers[2];
     uint32_t barrier_count[2] = {};
-    std::atomic<uint32_t> barrier_ids[2] = {};  // a bit for each flag id that was ever set in mode 0
+    std::atomic<uint32_t> barrier_ids[2] =
+        {};  // a bit for each flag id that was ever set in mode 0
 
     bool has_slot(int slot) const {
         return slot == 0 ? request.cubes_per_block : slot <= request.vectors_per_block;

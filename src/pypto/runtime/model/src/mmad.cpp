@@ -17,6 +17,8 @@ constexpr int VECTOR = 32, ROWS = 4, STRIPS = 1;
 constexpr int VECTOR = 16, ROWS = 4, STRIPS = 1;
 #endif
 
+#define UNROLLED _Pragma("GCC unroll 16")
+
 // Where the operands' fractals are, in bytes.
 struct Layout {
     int m, n, k, depth;  // depth: elements of k in a fractal
@@ -25,37 +27,50 @@ struct Layout {
     bool plain_row;  // matrix-vector mode
 
     int64_t a_at(int row, int64_t k_fractal) const {
-        return a + (plain_row ? k_fractal * BLOCK : row / 16 * a_down + k_fractal * a_across + row % 16 * BLOCK);
+        return a + (plain_row ? k_fractal * BLOCK
+                              : row / 16 * a_down + k_fractal * a_across + row % 16 * BLOCK);
     }
-    int64_t b_at(int column, int64_t k_fractal) const { return b + k_fractal * n_fractals * FRACTAL + column * BLOCK; }
-    int64_t c_at(int row, int64_t strip) const { return c + (strip * m_fractals * 16 + row) * ROW_OF_C; }
+    int64_t b_at(int column, int64_t k_fractal) const {
+        return b + k_fractal * n_fractals * FRACTAL + column * BLOCK;
+    }
+    int64_t c_at(int row, int64_t strip) const {
+        return c + (strip * m_fractals * 16 + row) * ROW_OF_C;
+    }
 };
 
-void unpack(Type type, const uint8_t* from, float* to, size_t count) { widen(type, from, to, count); }
+void unpack(Type type, const uint8_t* from, float* to, size_t count) {
+    widen(type, from, to, count);
+}
 void unpack(Type, const uint8_t* from, uint32_t* __restrict to, size_t count) {
     for (size_t i = 0; i < count; ++i) to[i] = int8_t(from[i]);
 }
 
 // `a` is [fractal][16 rows][DEPTH]; `b` is [strip][k][16 columns].
 template <typename T, int DEPTH, int WIDE>
-void multiply_tile(const T* a, const T* b, int64_t b_strip, int k, T* c, int64_t c_strip, int rows) {
+void multiply_tile(const T* a, const T* b, int64_t b_strip, int k, T* c, int64_t c_strip) {
     typedef T Vector __attribute__((vector_size(VECTOR), aligned(4)));
     constexpr int LANES = VECTOR / 4, PARTS = 16 / LANES, COLUMNS = WIDE * PARTS;
-    Vector sums[ROWS][COLUMNS] = {};
     for (int start = 0; start < k; start += DEPTH, a += 16 * DEPTH) {
-        _Pragma("GCC unroll 2") for (int i = 0, end = std::min(DEPTH, k - start); i < end; ++i, b += 16) {
+        // C grows by one fractal's products at a time, so the result does not depend on how k is
+        // tiled.
+        Vector sums[ROWS][COLUMNS];
+        UNROLLED for (int row = 0; row < ROWS; ++row) UNROLLED for (int j = 0; j < COLUMNS; ++j)
+            sums[row][j] = Vector{};
+        for (int i = 0, end = std::min(DEPTH, k - start); i < end; ++i, b += 16) {
             Vector across[COLUMNS];
-            _Pragma("GCC unroll 16") for (int j = 0; j < COLUMNS; ++j) across[j] = *(const Vector*)(b + j / PARTS * b_strip + j % PARTS * LANES);
-            _Pragma("GCC unroll 16") for (int row = 0; row < ROWS; ++row)
-                _Pragma("GCC unroll 16") for (int j = 0; j < COLUMNS; ++j) sums[row][j] += a[row * DEPTH + i] * across[j];
+            UNROLLED for (int j = 0; j < COLUMNS; ++j) across[j] =
+                *(const Vector*)(b + j / PARTS * b_strip + j % PARTS * LANES);
+            UNROLLED for (int row = 0; row < ROWS; ++row) UNROLLED for (int j = 0; j < COLUMNS; ++j)
+                sums[row][j] += a[row * DEPTH + i] * across[j];
         }
+        // Rows beyond m are within the fractal, and are junk whatever they get.
+        UNROLLED for (int row = 0; row < ROWS; ++row) UNROLLED for (int j = 0; j < COLUMNS; ++j) *
+            (Vector*)(c + j / PARTS * c_strip + row * 16 + j % PARTS * LANES) += sums[row][j];
     }
-    _Pragma("GCC unroll 16") for (int row = 0; row < ROWS; ++row)
-        _Pragma("GCC unroll 16") for (int j = 0; j < COLUMNS; ++j)
-            if (row < rows) *(Vector*)(c + j / PARTS * c_strip + row * 16 + j % PARTS * LANES) += sums[row][j];
 }
 
-template <typename T, typename Raw> void accumulate(const Layout& at, Type type, const uint8_t* l0a, const uint8_t* l0b, uint8_t* l0c) {
+template <typename T, typename Raw>
+void accumulate(const Layout& at, Type type, const uint8_t* l0a, const uint8_t* l0b, uint8_t* l0c) {
     constexpr int DEPTH = BLOCK / sizeof(Raw), ELEMENTS = 16 * DEPTH;
     // The limit on k bounds the first, and the size of L0B the second.
     alignas(64) T a[16 * 4096], b[(64 << 10) / sizeof(Raw)];
@@ -69,36 +84,49 @@ template <typename T, typename Raw> void accumulate(const Layout& at, Type type,
     }
     const int64_t c_strip = at.m_fractals * 256;
     for (int top = 0; top < at.m; top += 16) {
-        for (int64_t k = 0; k < at.k_fractals; ++k) unpack(type, l0a + at.a_at(top, k), a + k * ELEMENTS, ELEMENTS);
+        for (int64_t k = 0; k < at.k_fractals; ++k)
+            unpack(type, l0a + at.a_at(top, k), a + k * ELEMENTS, ELEMENTS);
         for (int64_t n = 0; n < at.n_fractals; n += STRIPS) {
             for (int row = top; row < std::min(top + 16, at.m); row += ROWS) {
-                const auto tile = n + STRIPS <= at.n_fractals ? multiply_tile<T, DEPTH, STRIPS> : multiply_tile<T, DEPTH, 1>;
-                tile(a + row % 16 * DEPTH, b + n * strip, strip, at.k, (T*)(l0c + at.c_at(row, n)), c_strip, at.m - row);
+                const auto tile = n + STRIPS <= at.n_fractals ? multiply_tile<T, DEPTH, STRIPS>
+                                                              : multiply_tile<T, DEPTH, 1>;
+                tile(a + row % 16 * DEPTH, b + n * strip, strip, at.k, (T*)(l0c + at.c_at(row, n)),
+                     c_strip);
             }
         }
     }
 }
 
 // Whether each of `count` rows of A, or columns of B, has junk among its k elements.
-template <typename Where> std::vector<bool> junk_lines(const Shadow& shadow, const Layout& at, int count, Where where) {
+template <typename Where>
+std::vector<bool> junk_lines(const Shadow& shadow, const Layout& at, int count, Where where) {
     std::vector<bool> junk(count);
     for (int line = 0; line < count; ++line)
         for (int64_t k = 0; k < at.k_fractals && !junk[line]; ++k)
-            junk[line] = !shadow.clean({where(line, k), std::min<int64_t>(at.depth, at.k - k * at.depth) * BLOCK / at.depth});
+            junk[line] =
+                !shadow.clean({where(line, k), std::min<int64_t>(at.depth, at.k - k * at.depth) *
+                                                   BLOCK / at.depth});
     return junk;
 }
 
 void spoil(Core& core, const Layout& at, bool clean_a, bool clean_b) {
-    const std::vector<bool> rows = junk_lines(core.memory(Hardware::L0A).shadow, at, clean_a ? 0 : at.m,
-                                              [&](int row, int64_t k) { return at.a_at(row, k); });
-    const std::vector<bool> columns = junk_lines(core.memory(Hardware::L0B).shadow, at, clean_b ? 0 : at.n,
-                                                 [&](int column, int64_t k) { return at.b_at(column, k); });
+    const std::vector<bool> rows =
+        junk_lines(core.memory(Hardware::L0A).shadow, at, clean_a ? 0 : at.m,
+                   [&](int row, int64_t k) { return at.a_at(row, k); });
+    const std::vector<bool> columns =
+        junk_lines(core.memory(Hardware::L0B).shadow, at, clean_b ? 0 : at.n,
+                   [&](int column, int64_t k) { return at.b_at(column, k); });
     Shadow& shadow = core.memory(Hardware::L0C).shadow;
     for (size_t row = 0; row < rows.size(); ++row)
-        if (rows[row]) shadow.mark_junk(Footprint(at.c_at(row, 0), ROW_OF_C, {at.n_fractals, at.m_fractals * 16 * ROW_OF_C}));
+        if (rows[row])
+            shadow.mark_junk(Footprint(at.c_at(row, 0), ROW_OF_C,
+                                       {at.n_fractals, at.m_fractals * 16 * ROW_OF_C}));
     for (size_t first = 0, end; first < columns.size(); first = end) {
-        for (end = first + 1; end % 16 && end < columns.size() && columns[end] == columns[first];) ++end;
-        if (columns[first]) shadow.mark_junk(Footprint(at.c_at(0, first / 16) + first % 16 * 4, (end - first) * 4, {at.m, ROW_OF_C}));
+        for (end = first + 1; end % 16 && end < columns.size() && columns[end] == columns[first];)
+            ++end;
+        if (columns[first])
+            shadow.mark_junk(Footprint(at.c_at(0, first / 16) + first % 16 * 4, (end - first) * 4,
+                                       {at.m, ROW_OF_C}));
     }
 }
 
@@ -106,7 +134,8 @@ void start_from_bias(Memory& l0c, const Layout& at, Memory& table, const Footpri
     table.shadow.expand(bias);
     for (int64_t strip = 0; strip < at.n_fractals; ++strip) {
         const Footprint rows(at.c_at(0, strip), at.m * ROW_OF_C);
-        for (int64_t to = rows.start, from = bias.start + strip * ROW_OF_C; to < rows.end; to += ROW_OF_C) {
+        for (int64_t to = rows.start, from = bias.start + strip * ROW_OF_C; to < rows.end;
+             to += ROW_OF_C) {
             memcpy(l0c.bytes.data() + to, table.bytes.data() + from, ROW_OF_C);
             memcpy(l0c.shadow.detail() + to, table.shadow.detail() + from, ROW_OF_C);
         }
@@ -121,8 +150,9 @@ void multiply(Site site, const Local& c, const Local& a, const Local& b, const P
     if (!core.enter(site, "Mmad", true)) return;
     core.require(a.type != Type::i4, "Mmad on int4b_t is not modelled");
     core.require_type(a.type, FLOATS | BF16 | I8);
-    core.require(b.type == a.type && c.type == (a.type == Type::i8 ? Type::i32 : Type::f32),
-                 "Mmad takes two half, bfloat16_t or float operands into float, or two int8_t into int32_t");
+    core.require(
+        b.type == a.type && c.type == (a.type == Type::i8 ? Type::i32 : Type::f32),
+        "Mmad takes two half, bfloat16_t or float operands into float, or two int8_t into int32_t");
     core.require_range("m, n or k", std::max({p.m, p.n, p.k}), 0, 4095);
     core.require(!(p.pads_k_to_16 && core.is_950), "the 950 does not take kDirectionAlign");
     if (!p.m || !p.n || !p.k) return;
@@ -131,17 +161,24 @@ void multiply(Site site, const Local& c, const Local& a, const Local& b, const P
     core.expect(c, Hardware::L0C, 1024, "the result");
 
     const int size = size_of(a.type), depth = BLOCK / size;
-    Layout at{p.m, p.n, p.k, depth, ceil_divide(p.m, 16), ceil_divide(p.n, 16), ceil_divide(p.k, depth)};
-    at.a = a.address, at.b = b.address, at.c = c.address, at.plain_row = p.m == 1 && p.may_be_vector;
-    at.a_down = FRACTAL * (core.is_950 ? 1 : p.pads_k_to_16 && size == 4 ? round_up(at.k_fractals, 2) : at.k_fractals);
+    Layout at{
+        p.m, p.n, p.k, depth, ceil_divide(p.m, 16), ceil_divide(p.n, 16), ceil_divide(p.k, depth)};
+    at.a = a.address, at.b = b.address, at.c = c.address,
+    at.plain_row = p.m == 1 && p.may_be_vector;
+    at.a_down = FRACTAL * (core.is_950                   ? 1
+                           : p.pads_k_to_16 && size == 4 ? round_up(at.k_fractals, 2)
+                                                         : at.k_fractals);
     at.a_across = FRACTAL * (core.is_950 ? at.m_fractals : 1);
     const Footprint left = at.plain_row ? Footprint(at.a, p.k * size)
-                                        : Footprint(at.a, FRACTAL, {at.m_fractals, at.a_down}, {at.k_fractals, at.a_across});
-    const Footprint right(at.b, at.k_fractals * at.n_fractals * FRACTAL), result(at.c, at.m_fractals * at.n_fractals * 1024);
+                                        : Footprint(at.a, FRACTAL, {at.m_fractals, at.a_down},
+                                                    {at.k_fractals, at.a_across});
+    const Footprint right(at.b, at.k_fractals * at.n_fractals * FRACTAL),
+        result(at.c, at.m_fractals * at.n_fractals * 1024);
     const Footprint bias(p.bias ? p.bias->address : 0, at.n_fractals * ROW_OF_C);
 
     // Products of ten fractals or more take long enough for the chip to keep them in order.
-    if (at.m_fractals * at.n_fractals >= 10) core.clocks[PIPE_M].done[core.lane(PIPE_M)] = core.issued[PIPE_M];
+    if (at.m_fractals * at.n_fractals >= 10)
+        core.clocks[PIPE_M].done[core.lane(PIPE_M)] = core.issued[PIPE_M];
     core.issue(PIPE_M);
     core.paired_by_unit_flag = p.unit_flag;
     Memory &l0a = core.touch(a, left, Effect::read), &l0b = core.touch(b, right, Effect::read);
@@ -150,8 +187,11 @@ void multiply(Site site, const Local& c, const Local& a, const Local& b, const P
         if (p.bias) core.expect(*p.bias, Hardware::BIAS, ROW_OF_C, "the bias");
         core.touch({0, uint64_t(Memory::LARGEST), Hardware::BIAS}, bias, Effect::read);
     }
-    core.spend(size == 1 ? Rate::mmad_8bit : size == 2 ? Rate::mmad_16bit : Rate::mmad_32bit,
-               at.m_fractals * at.n_fractals * at.k_fractals * 256 * depth, int64_t(p.m) * p.n * p.k);
+    core.spend(size == 1   ? Rate::mmad_8bit
+               : size == 2 ? Rate::mmad_16bit
+                           : Rate::mmad_32bit,
+               at.m_fractals * at.n_fractals * at.k_fractals * 256 * depth,
+               int64_t(p.m) * p.n * p.k);
     if (!core.arithmetic) return;
 
     const int64_t strip = at.m_fractals * 1024;
@@ -162,12 +202,18 @@ void multiply(Site site, const Local& c, const Local& a, const Local& b, const P
         start_from_bias(l0c, at, core.memory(Hardware::BIAS), bias);
     }
     // What a ragged fractal holds beyond m and n is undefined.
-    if (p.m % 16) l0c.shadow.mark_junk(Footprint(at.c_at(p.m, 0), (16 - p.m % 16) * ROW_OF_C, {at.n_fractals, strip}));
-    if (p.n % 16) l0c.shadow.mark_junk(Footprint(at.c_at(0, p.n / 16) + p.n % 16 * 4, (16 - p.n % 16) * 4, {p.m, ROW_OF_C}));
+    if (p.m % 16)
+        l0c.shadow.mark_junk(
+            Footprint(at.c_at(p.m, 0), (16 - p.m % 16) * ROW_OF_C, {at.n_fractals, strip}));
+    if (p.n % 16)
+        l0c.shadow.mark_junk(
+            Footprint(at.c_at(0, p.n / 16) + p.n % 16 * 4, (16 - p.n % 16) * 4, {p.m, ROW_OF_C}));
     const bool clean_a = l0a.shadow.clean(left), clean_b = l0b.shadow.clean(right);
     if (!clean_a || !clean_b) spoil(core, at, clean_a, clean_b);
 
-    const auto product = size == 1 ? accumulate<uint32_t, uint8_t> : size == 2 ? accumulate<float, uint16_t> : accumulate<float, uint32_t>;
+    const auto product = size == 1   ? accumulate<uint32_t, uint8_t>
+                         : size == 2 ? accumulate<float, uint16_t>
+                                     : accumulate<float, uint32_t>;
     product(at, a.type, l0a.bytes.data(), l0b.bytes.data(), l0c.bytes.data());
 }
 

@@ -5,25 +5,29 @@
 
 namespace pypto_model {
 
-GlobalAccess::GlobalAccess(Core& core, const Global& tensor, Effect effect, int64_t length, Footprint::Level rows,
-                           Footprint::Level matrices)
+GlobalAccess::GlobalAccess(Core& core, const Global& tensor, Effect effect, int64_t length,
+                           Footprint::Level rows, Footprint::Level matrices)
     : core_(core),
       effect_(effect == Effect::write && core.atomic != Atomic::none ? Effect::atomic : effect),
-      region_(core.region_of(tensor, Footprint(int64_t(tensor.address), length, rows, matrices), effect)),
+      region_(core.region_of(tensor, Footprint(int64_t(tensor.address), length, rows, matrices),
+                             effect)),
       offset_(tensor.address - region_.data),
       where_(offset_, length, rows, matrices) {
     if (offset_ % size_of(tensor.type))
-        core.fail("misaligned", text("byte %lld of %s is not a multiple of the element size", (long long)offset_, region_.name));
+        core.fail("misaligned", text("byte %lld of %s is not a multiple of the element size",
+                                     (long long)offset_, region_.name));
     core.record(region_, where_.shifted(region_.address()), effect_);
     for (int64_t i = 0; core.trace && i < matrices.count; ++i)
-        core.note({effect == Effect::read ? Event::load : Event::store, uint8_t(core.pipe), Rate::copy, tensor.bypasses_l2,
-                   0, nullptr, nullptr, uint64_t(region_.device_address + offset_ + i * matrices.stride), length,
+        core.note({effect == Effect::read ? Event::load : Event::store, uint8_t(core.pipe),
+                   Rate::copy, tensor.bypasses_l2, 0, nullptr, nullptr,
+                   uint64_t(region_.device_address + offset_ + i * matrices.stride), length,
                    rows.count, rows.stride});
     if (effect_ == Effect::atomic && core.arithmetic) core.launch->await_turn(*core.group);
 }
 
 std::unique_lock<std::mutex> GlobalAccess::lock() {
-    return region_.shadow ? std::unique_lock<std::mutex>(core_.launch->shadow_lock) : std::unique_lock<std::mutex>();
+    return region_.shadow ? std::unique_lock<std::mutex>(core_.launch->shadow_lock)
+                          : std::unique_lock<std::mutex>();
 }
 
 void GlobalAccess::store(int64_t at, const uint8_t* data, const uint8_t* junk, int64_t length) {
@@ -35,25 +39,31 @@ void GlobalAccess::store(int64_t at, const uint8_t* data, const uint8_t* junk, i
             shadow.expand(row);
             uint8_t* detail = shadow.detail() + row.start;
             if (effect_ != Effect::atomic) memcpy(detail, junk, length);
-            else for (int64_t i = 0; i < length; ++i) detail[i] |= junk[i];
+            else
+                for (int64_t i = 0; i < length; ++i) detail[i] |= junk[i];
             shadow.settle(row);
         } else if (effect_ != Effect::atomic) {
             shadow.mark_clean(row);
         }
     } else if (junk) {
-        const int64_t first = std::find_if(junk, junk + length, [](uint8_t bits) { return bits; }) - junk;
+        const int64_t first =
+            std::find_if(junk, junk + length, [](uint8_t bits) { return bits; }) - junk;
         if (first < length)
-            core_.found_junk(text("byte %lld of %s gets data that was never written, or was computed from such data",
-                                  (long long)(row.start + first), region_.name));
+            core_.found_junk(text(
+                "byte %lld of %s gets data that was never written, or was computed from such data",
+                (long long)(row.start + first), region_.name));
     }
 
     uint8_t* out = region_.data + row.start;
     if (effect_ != Effect::atomic) return void(memcpy(out, data, length));
-    const Op op = core_.atomic == Atomic::add ? Op::Add : core_.atomic == Atomic::max ? Op::Max : Op::Min;
+    const Op op = core_.atomic == Atomic::add   ? Op::Add
+                  : core_.atomic == Atomic::max ? Op::Max
+                                                : Op::Min;
     const Arithmetic combine{op, core_.atomic_type, core_.atomic_type, false};
     const int size = size_of(core_.atomic_type);
     for (int64_t done = 0; done < length; done += CHUNK * size)
-        combine(out + done, out + done, data + done, int(std::min<int64_t>(CHUNK, (length - done) / size)));
+        combine(out + done, out + done, data + done,
+                int(std::min<int64_t>(CHUNK, (length - done) / size)));
 }
 
 }  // namespace pypto_model

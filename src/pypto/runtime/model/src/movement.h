@@ -7,7 +7,8 @@ namespace pypto_model {
 
 // `move(to, from)` gets the base addresses of two memories, and fills the whole of `written`.
 template <typename Move>
-void move_with_junk(Memory& dst, const Footprint& written, Memory& src, const Footprint& read, Move move) {
+void move_with_junk(Memory& dst, const Footprint& written, Memory& src, const Footprint& read,
+                    Move move) {
     if (src.shadow.clean(read)) {
         dst.shadow.mark_clean(written);
     } else {
@@ -22,7 +23,8 @@ void move_with_junk(Memory& dst, const Footprint& written, Memory& src, const Fo
 class GlobalAccess {
 public:
     // Checks alignment, bounds and races. A store under SetAtomic* accumulates.
-    GlobalAccess(Core&, const Global&, Effect, int64_t length, Footprint::Level rows, Footprint::Level matrices = {1, 0});
+    GlobalAccess(Core&, const Global&, Effect, int64_t length, Footprint::Level rows,
+                 Footprint::Level matrices = {1, 0});
 
     // `move(to, from)` gets the base of the on-chip memory and the tensor's first byte.
     template <typename Move> void load(Memory& dst, const Footprint& written, Move move) {
@@ -30,7 +32,8 @@ public:
     }
     // The same, where `move` reads only these rows, which start `at` bytes into the tensor.
     template <typename Move>
-    void load(Memory& dst, const Footprint& written, int64_t at, int64_t length, Footprint::Level rows, Move move) {
+    void load(Memory& dst, const Footprint& written, int64_t at, int64_t length,
+              Footprint::Level rows, Move move) {
         load_part(dst, written, Footprint(offset_ + at, length, rows), move);
     }
 
@@ -40,7 +43,8 @@ public:
 private:
     std::unique_lock<std::mutex> lock();
 
-    template <typename Move> void load_part(Memory& dst, const Footprint& written, const Footprint& read, Move move) {
+    template <typename Move>
+    void load_part(Memory& dst, const Footprint& written, const Footprint& read, Move move) {
         move(dst.bytes.data(), region_.data + offset_);
         const std::unique_lock<std::mutex> guard = lock();
         if (!region_.shadow || region_.shadow->clean(read)) return dst.shadow.mark_clean(written);

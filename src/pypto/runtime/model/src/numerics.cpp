@@ -5,21 +5,27 @@
 half::half(float value) : bits_(pypto_model::to_half(value)) {}
 half::operator float() const { return pypto_model::from_half(bits_); }
 bfloat16_t::bfloat16_t(float value) : bits_(pypto_model::to_bfloat(value)) {}
-float AscendC::ToFloat(const bfloat16_t& value) { return pypto_model::float_at(pypto_model::Type::bf16, &value); }
+float AscendC::ToFloat(const bfloat16_t& value) {
+    return pypto_model::float_at(pypto_model::Type::bf16, &value);
+}
 
 namespace pypto_model {
 
 void widen(Type type, const void* from, float* __restrict to, size_t count) {
     const uint16_t* halves = static_cast<const uint16_t*>(from);
-    if (type == Type::f16) for (size_t i = 0; i < count; ++i) to[i] = from_half(halves[i]);
-    else if (type == Type::bf16) for (size_t i = 0; i < count; ++i) to[i] = from_bfloat(halves[i]);
+    if (type == Type::f16)
+        for (size_t i = 0; i < count; ++i) to[i] = from_half(halves[i]);
+    else if (type == Type::bf16)
+        for (size_t i = 0; i < count; ++i) to[i] = from_bfloat(halves[i]);
     else memcpy(to, from, 4 * count);
 }
 
 void narrow(Type type, const float* __restrict from, void* to, size_t count) {
     uint16_t* halves = static_cast<uint16_t*>(to);
-    if (type == Type::f16) for (size_t i = 0; i < count; ++i) halves[i] = to_half(from[i]);
-    else if (type == Type::bf16) for (size_t i = 0; i < count; ++i) halves[i] = to_bfloat(from[i]);
+    if (type == Type::f16)
+        for (size_t i = 0; i < count; ++i) halves[i] = to_half(from[i]);
+    else if (type == Type::bf16)
+        for (size_t i = 0; i < count; ++i) halves[i] = to_bfloat(from[i]);
     else memcpy(to, from, 4 * count);
 }
 

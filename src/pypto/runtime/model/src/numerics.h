@@ -60,10 +60,13 @@ inline float exponential(float x) {
     const float shifted = x * 1.44269504f + 0x1.8p23f;
     const float n = shifted - 0x1.8p23f;
     const float r = (x - n * 0.693359375f) + n * 2.12194440e-4f;
-    const float tail = 0.5f + r * (1.0f / 6 + r * (1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720 + r * (1.0f / 5040)))));
+    const float tail =
+        0.5f +
+        r * (1.0f / 6 + r * (1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720 + r * (1.0f / 5040)))));
     const float value = 1.0f + (r + r * r * tail);
     const int32_t power = int32_t(to_bits(shifted) - to_bits(0x1.8p23f)), first = power >> 1;
-    return value * from_bits(uint32_t(first + 127) << 23) * from_bits(uint32_t(power - first + 127) << 23);
+    return value * from_bits(uint32_t(first + 127) << 23) *
+           from_bits(uint32_t(power - first + 127) << 23);
 }
 
 // ln(1 + f) = 2 atanh(s) with s = f / (2 + f), for 1 + f between sqrt(1/2) and sqrt(2).
@@ -74,7 +77,8 @@ inline float logarithm(float x) {
     const float f = from_bits((offset & 0x7FFFFF) + 0x3F3504F3) - 1.0f;
     const float s = f / (2.0f + f), z = s * s, half_square = 0.5f * f * f;
     const float series = z * (2.0f / 3 + z * (2.0f / 5 + z * (2.0f / 7 + z * (2.0f / 9))));
-    const float value = n * 0.693359375f + (f - (half_square - (s * (half_square + series) - n * 2.12194440e-4f)));
+    const float value =
+        n * 0.693359375f + (f - (half_square - (s * (half_square + series) - n * 2.12194440e-4f)));
     const float special = x == 0 ? -__builtin_inff() : x < 0 ? __builtin_nanf("") : x;
     return (x > 0) & (x < __builtin_inff()) ? value : special;
 }
@@ -93,7 +97,8 @@ template <typename T> inline void transpose_16_rows(const T* from, T* to) {
     constexpr int COUNT = 512 / sizeof(T), HALF = COUNT / 2;
     alignas(64) T a[COUNT], b[COUNT];
     const auto interleave = [](const T* __restrict in, T* __restrict out) {
-        _Pragma("GCC unroll 1") for (int i = 0; i < HALF; ++i) out[2 * i] = in[i], out[2 * i + 1] = in[i + HALF];
+        _Pragma("GCC unroll 1") for (int i = 0; i < HALF; ++i) out[2 * i] = in[i], out[2 * i + 1] =
+                                                                                       in[i + HALF];
     };
     interleave(from, a), interleave(a, b), interleave(b, a), interleave(a, to);
 }

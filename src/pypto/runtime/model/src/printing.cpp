@@ -15,16 +15,20 @@ void emit(Core& core, const std::string& words) {
     if (printed.size() >= LIMIT) printed += "\n[further output of this block is dropped]\n";
 }
 
-void dump_elements(Core& core, const char* position, Type type, const uint8_t* data, const Shadow* shadow,
-                   int64_t start, uint32_t label, uint32_t count) {
-    std::string words = text("DumpTensor: desc=%u, core=%s, addr=%lld, data_type=%s, position=%s, dump_size=%u\n[", label,
-                             core.name().c_str(), (long long)start, name_of(type), position, count);
+void dump_elements(Core& core, const char* position, Type type, const uint8_t* data,
+                   const Shadow* shadow, int64_t start, uint32_t label, uint32_t count) {
+    std::string words =
+        text("DumpTensor: desc=%u, core=%s, addr=%lld, data_type=%s, position=%s, dump_size=%u\n[",
+             label, core.name().c_str(), (long long)start, name_of(type), position, count);
     for (uint32_t i = 0; i < count; ++i) {
         const int64_t at = start + int64_t(i) * size_of(type);
         if (i) words += ", ";
         if (shadow && !shadow->clean({at, size_of(type)})) words += "?";
         else if (is_float(type)) words += text("%f", float_at(type, data + at));
-        else with_integer(type, [&](auto zero) { words += std::to_string(*(const decltype(zero)*)(data + at)); });
+        else
+            with_integer(type, [&](auto zero) {
+                words += std::to_string(*(const decltype(zero)*)(data + at));
+            });
     }
     emit(core, words + "]\n");
 }
@@ -47,10 +51,13 @@ void print(const char* format, const Printed* values, int count) {
         if (!*at || count-- <= 0) break;
         const Printed& value = *values++;
         if (value.kind == Printed::text) words += text((prefix + 's').c_str(), value.characters);
-        else if (value.kind == Printed::real) words += text((prefix + (strchr("eEgG", *at) ? *at : 'f')).c_str(), value.fraction);
+        else if (value.kind == Printed::real)
+            words += text((prefix + (strchr("eEgG", *at) ? *at : 'f')).c_str(), value.fraction);
         else if (*at == 'c') words += char(value.whole);
         else if (*at == 'p') words += text("0x%llx", (long long)value.whole);
-        else words += text((prefix + "ll" + (strchr("uxXo", *at) ? *at : 'd')).c_str(), (long long)value.whole);
+        else
+            words += text((prefix + "ll" + (strchr("uxXo", *at) ? *at : 'd')).c_str(),
+                          (long long)value.whole);
     }
     emit(current(), words);
 }
@@ -61,16 +68,20 @@ void dump(Site site, const Local& tensor, uint32_t label, uint32_t count) {
     if (!core.enter(site, "DumpTensor", tensor.memory != Hardware::UB)) return;
     core.require(tensor.memory != Hardware::GM, "the LocalTensor has no buffer");
     const int64_t end = tensor.address + int64_t(count) * size_of(tensor.type);
-    if (end > core.launch->request.capacity[int(tensor.memory)]) core.fail("out_of_bounds", "the dump runs past the end of the memory");
+    if (end > core.launch->request.capacity[int(tensor.memory)])
+        core.fail("out_of_bounds", "the dump runs past the end of the memory");
     Memory& memory = core.reach(tensor.memory, end);
-    dump_elements(core, name_of(tensor.memory), tensor.type, memory.bytes.data(), &memory.shadow, tensor.address, label, count);
+    dump_elements(core, name_of(tensor.memory), tensor.type, memory.bytes.data(), &memory.shadow,
+                  tensor.address, label, count);
 }
 
 void dump(Site site, const Global& tensor, uint32_t label, uint32_t count) {
     Core& core = current();
     core.enter(site, "DumpTensor");
-    const Region& region = core.region_of(tensor, {int64_t(tensor.address), int64_t(count) * size_of(tensor.type)}, Effect::read);
-    dump_elements(core, "GM", tensor.type, region.data, region.shadow.get(), tensor.address - region.data, label, count);
+    const Region& region = core.region_of(
+        tensor, {int64_t(tensor.address), int64_t(count) * size_of(tensor.type)}, Effect::read);
+    dump_elements(core, "GM", tensor.type, region.data, region.shadow.get(),
+                  tensor.address - region.data, label, count);
 }
 
 void trap(Site site, const char* reason) {

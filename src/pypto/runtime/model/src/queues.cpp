@@ -24,7 +24,7 @@ struct QueueState {
 struct PipeState {
     void* owner;
     Site site;
-    uint32_t used[7] = {};  // bytes, by memory
+    uint32_t used[7] = {};      // bytes, by memory
     uint8_t reserved[64] = {};  // by event, a bit for each id
     int buffer_count = 0;
     std::deque<QueueState> queues;
@@ -42,7 +42,8 @@ PipeState& pipe_of(Core& core) {
 QueueState& queue_of(Core& core, Site site, const char* name, Queue queue) {
     core.enter(site, name);
     PipeState& pipe = pipe_of(core);
-    core.require(queue > 0 && size_t(queue) <= pipe.queues.size(), "the queue has had no InitBuffer");
+    core.require(queue > 0 && size_t(queue) <= pipe.queues.size(),
+                 "the queue has had no InitBuffer");
     core.note(Event::queue_call, PIPE_S);
     return pipe.queues[queue - 1];
 }
@@ -52,7 +53,8 @@ QueueState::Buffer& held_buffer(Core& core, QueueState& queue, const Local& tens
         if (buffer.state == buffer.held && buffer.tensor.memory == tensor.memory &&
             buffer.tensor.address <= tensor.address && tensor.address < buffer.tensor.end)
             return buffer;
-    core.fail("bad_argument", "the tensor is not one that AllocTensor or DeQue of this queue has given out");
+    core.fail("bad_argument",
+              "the tensor is not one that AllocTensor or DeQue of this queue has given out");
 }
 
 void raise_for(Core& core, QueueState::Buffer& buffer, HardEvent event) {
@@ -87,9 +89,11 @@ std::pair<int, int> pipes_between(Core& core, Hardware from, Hardware to) {
     if (from == Hardware::UB && to == Hardware::GM) return {PIPE_V, PIPE_MTE3};
     if (from == Hardware::UB && to == Hardware::UB) return {PIPE_MTE2, PIPE_MTE3};
     if (from == Hardware::GM && to == Hardware::L1) return {PIPE_MTE2, PIPE_MTE1};
-    if (from == Hardware::L1 && to != Hardware::GM && to != Hardware::UB) return {PIPE_MTE1, PIPE_M};
+    if (from == Hardware::L1 && to != Hardware::GM && to != Hardware::UB)
+        return {PIPE_MTE1, PIPE_M};
     if (from == Hardware::L0C) return {PIPE_M, PIPE_FIX};
-    core.fail("bad_argument", text("a queue from %s to %s is not modelled", name_of(from), name_of(to)));
+    core.fail("bad_argument",
+              text("a queue from %s to %s is not modelled", name_of(from), name_of(to)));
 }
 
 }  // namespace
@@ -113,7 +117,8 @@ void close_pipe(bool release_only) {
     const Site site = pipe.site;
     core.enter(site, "the end of the TPipe");
     for (QueueState& queue : pipe.queues) await_all(core, queue);
-    for (int id = 0; id < CUBE_FLAGS && core.id.cube && !core.is_950; ++id) wait_flag(site, HardEvent::M_MTE1, id);
+    for (int id = 0; id < CUBE_FLAGS && core.id.cube && !core.is_950; ++id)
+        wait_flag(site, HardEvent::M_MTE1, id);
     core.drain();
     core.queues.reset();
     if (release_only) open_pipe(site, owner);
@@ -129,8 +134,10 @@ Queue make_queue(Site site, TPosition from, TPosition to, int depth, int buffers
     core.enter(site, "InitBuffer");
     core.require_range("the number of buffers", buffers, 1, 8);
     const auto [producer, consumer] = pipes_between(core, memory_of(from), memory_of(to));
-    QueueState queue{HardEvent(producer * 8 + consumer), HardEvent(consumer * 8 + producer), size_t(depth ? depth : buffers)};
-    for (int i = 0; i < buffers; ++i) queue.buffers.push_back({take_memory(core, to == TPosition::GM ? from : to, bytes)});
+    QueueState queue{HardEvent(producer * 8 + consumer), HardEvent(consumer * 8 + producer),
+                     size_t(depth ? depth : buffers)};
+    for (int i = 0; i < buffers; ++i)
+        queue.buffers.push_back({take_memory(core, to == TPosition::GM ? from : to, bytes)});
     pipe_of(core).queues.push_back(std::move(queue));
     return Queue(pipe_of(core).queues.size());
 }
@@ -148,7 +155,8 @@ Local slice_buffer(Site site, const Local& buffer, uint64_t offset, uint64_t byt
     Local slice = buffer;
     slice.address += offset;
     core.expect(slice, slice.memory, BLOCK, "the tensor");
-    if (slice.address + bytes > buffer.end) core.fail("out_of_bounds", "the tensor is larger than its TBuf");
+    if (slice.address + bytes > buffer.end)
+        core.fail("out_of_bounds", "the tensor is larger than its TBuf");
     return slice;  // its end stays that of the TBuf, as kernels index past the count they ask for
 }
 
@@ -176,7 +184,8 @@ void free_buffer(Site site, Queue number, const Local& tensor) {
 void enqueue(Site site, Queue number, const Local& tensor) {
     Core& core = current();
     QueueState& queue = queue_of(core, site, "EnQue", number);
-    core.require(queue.order.size() < queue.depth, "the queue already holds as many tensors as its depth");
+    core.require(queue.order.size() < queue.depth,
+                 "the queue already holds as many tensors as its depth");
     QueueState::Buffer& buffer = held_buffer(core, queue, tensor);
     buffer.state = buffer.queued;
     queue.order.push_back(&buffer - queue.buffers.data());
@@ -207,7 +216,8 @@ int queued(Queue number) {
 int idle_buffers(Queue number) {
     Core& core = current();
     const auto& buffers = queue_of(core, core.site, "HasIdleBuffer", number).buffers;
-    return int(std::count_if(buffers.begin(), buffers.end(), [](const auto& buffer) { return buffer.state == buffer.idle; }));
+    return int(std::count_if(buffers.begin(), buffers.end(),
+                             [](const auto& buffer) { return buffer.state == buffer.idle; }));
 }
 
 int free_event_id(Site site, HardEvent event, bool reserve) {
@@ -215,12 +225,15 @@ int free_event_id(Site site, HardEvent event, bool reserve) {
     core.site = site;
     uint8_t& reserved = pipe_of(core).reserved[int(event)];
     if (reserved == 0xFF)
-        core.fail("flag", text("all 8 ids of %s_%s are in use", pipe_name(int(event) / 8), pipe_name(int(event) % 8)));
+        core.fail("flag", text("all 8 ids of %s_%s are in use", pipe_name(int(event) / 8),
+                               pipe_name(int(event) % 8)));
     const int id = __builtin_ctz(~reserved);
     reserved |= reserve << id;
     return id;
 }
 
-void release_event_id(HardEvent event, int id) { pipe_of(current()).reserved[int(event)] &= ~(1 << (id & 7)); }
+void release_event_id(HardEvent event, int id) {
+    pipe_of(current()).reserved[int(event)] &= ~(1 << (id & 7));
+}
 
 }  // namespace pypto_model

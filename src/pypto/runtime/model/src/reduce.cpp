@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "lanes.h"
+#include "launch.h"
 #include "numerics.h"
 
 namespace pypto_model {
@@ -19,14 +20,17 @@ template <typename T> struct Reducer {
 
     T identity() const {
         if (kind == ReduceType::SUM) return 0;
-        const T most = std::numeric_limits<T>::has_infinity ? std::numeric_limits<T>::infinity() : std::numeric_limits<T>::max();
+        const T most = std::numeric_limits<T>::has_infinity ? std::numeric_limits<T>::infinity()
+                                                            : std::numeric_limits<T>::max();
         return kind == ReduceType::MAX ? -most : most;
     }
 
     // One repeat, with the identity in the lanes that take no part.
     void load(const uint8_t* in, const Lanes& lanes, int count, T* values) const {
         if constexpr (std::is_same_v<T, float>) widen(type, in, values, count);
-        else with_integer(type, [&](auto zero) { std::copy_n((const decltype(zero)*)in, count, values); });
+        else
+            with_integer(type,
+                         [&](auto zero) { std::copy_n((const decltype(zero)*)in, count, values); });
         std::fill(values + count, values + lanes.width, identity());
         for (int lane = 0; lanes.has_holes && lane < count; ++lane)
             if (!lanes.active(lane)) values[lane] = identity();
@@ -42,11 +46,13 @@ template <typename T> struct Reducer {
         for (; group > 1; group /= 2) {
             count /= 2;
             const auto pairs = [&](auto f) {
-                INDEPENDENT for (int i = 0; i < count; ++i) values[i] = f(values[2 * i], values[2 * i + 1]);
+                INDEPENDENT for (int i = 0; i < count; ++i) values[i] =
+                    f(values[2 * i], values[2 * i + 1]);
             };
             if (kind == ReduceType::MAX) pairs([](T a, T b) { return larger(a, b); });
             else if (kind == ReduceType::MIN) pairs([](T a, T b) { return smaller(a, b); });
-            else if (type == Type::f16) pairs([](T a, T b) { return T(from_half(to_half(float(a + b)))); });
+            else if (type == Type::f16)
+                pairs([](T a, T b) { return T(from_half(to_half(float(a + b)))); });
             else pairs([](T a, T b) { return a + b; });
         }
     }
@@ -60,8 +66,11 @@ template <typename T> int first_lane_of(T best, const T* values, const Lanes& la
 
 bool has_junk(const uint8_t* detail, const Lanes& lanes, int size, int from, int to) {
     uint8_t junk = 0;
-    if (!lanes.has_holes) for (int i = from * size; i < to * size; ++i) junk |= detail[i];
-    else for (int i = from * size; i < to * size; ++i) junk |= lanes.active(i / size) ? detail[i] : 0;
+    if (!lanes.has_holes)
+        for (int i = from * size; i < to * size; ++i) junk |= detail[i];
+    else
+        for (int i = from * size; i < to * size; ++i)
+            junk |= lanes.active(i / size) ? detail[i] : 0;
     return junk;
 }
 
@@ -74,13 +83,14 @@ bool any_active(const Lanes& lanes, int from, int to) {
 struct Results {
     int64_t address, stride;
     int group;  // lanes for one result
-    int size;  // bytes of one result
+    int size;   // bytes of one result
     ReduceOrder order;
     bool fills_masked;  // a group with no active lane gets the identity
 };
 
 template <typename T>
-void reduce_repeats(const Reducer<T>& reducer, Memory& ub, const Lanes& lanes, const Stream& src, const Results& results) {
+void reduce_repeats(const Reducer<T>& reducer, Memory& ub, const Lanes& lanes, const Stream& src,
+                    const Results& results) {
     const int size = size_of(reducer.type);
     const bool clean = src.clean(ub.shadow);
     if (!clean) src.expand(ub.shadow);
@@ -88,20 +98,26 @@ void reduce_repeats(const Reducer<T>& reducer, Memory& ub, const Lanes& lanes, c
     alignas(64) T values[128], originals[128];
     for (int64_t repeat = 0; repeat < lanes.repeats; ++repeat) {
         const int count = lanes.reach(repeat), groups = lanes.width / results.group;
-        reducer.load(contiguous_repeat(ub.bytes.data(), src, repeat, count, spare), lanes, count, values);
-        if (results.order != ReduceOrder::ORDER_ONLY_VALUE) std::copy_n(values, lanes.width, originals);
+        reducer.load(contiguous_repeat(ub.bytes.data(), src, repeat, count, spare), lanes, count,
+                     values);
+        if (results.order != ReduceOrder::ORDER_ONLY_VALUE)
+            std::copy_n(values, lanes.width, originals);
         reducer.fold(values, lanes.width, results.group);
         bool junk[64] = {};
         if (!clean) {
-            const uint8_t* detail = contiguous_repeat(ub.shadow.detail(), src, repeat, count, spare);
+            const uint8_t* detail =
+                contiguous_repeat(ub.shadow.detail(), src, repeat, count, spare);
             for (int i = 0; i < groups; ++i)
-                junk[i] = has_junk(detail, lanes, size, i * results.group, std::min((i + 1) * results.group, count));
+                junk[i] = has_junk(detail, lanes, size, i * results.group,
+                                   std::min((i + 1) * results.group, count));
         }
         const int64_t start = results.address + repeat * results.stride;
         const bool one_piece = clean && !lanes.has_holes;
         int written = 0;
         for (int i = 0; i < groups; ++i) {
-            if (!results.fills_masked && !any_active(lanes, i * results.group, std::min((i + 1) * results.group, count))) continue;
+            if (!results.fills_masked &&
+                !any_active(lanes, i * results.group, std::min((i + 1) * results.group, count)))
+                continue;
             const Footprint where(start + i * results.size, results.size);
             uint8_t* out = ub.bytes.data() + where.start;
             if (results.order == ReduceOrder::ORDER_ONLY_VALUE) {
@@ -125,7 +141,8 @@ void reduce_repeats(const Reducer<T>& reducer, Memory& ub, const Lanes& lanes, c
 }
 
 template <typename T>
-void reduce_everything(const Reducer<T>& reducer, Memory& ub, const Lanes& lanes, const Stream& src, uint8_t* out, bool with_index) {
+void reduce_everything(const Reducer<T>& reducer, Memory& ub, const Lanes& lanes, const Stream& src,
+                       uint8_t* out, bool with_index) {
     alignas(64) T values[128];
     std::vector<T> partial(size_t(1) << (64 - __builtin_clzll(lanes.repeats)), reducer.identity());
     const auto load = [&](int64_t repeat) {
@@ -141,7 +158,8 @@ void reduce_everything(const Reducer<T>& reducer, Memory& ub, const Lanes& lanes
     if (with_index) {
         const int64_t repeat = first_lane_of(total[0], partial.data(), Lanes{});
         load(repeat);
-        const uint32_t index = uint32_t(repeat * lanes.width + first_lane_of(total[0], values, lanes));
+        const uint32_t index =
+            uint32_t(repeat * lanes.width + first_lane_of(total[0], values, lanes));
         memcpy(out + size_of(reducer.type), &index, size_of(reducer.type));
     }
     reducer.store(total[0], out);
@@ -156,8 +174,8 @@ constexpr TypeSet INTEGERS_ON_950 = I16 | U16 | I32 | U32;
 
 }  // namespace
 
-void reduce(Site site, Over over, ReduceType kind, ReduceOrder order, const Extent& extent, const Local& dst,
-            int64_t dst_stride, const Strided& source) {
+void reduce(Site site, Over over, ReduceType kind, ReduceOrder order, const Extent& extent,
+            const Local& dst, int64_t dst_stride, const Strided& source) {
     static const char* const names[3][3] = {{"WholeReduceSum", "WholeReduceMax", "WholeReduceMin"},
                                             {"BlockReduceSum", "BlockReduceMax", "BlockReduceMin"},
                                             {"PairReduceSum", "ReducePairElem", "ReducePairElem"}};
@@ -167,7 +185,8 @@ void reduce(Site site, Over over, ReduceType kind, ReduceOrder order, const Exte
     core.require_type(type, FLOATS, over == Over::repeat ? INTEGERS_ON_950 : 0);
     core.require(dst.type == type, "a destination of another type than the source is not modelled");
     core.require(over != Over::pair || kind == ReduceType::SUM, "pairs can only be summed");
-    for (int64_t stride : {dst_stride, source.block, source.repeat}) core.require_range("a stride", stride, 0, 65535);
+    for (int64_t stride : {dst_stride, source.block, source.repeat})
+        core.require_range("a stride", stride, 0, 65535);
     if (kind == ReduceType::SUM) order = ReduceOrder::ORDER_ONLY_VALUE;
     const Lanes lanes = lanes_of(core, extent, bits(type));
     if (!lanes.repeats) return;
@@ -175,27 +194,42 @@ void reduce(Site site, Over over, ReduceType kind, ReduceOrder order, const Exte
     const int size = size_of(type);
     Results results{int64_t(dst.address)};
     results.group = over == Over::repeat ? lanes.width : over == Over::block ? BLOCK / size : 2;
-    results.size = order == ReduceOrder::ORDER_ONLY_VALUE ? size : order == ReduceOrder::ORDER_ONLY_INDEX ? 4 : 2 * size;
+    results.size = order == ReduceOrder::ORDER_ONLY_VALUE   ? size
+                   : order == ReduceOrder::ORDER_ONLY_INDEX ? 4
+                                                            : 2 * size;
     const int unit = lanes.width / results.group * results.size;
     results.stride = dst_stride * unit, results.order = order, results.fills_masked = core.is_950;
-    const auto bytes_for = [&](int count) { return core.is_950 ? unit : ceil_divide(count, results.group) * results.size; };
+    const auto bytes_for = [&](int count) {
+        return core.is_950 ? unit : ceil_divide(count, results.group) * results.size;
+    };
 
     const Stream src(source, lanes);
     core.issue(PIPE_V);
     src.touch(core, Effect::read, "the source");
     core.expect(dst, Hardware::UB, std::min<int>(unit, BLOCK), "the destination");
     const int64_t last = lanes.repeats - 1;
-    const Footprint earlier(results.address, bytes_for(lanes.last), {std::max<int64_t>(last, 1), results.stride});
+    const Footprint earlier(results.address, bytes_for(lanes.last),
+                            {std::max<int64_t>(last, 1), results.stride});
     if (last) core.touch(dst, earlier, Effect::write);
-    core.touch(dst, {results.address + last * results.stride, bytes_for(lanes.in_last_repeat)}, Effect::write);
-    for (int64_t repeat = 1; repeat <= last && earlier.start < src.part[src.parts - 1].end && src.address < earlier.end; ++repeat) {
-        const Footprint read(src.at(repeat, 0), BLOCK, {ceil_divide(lanes.reach(repeat) * size, BLOCK), src.block});
-        core.require(!overlap(Footprint(results.address, bytes_for(lanes.last), {repeat, results.stride}), read),
-                     "illegal overlap: a repeat reads what an earlier repeat wrote");
+    core.touch(dst, {results.address + last * results.stride, bytes_for(lanes.in_last_repeat)},
+               Effect::write);
+    for (int64_t repeat = 1;
+         repeat <= last && earlier.start < src.part[src.parts - 1].end && src.address < earlier.end;
+         ++repeat) {
+        const Footprint read(src.at(repeat, 0), BLOCK,
+                             {ceil_divide(lanes.reach(repeat) * size, BLOCK), src.block});
+        core.require(
+            !overlap(Footprint(results.address, bytes_for(lanes.last), {repeat, results.stride}),
+                     read),
+            "illegal overlap: a repeat reads what an earlier repeat wrote");
     }
     const bool slow = over == Over::repeat || (over == Over::block && type == Type::f16);
+    core.has_last_sum = false;
     core.spend(slow ? Rate::whole_reduce : Rate::vector, lanes.repeats * REPEAT, lanes.total());
-    if (core.arithmetic) with_reducer(kind, type, [&](auto reducer) { reduce_repeats(reducer, core.ub(), lanes, src, results); });
+    if (core.arithmetic)
+        with_reducer(kind, type, [&](auto reducer) {
+            reduce_repeats(reducer, core.ub(), lanes, src, results);
+        });
 }
 
 void reduce_all(Site site, ReduceType kind, bool with_index, const Extent& extent, const Local& dst,
@@ -205,7 +239,8 @@ void reduce_all(Site site, ReduceType kind, bool with_index, const Extent& exten
     if (!core.enter(site, names[int(kind)], false)) return;
     const Type type = dst.type;
     core.require_type(type, FLOATS, INTEGERS_ON_950);
-    core.require(core.is_950 || core.queues, "on the 910B this call takes event ids from a TPipe, and there is none");
+    core.require(core.is_950 || core.queues,
+                 "on the 910B this call takes event ids from a TPipe, and there is none");
     Extent rounds = extent;
     rounds.repeats = std::min<int64_t>(extent.repeats, 255);  // here the count is wider than 8 bits
     Lanes lanes = lanes_of(core, rounds, bits(type));
@@ -234,12 +269,29 @@ void reduce_all(Site site, ReduceType kind, bool with_index, const Extent& exten
     if (!src.clean(ub.shadow)) {
         src.expand(ub.shadow);
         for (int64_t repeat = 0; repeat < lanes.repeats; ++repeat)
-            junk |= has_junk(ub.shadow.detail() + src.at(repeat, 0), lanes, size_of(type), 0, lanes.reach(repeat));
+            junk |= has_junk(ub.shadow.detail() + src.at(repeat, 0), lanes, size_of(type), 0,
+                             lanes.reach(repeat));
     }
-    with_reducer(kind, type, [&](auto reducer) { reduce_everything(reducer, ub, lanes, src, ub.bytes.data() + result.start, with_index); });
+    with_reducer(kind, type, [&](auto reducer) {
+        reduce_everything(reducer, ub, lanes, src, ub.bytes.data() + result.start, with_index);
+    });
     ub.shadow.mark_junk(spoiled);
     if (junk) ub.shadow.mark_junk(result);
     else ub.shadow.mark_clean(result);
+    core.has_last_sum = kind == ReduceType::SUM && !junk;
+    memcpy(&core.last_sum, ub.bytes.data() + result.start, size_of(type));
+}
+
+void read_last_sum(Site site, void* value, int size) {
+    Core& core = current();
+    memset(value, 0, size);
+    if (!core.enter(site, "GetAccVal", false)) return;
+    core.require(!core.is_950 && size <= 4,
+                 "this register is on the 910B only, for half and float");
+    core.group->read_skipped_data |= !core.arithmetic;
+    if (core.arithmetic && !core.has_last_sum)
+        core.found_junk("the last reduction was not a ReduceSum of written data");
+    memcpy(value, &core.last_sum, size);
 }
 
 }  // namespace pypto_model

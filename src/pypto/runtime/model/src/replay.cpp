@@ -5,12 +5,16 @@
 namespace pypto_model {
 namespace {
 
-bool is_transfer(const Event& event) { return event.kind == Event::load || event.kind == Event::store; }
+bool is_transfer(const Event& event) {
+    return event.kind == Event::load || event.kind == Event::store;
+}
 
 double next_start(const PipeTimes& pipe) { return std::max(pipe.free, pipe.queue.front().time); }
 
 int64_t address_space(const Launch& launch) {
-    return launch.regions.empty() ? 0 : launch.regions.back().device_address + launch.regions.back().size;
+    return launch.regions.empty()
+               ? 0
+               : launch.regions.back().device_address + launch.regions.back().size;
 }
 
 }  // namespace
@@ -20,7 +24,8 @@ Replay::Replay(const Launch& launch)
       memory(timing, address_space(launch), launch.request.warm_l2),
       launch_(launch),
       cores_per_group_(launch.groups.front().traces.size()) {
-    const int64_t places_on_chip = launch.request.cube_cores * (launch.request.cubes_per_block ? 1 : 2);
+    const int64_t places_on_chip =
+        launch.request.cube_cores * (launch.request.cubes_per_block ? 1 : 2);
     for (int64_t i = 0; i < places_on_chip; ++i) start_next_group(0);
     while (!cancelled()) {
         while (!ready_.empty()) {
@@ -37,9 +42,11 @@ Replay::Replay(const Launch& launch)
         const Event& event = *pipe.queue.front().event;
         pipe.queue.pop_front();
         const MemorySystem::Passage passage = memory.transfer(event, next.start);
-        (event.kind == Event::load ? pipe.bytes_read : pipe.bytes_written) += event.amount * event.count;
+        (event.kind == Event::load ? pipe.bytes_read : pipe.bytes_written) +=
+            event.amount * event.count;
         const bool stalls = core.pending_pipe == PIPE_S;
-        occupy(core, core.pending_pipe, event, next.start, stalls ? passage.done : passage.pipe_free, passage.done);
+        occupy(core, core.pending_pipe, event, next.start,
+               stalls ? passage.done : passage.pipe_free, passage.done);
         ready_.push_back(next.core);
     }
 }
@@ -51,12 +58,15 @@ void Replay::start_next_group(double time) {
         core.trace = &trace, core.next = trace.events.begin();
         core.start = core.pipes[PIPE_S].free = time;
         // The first group is kept whole, for the timeline.
-        core.span_limit = trace.group == 0 ? SIZE_MAX : launch_.request.span_limit / (launch_.groups.size() * cores_per_group_);
+        core.span_limit = trace.group == 0 ? SIZE_MAX
+                                           : launch_.request.span_limit /
+                                                 (launch_.groups.size() * cores_per_group_);
         ready_.push_back(cores.size() - 1);
     }
 }
 
-void Replay::occupy(TimedCore& core, int number, const Event& event, double start, double free, double done) {
+void Replay::occupy(TimedCore& core, int number, const Event& event, double start, double free,
+                    double done) {
     PipeTimes& pipe = core.pipes[number];
     // Instructions overlap; each is charged the time by which it extends the pipe's work.
     const double from = std::max(start, pipe.done), until = std::max(done, pipe.done);
@@ -95,7 +105,9 @@ bool Replay::step(size_t index, int number) {
     case Event::store: return false;
     case Event::work: {
         const double cycles = event.amount / timing.rates[int(event.rate)];
-        const double latency = number == PIPE_S ? 0 : number == PIPE_V ? timing.vector_latency_cycles : timing.cube_latency_cycles;
+        const double latency = number == PIPE_S   ? 0
+                               : number == PIPE_V ? timing.vector_latency_cycles
+                                                  : timing.cube_latency_cycles;
         pipe.working += cycles, pipe.elements += event.count;
         occupy(core, number, event, start, start + cycles, start + cycles + latency);
         break;
@@ -125,13 +137,16 @@ bool Replay::step(size_t index, int number) {
         Occasion& occasion = occasions_[event.key];
         if (occasion.missing < 0) occasion.missing = event.count;
         occasion.time = std::max(occasion.time, finished + timing.cross_core_cycles);
-        if (--occasion.missing == 0) ready_.insert(ready_.end(), occasion.waiting.begin(), occasion.waiting.end()), occasion.waiting = {};
+        if (--occasion.missing == 0)
+            ready_.insert(ready_.end(), occasion.waiting.begin(), occasion.waiting.end()),
+                occasion.waiting = {};
         break;
     }
     case Event::await: {
         Occasion& occasion = occasions_[event.key];
         if (occasion.missing != 0) {
-            if (occasion.waiting.empty() || occasion.waiting.back() != index) occasion.waiting.push_back(index);
+            if (occasion.waiting.empty() || occasion.waiting.back() != index)
+                occasion.waiting.push_back(index);
             return false;
         }
         pipe.free = std::max(start, occasion.time);
@@ -160,16 +175,19 @@ void Replay::advance(size_t index) {
         const PipeTimes& pipe = core.pipes[number];
         idle &= pipe.queue.empty();
         if (pipe.queue.empty() || !is_transfer(*pipe.queue.front().event)) continue;
-        if (core.pending_pipe < 0 || next_start(pipe) < next_start(core.pipes[core.pending_pipe])) core.pending_pipe = number;
+        if (core.pending_pipe < 0 || next_start(pipe) < next_start(core.pipes[core.pending_pipe]))
+            core.pending_pipe = number;
     }
-    if (core.pending_pipe >= 0) transfers_.push({next_start(core.pipes[core.pending_pipe]), index, core.version});
+    if (core.pending_pipe >= 0)
+        transfers_.push({next_start(core.pipes[core.pending_pipe]), index, core.version});
     if (!idle) return;
 
     core.finished = true;
     for (const PipeTimes& pipe : core.pipes) core.end = std::max({core.end, pipe.free, pipe.done});
     end = std::max(end, core.end);
     double group_end = 0;
-    for (size_t first = index - index % cores_per_group_, i = first; i < first + cores_per_group_; ++i) {
+    for (size_t first = index - index % cores_per_group_, i = first; i < first + cores_per_group_;
+         ++i) {
         if (!cores[i].finished) return;
         group_end = std::max(group_end, cores[i].end);
     }

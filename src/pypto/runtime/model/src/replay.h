@@ -25,8 +25,8 @@ struct PipeTimes {
         double time;
     };
     std::deque<Issued> queue;
-    double free = 0;  // when the next instruction can start
-    double done = 0;  // when all so far have finished
+    double free = 0;               // when the next instruction can start
+    double done = 0;               // when all so far have finished
     double busy = 0, working = 0;  // the second leaves out latency
     int64_t instructions = 0, bytes_read = 0, bytes_written = 0, elements = 0;
 };
@@ -53,11 +53,14 @@ public:
         int line, pipe;
         bool cube;
         bool operator==(const Place& o) const {
-            return file == o.file && name == o.name && line == o.line && pipe == o.pipe && cube == o.cube;
+            return file == o.file && name == o.name && line == o.line && pipe == o.pipe &&
+                   cube == o.cube;
         }
     };
     struct PlaceHash {
-        size_t operator()(const Place& place) const { return size_t(place.name) * 31 + place.line * 8 + place.pipe; }
+        size_t operator()(const Place& place) const {
+            return size_t(place.name) * 31 + place.line * 8 + place.pipe;
+        }
     };
     struct Tally {
         int64_t calls = 0;
@@ -80,7 +83,9 @@ private:
         double start;
         size_t core;
         uint64_t version;
-        bool operator<(const Pending& o) const { return start != o.start ? start > o.start : core > o.core; }
+        bool operator<(const Pending& o) const {
+            return start != o.start ? start > o.start : core > o.core;
+        }
     };
 
     void start_next_group(double time);

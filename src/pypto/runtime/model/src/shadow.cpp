@@ -9,7 +9,8 @@
 namespace pypto_model {
 
 Pages::Pages(size_t size) : size_(size + 1) {
-    void* pages = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void* pages = mmap(nullptr, size_, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (pages == MAP_FAILED) throw std::bad_alloc();
     data_ = static_cast<uint8_t*>(pages);
 }
@@ -37,7 +38,8 @@ bool Shadow::clean(const Footprint& where) const {
             const uint8_t state = states_.data()[block];
             junk = state == all_junk;
             if (state != mixed) continue;
-            for (int64_t i = std::max(start, block * BLOCK); i < std::min(end, (block + 1) * BLOCK); ++i)
+            for (int64_t i = std::max(start, block * BLOCK); i < std::min(end, (block + 1) * BLOCK);
+                 ++i)
                 junk |= detail()[i];
         }
     });
@@ -80,13 +82,15 @@ void Shadow::settle_block(int64_t block) {
 
 void Shadow::expand(const Footprint& where) {
     where.each_run([&](int64_t start) {
-        for (int64_t block = start / BLOCK, end = start + where.run; block * BLOCK < end; ++block) expand_block(block);
+        for (int64_t block = start / BLOCK, end = start + where.run; block * BLOCK < end; ++block)
+            expand_block(block);
     });
 }
 
 void Shadow::settle(const Footprint& where) {
     where.each_run([&](int64_t start) {
-        for (int64_t block = start / BLOCK, end = start + where.run; block * BLOCK < end; ++block) settle_block(block);
+        for (int64_t block = start / BLOCK, end = start + where.run; block * BLOCK < end; ++block)
+            settle_block(block);
     });
 }
 

@@ -23,8 +23,9 @@ void on_crash(int number) {
     }
     const bool bad_address = number == SIGSEGV || number == SIGBUS;
     core->stop({bad_address ? "out_of_bounds" : "bad_argument",
-                bad_address ? "scalar code used a bad pointer, or overflowed its stack"
-                            : "scalar code divided an integer by zero, or ran off the end of a function",
+                bad_address
+                    ? "scalar code used a bad pointer, or overflowed its stack"
+                    : "scalar code divided an integer by zero, or ran off the end of a function",
                 {{core->name(), text("some time after %s", core->instruction), core->site}}});
 }
 

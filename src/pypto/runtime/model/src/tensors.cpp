@@ -8,7 +8,8 @@ namespace {
 
 using AscendC::TPosition;
 
-Memory* element_of(Core& core, Site site, const char* name, const Local& tensor, const Footprint& where, Effect effect) {
+Memory* element_of(Core& core, Site site, const char* name, const Local& tensor,
+                   const Footprint& where, Effect effect) {
     core.enter(site, name);
     if (tensor.memory == Hardware::UB && !core.enter(site, name, false)) return nullptr;
     core.expect(tensor, Hardware::UB, size_of(tensor.type), "the tensor");
@@ -24,8 +25,8 @@ Footprint bytes_of(const CacheLine& line) {
 
 void note_line(Core& core, Event::Kind kind, const CacheLine& line) {
     if (core.trace)
-        core.note({kind, PIPE_S, Rate::copy, false, 0, nullptr, nullptr, uint64_t(line.region->device_address + line.offset),
-                   bytes_of(line).run, 1, 0});
+        core.note({kind, PIPE_S, Rate::copy, false, 0, nullptr, nullptr,
+                   uint64_t(line.region->device_address + line.offset), bytes_of(line).run, 1, 0});
 }
 
 void write_back(Core& core, CacheLine& line) {
@@ -39,8 +40,9 @@ void write_back(Core& core, CacheLine& line) {
     for (int64_t i = 0; core.arithmetic && i < where.run; ++i) {
         uint8_t& byte = region.data[where.start + i];
         if (!(line.dirty >> i & 1) && byte != line.bytes[i] && core.launch->request.check_races)
-            core.fail("race", text("writing back this cache line undoes a later write to byte %lld of %s",
-                                   (long long)(where.start + i), region.name));
+            core.fail("race",
+                      text("writing back this cache line undoes a later write to byte %lld of %s",
+                           (long long)(where.start + i), region.name));
         byte = line.bytes[i];
         if (region.shadow && line.dirty >> i & 1) {
             std::lock_guard<std::mutex> guard(core.launch->shadow_lock);
@@ -63,13 +65,15 @@ struct CachedElement {
     CacheLine* line;
     uint64_t bytes;  // a bit for each byte of the line that it takes
 
-    CachedElement(Core& core, Site site, const char* name, const Global& tensor, uint64_t index, int size, Effect effect) {
+    CachedElement(Core& core, Site site, const char* name, const Global& tensor, uint64_t index,
+                  int size, Effect effect) {
         core.enter(site, name);
         const Footprint where(int64_t(tensor.address) + index * size, size);
         region = &core.region_of(tensor, where, effect);
         offset = where.start - region->address();
         if (offset % size || size > 8)
-            core.fail("misaligned", text("byte %lld of %s is not a multiple of the element size", (long long)offset, region->name));
+            core.fail("misaligned", text("byte %lld of %s is not a multiple of the element size",
+                                         (long long)offset, region->name));
         line = &slot_for(core, *region, offset);
         bytes = ((1ull << size) - 1) << offset % CacheLine::SIZE;
         const int64_t line_start = offset - offset % CacheLine::SIZE;
@@ -91,12 +95,17 @@ struct CachedElement {
 
 Hardware memory_of(TPosition position) {
     switch (position) {
-    case TPosition::A1: case TPosition::B1: case TPosition::C1: case TPosition::TSCM: return Hardware::L1;
+    case TPosition::A1:
+    case TPosition::B1:
+    case TPosition::C1:
+    case TPosition::TSCM: return Hardware::L1;
     case TPosition::A2: return Hardware::L0A;
     case TPosition::B2: return Hardware::L0B;
     case TPosition::CO1: return Hardware::L0C;
     case TPosition::C2: return Hardware::BIAS;
-    case TPosition::VECIN: case TPosition::VECOUT: case TPosition::VECCALC: return Hardware::UB;
+    case TPosition::VECIN:
+    case TPosition::VECOUT:
+    case TPosition::VECCALC: return Hardware::UB;
     default: return Hardware::GM;
     }
 }
@@ -110,14 +119,16 @@ Local place(Site site, TPosition position, Type type, uint64_t address, uint64_t
     core.require(bytes > 0, "the tensor has no elements");
     const int64_t capacity = core.launch->request.capacity[int(tensor.memory)];
     if (int64_t(tensor.end) > capacity)
-        core.fail("out_of_bounds", text("the tensor ends at byte %lld of %s, which has %lld", (long long)tensor.end,
-                                        name_of(tensor.memory), (long long)capacity));
+        core.fail("out_of_bounds",
+                  text("the tensor ends at byte %lld of %s, which has %lld", (long long)tensor.end,
+                       name_of(tensor.memory), (long long)capacity));
     return tensor;
 }
 
 Local allocate(Site site, Hardware memory, Type type, uint32_t& next, uint64_t bytes) {
-    static constexpr TPosition POSITIONS[] = {TPosition::GM, TPosition::VECCALC, TPosition::A1, TPosition::A2,
-                                              TPosition::B2, TPosition::CO1, TPosition::C2};
+    static constexpr TPosition POSITIONS[] = {TPosition::GM, TPosition::VECCALC, TPosition::A1,
+                                              TPosition::A2, TPosition::B2,      TPosition::CO1,
+                                              TPosition::C2};
     const Local tensor = place(site, POSITIONS[int(memory)], type, next, bytes);
     next = round_up(tensor.end, BLOCK);
     return tensor;
@@ -126,13 +137,14 @@ Local allocate(Site site, Hardware memory, Type type, uint32_t& next, uint64_t b
 uint8_t* physical_address(const Local& tensor) {
     Core& core = current();
     if (tensor.memory == Hardware::GM) return nullptr;
-    return core.reach(tensor.memory, std::min<int64_t>(tensor.end, Memory::LARGEST)).bytes.data() + tensor.address;
+    return core.reach(tensor.memory, std::min<int64_t>(tensor.end, Memory::LARGEST)).bytes.data() +
+           tensor.address;
 }
 
 Local at_physical_address(uint64_t address, Type type) {
     Core& core = current();
-    return {address - uint64_t(core.reach(Hardware::UB, 0).bytes.data()), uint64_t(Memory::LARGEST), Hardware::UB,
-            TPosition::VECCALC, type};
+    return {address - uint64_t(core.reach(Hardware::UB, 0).bytes.data()), uint64_t(Memory::LARGEST),
+            Hardware::UB, TPosition::VECCALC, type};
 }
 
 void get_value(Site site, const Local& tensor, uint64_t index, void* value, int size) {
@@ -142,8 +154,9 @@ void get_value(Site site, const Local& tensor, uint64_t index, void* value, int 
     if (!memory) return void(memset(value, 0, size));
     if (!core.arithmetic) core.group->read_skipped_data = true;
     else if (!memory->shadow.clean(where))
-        core.found_junk(text("a scalar gets byte %lld of UB, which was never written or was computed from such data",
-                             (long long)where.start));
+        core.found_junk(text(
+            "a scalar gets byte %lld of UB, which was never written or was computed from such data",
+            (long long)where.start));
     memcpy(value, memory->bytes.data() + where.start, size);
 }
 
@@ -163,15 +176,17 @@ void get_value(Site site, const Global& tensor, uint64_t index, void* value, int
     if (element.line->dirty & element.bytes) return;
     if (!core.arithmetic) return void(core.group->read_skipped_data |= region.can_race);
     if (core.launch->request.check_races && memcmp(value, region.data + element.offset, size))
-        core.fail("race", text("the data cache holds an old copy of byte %lld of %s; call DataCacheCleanAndInvalid before reading it again",
+        core.fail("race", text("the data cache holds an old copy of byte %lld of %s; call "
+                               "DataCacheCleanAndInvalid before reading it again",
                                (long long)element.offset, region.name));
     if (!region.shadow) return;
     std::unique_lock<std::mutex> guard(core.launch->shadow_lock);
     const bool clean = region.shadow->clean({element.offset, size});
     guard.unlock();
     if (!clean)
-        core.found_junk(text("a scalar gets byte %lld of %s, which was never written or was computed from such data",
-                             (long long)element.offset, region.name));
+        core.found_junk(text(
+            "a scalar gets byte %lld of %s, which was never written or was computed from such data",
+            (long long)element.offset, region.name));
 }
 
 void set_value(Site site, const Global& tensor, uint64_t index, const void* value, int size) {
@@ -186,6 +201,12 @@ void clean_cache(Site site, const Global& tensor, bool entire) {
     Core& core = current();
     core.enter(site, "DataCacheCleanAndInvalid");
     core.pipe = PIPE_S, core.spend(Rate::scalar_access, 1);
+    // A loop that polls global memory comes through here. Ending the round now and then lets the
+    // other cores move, and has the poll reported as a race where it would otherwise hang.
+    if (++core.cache_cleans % 1024 == 0) {
+        core.state = Core::paused;
+        core.fiber.suspend();
+    }
     if (entire) {
         core.write_back_cache();
         return core.cache.clear();
@@ -205,7 +226,9 @@ void Core::write_back_cache() {
 void Core::check_against_cache(const Footprint& where) {
     for (const CacheLine& line : cache)
         if (line.dirty && overlap(where, bytes_of(line).shifted(line.region->address())))
-            fail("race", "a copy uses bytes whose cache line has not been written back; call DataCacheCleanAndInvalid first",
+            fail("race",
+                 "a copy uses bytes whose cache line has not been written back; call "
+                 "DataCacheCleanAndInvalid first",
                  {{name(), "SetValue", line.site}});
 }
 

@@ -12,11 +12,17 @@ namespace pypto_model {
 
 struct Event {
     enum Kind : uint8_t {
-        work, load, store,
-        set, wait,  // a flag within the core: `key` names it
-        barrier, drain,
-        signal, await,  // between cores: `key` names the occasion, `count` is how many signal it
-        pipe_setup, queue_call,
+        work,
+        load,
+        store,
+        set,
+        wait,  // a flag within the core: `key` names it
+        barrier,
+        drain,
+        signal,
+        await,  // between cores: `key` names the occasion, `count` is how many signal it
+        pipe_setup,
+        queue_call,
     };
     Kind kind;
     uint8_t pipe;
@@ -25,8 +31,8 @@ struct Event {
     int line;
     const char* file;
     const char* name;
-    uint64_t key;  // for a load or store, its address
-    int64_t amount;  // work in the rate's unit, or the bytes of one row
+    uint64_t key;          // for a load or store, its address
+    int64_t amount;        // work in the rate's unit, or the bytes of one row
     int64_t count, pitch;  // rows; for vector work, `count` is the elements computed
 };
 

@@ -10,8 +10,14 @@ struct DataCopyParams {
     DataCopyParams(uint16_t count, uint16_t len, uint16_t srcStrideIn, uint16_t dstStrideIn)
         : blockCount(count), blockLen(len), srcStride(srcStrideIn), dstStride(dstStrideIn) {}
     uint16_t blockCount = 1, blockLen = 0;
-    union { uint16_t srcGap = 0; uint16_t srcStride; };
-    union { uint16_t dstGap = 0; uint16_t dstStride; };
+    union {
+        uint16_t srcGap = 0;
+        uint16_t srcStride;
+    };
+    union {
+        uint16_t dstGap = 0;
+        uint16_t dstStride;
+    };
 };
 
 struct DataCopyExtParams {
@@ -21,8 +27,13 @@ struct DataCopyExtParams {
     using Stride = uint32_t;
 #endif
     DataCopyExtParams() {}
-    DataCopyExtParams(uint16_t count, uint32_t len, Stride srcStrideIn, Stride dstStrideIn, uint32_t rsvIn)
-        : blockCount(count), blockLen(len), srcStride(srcStrideIn), dstStride(dstStrideIn), rsv(rsvIn) {}
+    DataCopyExtParams(uint16_t count, uint32_t len, Stride srcStrideIn, Stride dstStrideIn,
+                      uint32_t rsvIn)
+        : blockCount(count),
+          blockLen(len),
+          srcStride(srcStrideIn),
+          dstStride(dstStrideIn),
+          rsv(rsvIn) {}
     uint16_t blockCount = 1;
     uint32_t blockLen = 0;
     Stride srcStride = 0, dstStride = 0;
@@ -58,8 +69,14 @@ struct Nd2NzParams {
     Nd2NzParams() {}
     Nd2NzParams(uint16_t matrices, uint16_t n, Wide d, Wider srcMatrixStride, Wider srcD,
                 uint16_t c0Stride, uint16_t nStride, Wide dstMatrixStride)
-        : ndNum(matrices), nValue(n), dValue(d), srcNdMatrixStride(srcMatrixStride), srcDValue(srcD),
-          dstNzC0Stride(c0Stride), dstNzNStride(nStride), dstNzMatrixStride(dstMatrixStride) {}
+        : ndNum(matrices),
+          nValue(n),
+          dValue(d),
+          srcNdMatrixStride(srcMatrixStride),
+          srcDValue(srcD),
+          dstNzC0Stride(c0Stride),
+          dstNzNStride(nStride),
+          dstNzMatrixStride(dstMatrixStride) {}
     uint16_t ndNum = 0, nValue = 0;
     Wide dValue = 0;
     Wider srcNdMatrixStride = 0, srcDValue = 0;
@@ -98,14 +115,16 @@ void set_atomic(Site, Atomic, Type);
 
 namespace AscendC {
 
-#define PYPTO_DATA_COPY(Dst, Src)                                                                \
-    template <typename T> void DataCopy(Dst(T) dst, Src(T) src, const uint32_t count, PYPTO_SITE) { \
-        pypto_model::copy_blocks(site, dst.view_, src.view_,                                     \
-                                 {1, int64_t(count * pypto_model::bits_of<T> / 256), 0, 0});     \
-    }                                                                                            \
-    template <typename T> void DataCopy(Dst(T) dst, Src(T) src, const DataCopyParams& p, PYPTO_SITE) { \
-        pypto_model::copy_blocks(site, dst.view_, src.view_,                                     \
-                                 {p.blockCount, p.blockLen, p.srcStride, p.dstStride});          \
+#define PYPTO_DATA_COPY(Dst, Src)                                                            \
+    template <typename T>                                                                    \
+    void DataCopy(Dst(T) dst, Src(T) src, const uint32_t count, PYPTO_SITE) {                \
+        pypto_model::copy_blocks(site, dst.view_, src.view_,                                 \
+                                 {1, int64_t(count * pypto_model::bits_of<T> / 256), 0, 0}); \
+    }                                                                                        \
+    template <typename T>                                                                    \
+    void DataCopy(Dst(T) dst, Src(T) src, const DataCopyParams& p, PYPTO_SITE) {             \
+        pypto_model::copy_blocks(site, dst.view_, src.view_,                                 \
+                                 {p.blockCount, p.blockLen, p.srcStride, p.dstStride});      \
     }
 PYPTO_DATA_COPY(PYPTO_LT, PYPTO_GT)
 PYPTO_DATA_COPY(PYPTO_GT, PYPTO_LT)
@@ -114,25 +133,30 @@ PYPTO_DATA_COPY(PYPTO_LT, PYPTO_LT)
 
 // L1 to the bias table, which widens half to float.
 inline void DataCopy(PYPTO_LT(float) dst, PYPTO_LT(half) src, const DataCopyParams& p, PYPTO_SITE) {
-    pypto_model::copy_blocks(site, dst.view_, src.view_, {p.blockCount, p.blockLen, p.srcStride, p.dstStride});
+    pypto_model::copy_blocks(site, dst.view_, src.view_,
+                             {p.blockCount, p.blockLen, p.srcStride, p.dstStride});
 }
 
-template <typename T> void DataCopy(PYPTO_LT(T) dst, PYPTO_GT(T) src, const Nd2NzParams& p, PYPTO_SITE) {
-    pypto_model::copy_to_fractals(site, dst.view_, src.view_,
-                                  {p.ndNum, p.nValue, p.dValue, int64_t(p.srcNdMatrixStride),
-                                   int64_t(p.srcDValue), p.dstNzC0Stride, p.dstNzNStride, p.dstNzMatrixStride});
+template <typename T>
+void DataCopy(PYPTO_LT(T) dst, PYPTO_GT(T) src, const Nd2NzParams& p, PYPTO_SITE) {
+    pypto_model::copy_to_fractals(
+        site, dst.view_, src.view_,
+        {p.ndNum, p.nValue, p.dValue, int64_t(p.srcNdMatrixStride), int64_t(p.srcDValue),
+         p.dstNzC0Stride, p.dstNzNStride, p.dstNzMatrixStride});
 }
 
-#define PYPTO_DATA_COPY_PAD(Params, PadParams)                                                   \
-    template <typename T>                                                                        \
-    void DataCopyPad(PYPTO_LT(T) dst, PYPTO_GT(T) src, const Params& p, const PadParams& pad, PYPTO_SITE) { \
-        pypto_model::copy_bytes(site, dst.view_, src.view_,                                      \
-                                {p.blockCount, p.blockLen, p.srcStride, p.dstStride},            \
-                                {pad.isPad, pad.leftPadding, pad.rightPadding, &pad.paddingValue}); \
-    }                                                                                            \
-    template <typename T> void DataCopyPad(PYPTO_GT(T) dst, PYPTO_LT(T) src, const Params& p, PYPTO_SITE) { \
-        pypto_model::copy_bytes(site, dst.view_, src.view_,                                      \
-                                {p.blockCount, p.blockLen, p.srcStride, p.dstStride});           \
+#define PYPTO_DATA_COPY_PAD(Params, PadParams)                                                \
+    template <typename T>                                                                     \
+    void DataCopyPad(PYPTO_LT(T) dst, PYPTO_GT(T) src, const Params& p, const PadParams& pad, \
+                     PYPTO_SITE) {                                                            \
+        pypto_model::copy_bytes(                                                              \
+            site, dst.view_, src.view_, {p.blockCount, p.blockLen, p.srcStride, p.dstStride}, \
+            {pad.isPad, pad.leftPadding, pad.rightPadding, &pad.paddingValue});               \
+    }                                                                                         \
+    template <typename T>                                                                     \
+    void DataCopyPad(PYPTO_GT(T) dst, PYPTO_LT(T) src, const Params& p, PYPTO_SITE) {         \
+        pypto_model::copy_bytes(site, dst.view_, src.view_,                                   \
+                                {p.blockCount, p.blockLen, p.srcStride, p.dstStride});        \
     }
 PYPTO_DATA_COPY_PAD(DataCopyExtParams, DataCopyPadExtParams<T>)
 PYPTO_DATA_COPY_PAD(DataCopyParams, DataCopyPadParams)

@@ -1,7 +1,7 @@
 // The cube path from L1 on: loads into L0, Mmad and Fixpipe.
 #pragma once
 
-#include "tensor.h"
+#include "system.h"
 
 namespace AscendC {
 
@@ -9,8 +9,13 @@ struct LoadData2DParams {
     LoadData2DParams() {}
     LoadData2DParams(uint16_t start, uint8_t repeats, uint16_t stride, uint8_t sidIn, uint16_t gap,
                      bool transpose, uint8_t mode)
-        : startIndex(start), dstGap(gap), srcStride(stride), ifTranspose(transpose),
-          repeatTimes(repeats), sid(sidIn), addrMode(mode) {}
+        : startIndex(start),
+          dstGap(gap),
+          srcStride(stride),
+          ifTranspose(transpose),
+          repeatTimes(repeats),
+          sid(sidIn),
+          addrMode(mode) {}
     uint16_t startIndex = 0, dstGap = 0, srcStride = 0;
     bool ifTranspose = false;
     uint8_t repeatTimes = 0, sid = 0, addrMode = 0;
@@ -21,8 +26,14 @@ struct LoadData2DParamsV2 {
     LoadData2DParamsV2() {}
     LoadData2DParamsV2(uint32_t mStart, uint32_t kStart, uint16_t mSteps, uint16_t kSteps,
                        int32_t srcStrideIn, uint16_t dstStrideIn, bool transpose, uint8_t sidIn)
-        : mStartPosition(mStart), kStartPosition(kStart), mStep(mSteps), kStep(kSteps),
-          srcStride(srcStrideIn), dstStride(dstStrideIn), ifTranspose(transpose), sid(sidIn) {}
+        : mStartPosition(mStart),
+          kStartPosition(kStart),
+          mStep(mSteps),
+          kStep(kSteps),
+          srcStride(srcStrideIn),
+          dstStride(dstStrideIn),
+          ifTranspose(transpose),
+          sid(sidIn) {}
     uint32_t mStartPosition = 0, kStartPosition = 0;
     uint16_t mStep = 0, kStep = 0;
     int32_t srcStride = 0;
@@ -35,8 +46,12 @@ struct LoadData2dTransposeParams {
     LoadData2dTransposeParams() {}
     LoadData2dTransposeParams(uint16_t start, uint8_t repeats, uint16_t stride, uint16_t gap,
                               uint16_t fractalGap, uint8_t mode = 0)
-        : startIndex(start), repeatTimes(repeats), srcStride(stride), dstGap(gap),
-          dstFracGap(fractalGap), addrMode(mode) {}
+        : startIndex(start),
+          repeatTimes(repeats),
+          srcStride(stride),
+          dstGap(gap),
+          dstFracGap(fractalGap),
+          addrMode(mode) {}
     uint16_t startIndex = 0;
     uint8_t repeatTimes = 0;
     uint16_t srcStride = 0, dstGap = 0, dstFracGap = 0;
@@ -78,9 +93,18 @@ struct FixpipeParamsV220 {
     FixpipeParamsV220(uint16_t n, uint16_t m, uint16_t srcStrideIn, uint32_t dstStrideIn, bool relu,
                       QuantMode_t quant, int64_t scale, uint16_t matrices, uint16_t srcMatrixStride,
                       uint16_t dstMatrixStride, uint8_t unit, bool split = false)
-        : nSize(n), mSize(m), srcStride(srcStrideIn), dstStride(dstStrideIn), reluEn(relu),
-          quantPre(quant), deqScalar(scale), ndNum(matrices), srcNdStride(srcMatrixStride),
-          dstNdStride(dstMatrixStride), unitFlag(unit), isChannelSplit(split) {}
+        : nSize(n),
+          mSize(m),
+          srcStride(srcStrideIn),
+          dstStride(dstStrideIn),
+          reluEn(relu),
+          quantPre(quant),
+          deqScalar(scale),
+          ndNum(matrices),
+          srcNdStride(srcMatrixStride),
+          dstNdStride(dstMatrixStride),
+          unitFlag(unit),
+          isChannelSplit(split) {}
     uint16_t nSize = 0, mSize = 0, srcStride = 0;
     uint32_t dstStride = 0;
     bool reluEn = false;
@@ -88,6 +112,25 @@ struct FixpipeParamsV220 {
     uint64_t deqScalar = 0;
     uint16_t ndNum = 1, srcNdStride = 0, dstNdStride = 0;
     uint8_t unitFlag = 0;
+    bool isChannelSplit = false;
+};
+
+struct Nz2NdParams {
+    uint16_t ndNum = 1, srcNdStride = 0;
+    uint32_t dstNdStride = 0;
+};
+
+template <CO2Layout format = CO2Layout::ROW_MAJOR> struct FixpipeParamsArch3510 {
+    FixpipeParamsArch3510() {}
+    FixpipeParamsArch3510(uint16_t n, uint16_t m, uint16_t srcStrideIn, uint32_t dstStrideIn)
+        : nSize(n), mSize(m), srcStride(srcStrideIn), dstStride(dstStrideIn) {}
+    uint16_t nSize = 0, mSize = 0, srcStride = 0;
+    uint32_t dstStride = 0;
+    QuantMode_t quantPre = QuantMode_t::NoQuant;
+    uint64_t deqScalar = 0;
+    bool reluEn = false;
+    uint8_t unitFlag = 0;
+    Nz2NdParams params;
     bool isChannelSplit = false;
 };
 
@@ -105,16 +148,18 @@ struct Product {
 void load_fractals(Site, const Local& dst, const Local& src, const AscendC::LoadData2DParams&);
 void load_fractals(Site, const Local& dst, const Global& src, const AscendC::LoadData2DParams&);
 void load_fractals(Site, const Local& dst, const Local& src, const AscendC::LoadData2DParamsV2&);
-void load_squares(Site, const Local& dst, const Local& src, const AscendC::LoadData2dTransposeParams&);
+void load_squares(Site, const Local& dst, const Local& src,
+                  const AscendC::LoadData2dTransposeParams&);
 void fill_matrix(Site, const Local& dst, int repeats, int blocks, int gap, const void* value);
 void multiply(Site, const Local& c, const Local& a, const Local& b, const Product&);
-void store_product(Site, const Global& dst, const Local& src, AscendC::CO2Layout, const AscendC::FixpipeParamsV220&);
+void store_product(Site, const Global& dst, const Local& src, AscendC::CO2Layout,
+                   const AscendC::FixpipeParamsV220&);
 
 static inline Product product(const AscendC::MmadParams& p, const Local* bias) {
-    const auto start = bias                             ? Product::bias_table
+    const auto start = bias                            ? Product::bias_table
                        : p.cmatrixInitVal && !p.isBias ? Product::zero
-                       : p.cmatrixSource                ? Product::bias_table
-                                                        : Product::accumulator;
+                       : p.cmatrixSource               ? Product::bias_table
+                                                       : Product::accumulator;
 #if __NPU_ARCH__ == 3510
     return {p.m, p.n, p.k, start, bias, p.unitFlag != 0, p.kDirectionAlign, !p.disableGemv};
 #else
@@ -126,21 +171,26 @@ static inline Product product(const AscendC::MmadParams& p, const Local* bias) {
 
 namespace AscendC {
 
-template <typename T> void LoadData(PYPTO_LT(T) dst, PYPTO_LT(T) src, const LoadData2DParams& p, PYPTO_SITE) {
-    pypto_model::load_fractals(site, dst.view_, src.view_, p);
-}
-template <typename T> void LoadData(PYPTO_LT(T) dst, PYPTO_GT(T) src, const LoadData2DParams& p, PYPTO_SITE) {
-    pypto_model::load_fractals(site, dst.view_, src.view_, p);
-}
-template <typename T> void LoadData(PYPTO_LT(T) dst, PYPTO_LT(T) src, const LoadData2DParamsV2& p, PYPTO_SITE) {
+template <typename T>
+void LoadData(PYPTO_LT(T) dst, PYPTO_LT(T) src, const LoadData2DParams& p, PYPTO_SITE) {
     pypto_model::load_fractals(site, dst.view_, src.view_, p);
 }
 template <typename T>
-void LoadDataWithTranspose(PYPTO_LT(T) dst, PYPTO_LT(T) src, const LoadData2dTransposeParams& p, PYPTO_SITE) {
+void LoadData(PYPTO_LT(T) dst, PYPTO_GT(T) src, const LoadData2DParams& p, PYPTO_SITE) {
+    pypto_model::load_fractals(site, dst.view_, src.view_, p);
+}
+template <typename T>
+void LoadData(PYPTO_LT(T) dst, PYPTO_LT(T) src, const LoadData2DParamsV2& p, PYPTO_SITE) {
+    pypto_model::load_fractals(site, dst.view_, src.view_, p);
+}
+template <typename T>
+void LoadDataWithTranspose(PYPTO_LT(T) dst, PYPTO_LT(T) src, const LoadData2dTransposeParams& p,
+                           PYPTO_SITE) {
     pypto_model::load_squares(site, dst.view_, src.view_, p);
 }
 
-template <typename T> void InitConstValue(PYPTO_LT(T) dst, const InitConstValueParams<T>& p, PYPTO_SITE) {
+template <typename T>
+void InitConstValue(PYPTO_LT(T) dst, const InitConstValueParams<T>& p, PYPTO_SITE) {
     pypto_model::fill_matrix(site, dst.view_, p.repeatTimes, p.blockNum, p.dstGap, &p.initValue);
 }
 template <typename T> void Fill(PYPTO_LT(T) dst, const InitConstValueParams<T>& p, PYPTO_SITE) {
@@ -149,16 +199,34 @@ template <typename T> void Fill(PYPTO_LT(T) dst, const InitConstValueParams<T>& 
 
 template <typename T, typename U, typename S>
 void Mmad(PYPTO_LT(T) dst, PYPTO_LT(U) fm, PYPTO_LT(S) filter, const MmadParams& p, PYPTO_SITE) {
-    pypto_model::multiply(site, dst.view_, fm.view_, filter.view_, pypto_model::product(p, nullptr));
+    pypto_model::multiply(site, dst.view_, fm.view_, filter.view_,
+                          pypto_model::product(p, nullptr));
 }
 template <typename T, typename U, typename S, typename V>
-void Mmad(PYPTO_LT(T) dst, PYPTO_LT(U) fm, PYPTO_LT(S) filter, PYPTO_LT(V) bias, const MmadParams& p, PYPTO_SITE) {
-    pypto_model::multiply(site, dst.view_, fm.view_, filter.view_, pypto_model::product(p, &bias.view_));
+void Mmad(PYPTO_LT(T) dst, PYPTO_LT(U) fm, PYPTO_LT(S) filter, PYPTO_LT(V) bias,
+          const MmadParams& p, PYPTO_SITE) {
+    pypto_model::multiply(site, dst.view_, fm.view_, filter.view_,
+                          pypto_model::product(p, &bias.view_));
 }
 
 template <typename T, typename U, const FixpipeConfig& config = CFG_ROW_MAJOR>
 void Fixpipe(PYPTO_GT(T) dst, PYPTO_LT(U) src, const FixpipeParamsV220& p, PYPTO_SITE) {
     pypto_model::store_product(site, dst.view_, src.view_, config.format, p);
 }
+#if __NPU_ARCH__ == 3510
+template <typename T, typename U, const FixpipeConfig& config = CFG_ROW_MAJOR>
+void Fixpipe(PYPTO_GT(T) dst, PYPTO_LT(U) src, const FixpipeParamsArch3510<config.format>& p,
+             PYPTO_SITE) {
+    if (p.params.ndNum > 1)
+        pypto_model::trap(site, "several matrices in one FixpipeParamsArch3510 are not modelled");
+    // For Nz output its dstStride counts elements, and that of the older struct blocks.
+    const uint32_t stride =
+        config.format == CO2Layout::NZ ? p.dstStride * sizeof(T) / ONE_BLK_SIZE : p.dstStride;
+    pypto_model::store_product(
+        site, dst.view_, src.view_, config.format,
+        {p.nSize, p.mSize, p.srcStride, stride, p.reluEn, p.quantPre, int64_t(p.deqScalar),
+         p.params.ndNum, 0, 0, p.unitFlag, p.isChannelSplit});
+}
+#endif
 
 }  // namespace AscendC

@@ -43,9 +43,26 @@ private:
 
 enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_FIX, PIPE_ALL };
 enum event_t {
-    EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7
+    EVENT_ID0,
+    EVENT_ID1,
+    EVENT_ID2,
+    EVENT_ID3,
+    EVENT_ID4,
+    EVENT_ID5,
+    EVENT_ID6,
+    EVENT_ID7
 };
-enum QuantMode_t { NoQuant, F322F16, F322BF16, DEQF16, VDEQF16, QF322B8_PRE, VQF322B8_PRE, REQ8, VREQ8 };
+enum QuantMode_t {
+    NoQuant,
+    F322F16,
+    F322BF16,
+    DEQF16,
+    VDEQF16,
+    QF322B8_PRE,
+    VQF322B8_PRE,
+    REQ8,
+    VREQ8
+};
 
 namespace AscendC {
 
@@ -54,20 +71,46 @@ struct int4b_t {
 };
 
 enum class TPosition : uint8_t {
-    GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, TSCM, LCM = VECCALC
+    GM,
+    A1,
+    A2,
+    B1,
+    B2,
+    C1,
+    C2,
+    CO1,
+    CO2,
+    VECIN,
+    VECOUT,
+    VECCALC,
+    TSCM,
+    LCM = VECCALC
 };
 using QuePosition = TPosition;
 enum class Hardware : uint8_t { GM, UB, L1, L0A, L0B, L0C, BIAS };
 
 #define PYPTO_EVENTS(a, b) a##_##b = PIPE_##a * 8 + PIPE_##b, b##_##a = PIPE_##b * 8 + PIPE_##a
 enum class HardEvent : uint8_t {
-    PYPTO_EVENTS(S, V), PYPTO_EVENTS(S, MTE2), PYPTO_EVENTS(S, MTE3),
-    PYPTO_EVENTS(V, MTE2), PYPTO_EVENTS(V, MTE3), PYPTO_EVENTS(MTE2, MTE3),
-    PYPTO_EVENTS(MTE2, MTE1), PYPTO_EVENTS(MTE1, M), PYPTO_EVENTS(M, FIX),
-    PYPTO_EVENTS(MTE2, M), PYPTO_EVENTS(MTE1, FIX), PYPTO_EVENTS(MTE1, MTE3),
-    PYPTO_EVENTS(MTE2, FIX), PYPTO_EVENTS(M, V), PYPTO_EVENTS(MTE1, V),
-    FIX_MTE3 = PIPE_FIX * 8 + PIPE_MTE3, FIX_S = PIPE_FIX * 8 + PIPE_S, M_S = PIPE_M * 8 + PIPE_S,
-    FIX_FIX = PIPE_FIX * 9, V_V = PIPE_V * 9,
+    PYPTO_EVENTS(S, V),
+    PYPTO_EVENTS(S, MTE2),
+    PYPTO_EVENTS(S, MTE3),
+    PYPTO_EVENTS(V, MTE2),
+    PYPTO_EVENTS(V, MTE3),
+    PYPTO_EVENTS(MTE2, MTE3),
+    PYPTO_EVENTS(MTE2, MTE1),
+    PYPTO_EVENTS(MTE1, M),
+    PYPTO_EVENTS(M, FIX),
+    PYPTO_EVENTS(MTE2, M),
+    PYPTO_EVENTS(MTE1, FIX),
+    PYPTO_EVENTS(MTE1, MTE3),
+    PYPTO_EVENTS(MTE2, FIX),
+    PYPTO_EVENTS(M, V),
+    PYPTO_EVENTS(MTE1, V),
+    FIX_MTE3 = PIPE_FIX * 8 + PIPE_MTE3,
+    FIX_S = PIPE_FIX * 8 + PIPE_S,
+    M_S = PIPE_M * 8 + PIPE_S,
+    FIX_FIX = PIPE_FIX * 9,
+    V_V = PIPE_V * 9,
 };
 #undef PYPTO_EVENTS
 using TEventID = int8_t;
@@ -98,7 +141,22 @@ struct Site {
 };
 #define PYPTO_SITE ::pypto_model::Site site = {__builtin_FILE(), __builtin_LINE()}
 
-enum class Type : uint8_t { i4, i8, u8, i16, u16, f16, bf16, i32, u32, f32, i64, u64, boolean, other };
+enum class Type : uint8_t {
+    i4,
+    i8,
+    u8,
+    i16,
+    u16,
+    f16,
+    bf16,
+    i32,
+    u32,
+    f32,
+    i64,
+    u64,
+    boolean,
+    other
+};
 template <typename T> constexpr Type type_of = Type::other;
 template <> inline constexpr Type type_of<AscendC::int4b_t> = Type::i4;
 template <> inline constexpr Type type_of<int8_t> = Type::i8;

@@ -11,7 +11,8 @@ using Queue = int;
 void open_pipe(Site, void* pipe);
 void close_pipe(bool release_only);
 void* current_pipe();
-Queue make_queue(Site, AscendC::TPosition from, AscendC::TPosition to, int depth, int buffers, uint64_t bytes);
+Queue make_queue(Site, AscendC::TPosition from, AscendC::TPosition to, int depth, int buffers,
+                 uint64_t bytes);
 Local make_buffer(Site, AscendC::TPosition, uint64_t bytes);
 Local slice_buffer(Site, const Local&, uint64_t offset, uint64_t bytes);
 Local take_buffer(Site, Queue);
@@ -68,14 +69,19 @@ private:
 };
 
 template <TPosition pos, int32_t depth, auto mask = 0>
-class TQue : public TQueBind<pypto_model::producer_of(pos), pypto_model::consumer_of(pos), depth, mask> {};
+class TQue
+    : public TQueBind<pypto_model::producer_of(pos), pypto_model::consumer_of(pos), depth, mask> {};
 
 template <TPosition pos = TPosition::LCM> class TBuf {
 public:
     template <typename T> LocalTensor<T> Get() { return LocalTensor<T>(buffer_); }
-    template <typename T> LocalTensor<T> Get(uint32_t len, PYPTO_SITE) { return GetWithOffset<T>(len, 0, site); }
-    template <typename T> LocalTensor<T> GetWithOffset(uint32_t size, uint32_t bufOffset, PYPTO_SITE) {
-        return LocalTensor<T>(pypto_model::slice_buffer(site, buffer_, bufOffset, size * pypto_model::bits_of<T> / 8));
+    template <typename T> LocalTensor<T> Get(uint32_t len, PYPTO_SITE) {
+        return GetWithOffset<T>(len, 0, site);
+    }
+    template <typename T>
+    LocalTensor<T> GetWithOffset(uint32_t size, uint32_t bufOffset, PYPTO_SITE) {
+        return LocalTensor<T>(pypto_model::slice_buffer(site, buffer_, bufOffset,
+                                                        size * pypto_model::bits_of<T> / 8));
     }
     // The real class inherits these from the queues. They synchronise nothing here.
     template <typename T> LocalTensor<T> AllocTensor() { return Get<T>(); }
@@ -110,14 +116,22 @@ public:
         return true;
     }
 
-    TEventID FetchEventID(HardEvent event, PYPTO_SITE) { return pypto_model::free_event_id(site, event, false); }
-    template <HardEvent event> TEventID FetchEventID(PYPTO_SITE) { return FetchEventID(event, site); }
+    TEventID FetchEventID(HardEvent event, PYPTO_SITE) {
+        return pypto_model::free_event_id(site, event, false);
+    }
+    template <HardEvent event> TEventID FetchEventID(PYPTO_SITE) {
+        return FetchEventID(event, site);
+    }
     template <HardEvent event> TEventID AllocEventID(PYPTO_SITE) {
         return pypto_model::free_event_id(site, event, true);
     }
-    template <HardEvent event> void ReleaseEventID(TEventID id) { pypto_model::release_event_id(event, id); }
+    template <HardEvent event> void ReleaseEventID(TEventID id) {
+        pypto_model::release_event_id(event, id);
+    }
 };
 
 }  // namespace AscendC
 
-inline AscendC::TPipe* GetTPipePtr() { return static_cast<AscendC::TPipe*>(pypto_model::current_pipe()); }
+inline AscendC::TPipe* GetTPipePtr() {
+    return static_cast<AscendC::TPipe*>(pypto_model::current_pipe());
+}

@@ -33,10 +33,9 @@ void set_mask_counts(bool counts);
 }  // namespace pypto_model
 
 // Declares a repeat form twice, for a mask that is a number and for one that is two words.
-#define PYPTO_BOTH_MASKS(declare, Number, ...)                                                  \
-    declare(Number mask, pypto_model::masked(isSetMask, mask, repeatTime), __VA_ARGS__)         \
-    declare(const uint64_t mask[],                                                              \
-            pypto_model::masked_bits(isSetMask, mask, repeatTime), __VA_ARGS__)
+#define PYPTO_BOTH_MASKS(declare, Number, ...)                                                   \
+    declare(Number mask, pypto_model::masked(isSetMask, mask, repeatTime), __VA_ARGS__) declare( \
+        const uint64_t mask[], pypto_model::masked_bits(isSetMask, mask, repeatTime), __VA_ARGS__)
 
 namespace AscendC {
 
@@ -52,8 +51,12 @@ struct BinaryRepeatParams {
     BinaryRepeatParams() {}
     BinaryRepeatParams(uint8_t dstBlk, uint8_t src0Blk, uint8_t src1Blk, uint8_t dstRep,
                        uint8_t src0Rep, uint8_t src1Rep)
-        : dstBlkStride(dstBlk), src0BlkStride(src0Blk), src1BlkStride(src1Blk),
-          dstRepStride(dstRep), src0RepStride(src0Rep), src1RepStride(src1Rep) {}
+        : dstBlkStride(dstBlk),
+          src0BlkStride(src0Blk),
+          src1BlkStride(src1Blk),
+          dstRepStride(dstRep),
+          src0RepStride(src0Rep),
+          src1RepStride(src1Rep) {}
     uint8_t dstBlkStride = 1, src0BlkStride = 1, src1BlkStride = 1;
     uint8_t dstRepStride = 8, src0RepStride = 8, src1RepStride = 8;
 };
@@ -66,10 +69,14 @@ template <typename T, MaskMode mode = MaskMode::NORMAL>
 void SetVectorMask(const uint64_t maskHigh, const uint64_t maskLow, PYPTO_SITE) {
     pypto_model::set_mask(site, {pypto_model::Extent::bits, 0, maskLow, maskHigh});
 }
-template <typename T, MaskMode mode = MaskMode::NORMAL> void SetVectorMask(int32_t len, PYPTO_SITE) {
-    const auto form = mode == MaskMode::COUNTER ? pypto_model::Extent::bits : pypto_model::Extent::leading;
+template <typename T, MaskMode mode = MaskMode::NORMAL>
+void SetVectorMask(int32_t len, PYPTO_SITE) {
+    const auto form =
+        mode == MaskMode::COUNTER ? pypto_model::Extent::bits : pypto_model::Extent::leading;
     pypto_model::set_mask(site, {form, 0, uint64_t(len), 0});
 }
-inline void ResetMask(PYPTO_SITE) { pypto_model::set_mask(site, {pypto_model::Extent::bits, 0, ~0ull, ~0ull}); }
+inline void ResetMask(PYPTO_SITE) {
+    pypto_model::set_mask(site, {pypto_model::Extent::bits, 0, ~0ull, ~0ull});
+}
 
 }  // namespace AscendC

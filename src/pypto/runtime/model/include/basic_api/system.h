@@ -15,7 +15,11 @@ namespace pypto_model {
 
 struct Printed {
     enum Kind { integer, real, text } kind;
-    union { int64_t whole; double fraction; const char* characters; };
+    union {
+        int64_t whole;
+        double fraction;
+        const char* characters;
+    };
     template <typename T> Printed(T value) : kind(integer), whole((int64_t)value) {}
     Printed(float value) : kind(real), fraction(value) {}
     Printed(double value) : kind(real), fraction(value) {}
@@ -50,25 +54,36 @@ inline int64_t GetTaskRatio() { return pypto_model::identity().ratio; }
 constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
 inline void InitSocState() { pypto_model::reset_state(); }
 
-template <HardEvent event> void SetFlag(int32_t eventID, PYPTO_SITE) { pypto_model::set_flag(site, event, eventID); }
-template <HardEvent event> void WaitFlag(int32_t eventID, PYPTO_SITE) { pypto_model::wait_flag(site, event, eventID); }
+template <HardEvent event> void SetFlag(int32_t eventID, PYPTO_SITE) {
+    pypto_model::set_flag(site, event, eventID);
+}
+template <HardEvent event> void WaitFlag(int32_t eventID, PYPTO_SITE) {
+    pypto_model::wait_flag(site, event, eventID);
+}
 template <pipe_t pipe> void PipeBarrier(PYPTO_SITE) { pypto_model::pipe_barrier(site, pipe); }
 // Scalar accesses of the model are already in order.
 template <MemDsbT kind> void DataSyncBarrier() {}
 
 template <pipe_t src, pipe_t dst> class TQueSync {
 public:
-    void SetFlag(TEventID id, PYPTO_SITE) { pypto_model::set_flag(site, HardEvent(src * 8 + dst), id); }
-    void WaitFlag(TEventID id, PYPTO_SITE) { pypto_model::wait_flag(site, HardEvent(src * 8 + dst), id); }
+    void SetFlag(TEventID id, PYPTO_SITE) {
+        pypto_model::set_flag(site, HardEvent(src * 8 + dst), id);
+    }
+    void WaitFlag(TEventID id, PYPTO_SITE) {
+        pypto_model::wait_flag(site, HardEvent(src * 8 + dst), id);
+    }
 };
 
 template <uint8_t modeId, pipe_t pipe> void CrossCoreSetFlag(uint16_t flagId, PYPTO_SITE) {
     pypto_model::cross_core_set(site, modeId, pipe, flagId);
 }
-template <uint8_t modeId = 0, pipe_t pipe = PIPE_S> void CrossCoreWaitFlag(uint16_t flagId, PYPTO_SITE) {
+template <uint8_t modeId = 0, pipe_t pipe = PIPE_S>
+void CrossCoreWaitFlag(uint16_t flagId, PYPTO_SITE) {
     pypto_model::cross_core_wait(site, modeId, pipe, flagId);
 }
-template <bool isAIVOnly = true> void SyncAll(PYPTO_SITE) { pypto_model::sync_all(site, isAIVOnly); }
+template <bool isAIVOnly = true> void SyncAll(PYPTO_SITE) {
+    pypto_model::sync_all(site, isAIVOnly);
+}
 template <bool isAIVOnly = true>
 void SyncAll(PYPTO_GT(int32_t), PYPTO_LT(int32_t), const int32_t usedCores = 0, PYPTO_SITE) {
     pypto_model::sync_through_memory(site, usedCores);
@@ -93,15 +108,21 @@ template <typename... Values> void printf(const char* format, Values... values) 
 template <typename... Values> void PRINTF(const char* format, Values... values) {
     AscendC::printf(format, values...);
 }
-template <typename T> void DumpTensor(PYPTO_LT(T) tensor, uint32_t desc, uint32_t dumpSize, PYPTO_SITE) {
+template <typename T>
+void DumpTensor(PYPTO_LT(T) tensor, uint32_t desc, uint32_t dumpSize, PYPTO_SITE) {
     pypto_model::dump(site, tensor.view_, desc, dumpSize);
 }
-template <typename T> void DumpTensor(PYPTO_GT(T) tensor, uint32_t desc, uint32_t dumpSize, PYPTO_SITE) {
+template <typename T>
+void DumpTensor(PYPTO_GT(T) tensor, uint32_t desc, uint32_t dumpSize, PYPTO_SITE) {
     pypto_model::dump(site, tensor.view_, desc, dumpSize);
 }
 inline void Trap(PYPTO_SITE) { pypto_model::trap(site, "the kernel called Trap"); }
 
 }  // namespace AscendC
 
+#ifndef assert
+#define assert(...) ascendc_assert(__VA_ARGS__)
+#endif
 #define ascendc_assert(condition, ...) \
-    ((condition) ? void() : ::pypto_model::trap({__FILE__, __LINE__}, "assertion failed: " #condition))
+    ((condition) ? void()              \
+                 : ::pypto_model::trap({__FILE__, __LINE__}, "assertion failed: " #condition))

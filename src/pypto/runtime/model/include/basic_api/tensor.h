@@ -6,7 +6,7 @@
 namespace pypto_model {
 
 struct Local {
-    uint64_t address, end;  // bytes
+    uint64_t address, end;     // bytes
     AscendC::Hardware memory;  // GM until the tensor is given a buffer
     AscendC::TPosition position;
     Type type;
@@ -82,7 +82,9 @@ public:
 
     uint32_t GetSize() const { return GetLength() * 8 / pypto_model::bits_of<T>; }
     uint32_t GetLength() const { return view_.end - view_.address; }
-    void SetSize(const uint32_t size) { view_.end = view_.address + size * pypto_model::bits_of<T> / 8; }
+    void SetSize(const uint32_t size) {
+        view_.end = view_.address + size * pypto_model::bits_of<T> / 8;
+    }
     int32_t GetPosition() const { return int32_t(view_.position); }
     uint64_t GetPhyAddr(const uint32_t offset = 0) const {
         return uint64_t(pypto_model::physical_address((*this)[offset].view_));
@@ -114,7 +116,8 @@ public:
     void SetValue(const uint64_t offset, T value, PYPTO_SITE) {
         pypto_model::set_value(site, view_, offset, &value, sizeof(T));
     }
-    pypto_model::Element<T, pypto_model::Global> operator()(const uint64_t offset, PYPTO_SITE) const {
+    pypto_model::Element<T, pypto_model::Global> operator()(const uint64_t offset,
+                                                            PYPTO_SITE) const {
         return {site, view_, offset};
     }
 

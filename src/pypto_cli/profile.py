@@ -1,0 +1,223 @@
+"""`pypto profile`."""
+
+from __future__ import annotations
+
+import ast
+import os
+import re
+import runpy
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import pypto.runtime
+from pypto.chips import find_chip
+from pypto.error import FeError, PyptoGeneralError
+from pypto_cli import common
+from pypto_cli.common import JsonOption, OutOption, PlatformOption
+
+if TYPE_CHECKING:
+    from orchestrator.documents.design_set import DesignSet
+    from pypto.runtime.estimate import Launch
+
+_SHOWN = 5
+
+
+def profile(
+    target: Annotated[
+        Path, typer.Argument(help="A design folder, a Python script, or a file of Ascend C.")
+    ],
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(
+            help="For a script, its own, after `--`. For Ascend C, one for each parameter: a "
+            "number, FILE.npy, zeros such as 'float16[8,256]', or 'workspace[BYTES]'."
+        ),
+    ] = None,
+    sizes: Annotated[
+        list[str] | None,
+        typer.Option("--size", metavar="AXIS=N", help="A design's dynamic axis. Default: listed."),
+    ] = None,
+    blocks: Annotated[int, typer.Option(help="Ascend C: how many blocks to launch.")] = 1,
+    entry: Annotated[str | None, typer.Option(help="Ascend C: the kernel's name.")] = None,
+    auto_sync: Annotated[
+        bool, typer.Option("--auto-sync", help="Ascend C: assume what the vendor's compiler adds.")
+    ] = False,
+    no_arithmetic: Annotated[
+        bool, typer.Option("--no-arithmetic", help="Move no data: quick, but outputs stay unset.")
+    ] = False,
+    warm_l2: Annotated[
+        bool, typer.Option("--warm-l2", help="Start with the arguments in L2.")
+    ] = False,
+    save: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write msprof's tables and trace.json for each launch."),
+    ] = None,
+    out: OutOption = None,
+    platform: PlatformOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Estimate device time on the CPU model, and say what limits it."""
+    from pypto.runtime.exports import write_profile
+
+    os.environ["PYPTO_PLATFORM"] = find_chip(platform).name
+    if not target.exists():
+        raise FeError(f"{target} does not exist; name a design folder, a script or Ascend C")
+    if arguments if target.is_dir() else sizes:
+        raise FeError("a design takes --size and no arguments; a file takes arguments only")
+    options = {"arithmetic": not no_arithmetic, "warm_l2": warm_l2}
+    if target.is_dir():
+        launches = _design(target, out, _extents(sizes or []), options, as_json)
+    else:
+        # What the program prints must not mix with the JSON.
+        output = sys.stderr if as_json else sys.stdout
+        with pypto.runtime.profile(**options) as found, redirect_stdout(output):
+            if target.suffix == ".py":
+                _run_script(target, arguments or [])
+            else:
+                kernel = pypto.runtime.load_source(target, entry, auto_sync=auto_sync)
+                kernel[blocks](*map(_argument, arguments or []))
+        launches = found.launches
+    if not launches:
+        raise FeError(f"{target} launched no kernel on the CPU model")
+
+    for number, launch in enumerate(launches if save else ()):
+        assert save
+        write_profile(launch, save / f"{number}_{re.sub(r'[^A-Za-z0-9_]+', '_', launch.name)[:80]}")
+    if as_json:
+        common.emit_json({"format": 1, "launches": [launch.summary() for launch in launches]})
+    else:
+        _print(launches, save)
+
+
+def _print(launches: list[Launch], save: Path | None) -> None:
+    from rich.filesize import decimal
+
+    common.say((f"Estimates for {launches[0].chip.name}; nothing ran on a device.", "dim"))
+    rows = [
+        (
+            f"{number} {launch.name}",
+            str(launch.blocks),
+            f"{launch.estimated_us:,.1f}",
+            f"{launch.limit_us:,.1f}",
+            *map(decimal, (launch.gm_bytes_read, launch.gm_bytes_written, launch.workspace_bytes)),
+        )
+        for number, launch in enumerate(launches)
+    ]
+    header = ("launch", "blocks", "estimate µs", "limit µs", "read", "written", "workspace")
+    common.print_table([header, *rows])
+    longest = sorted(enumerate(launches), key=lambda pair: -pair[1].estimated_us)[:_SHOWN]
+    for number, launch in longest:
+        shares = (f"{name} {share:.0%}" for name, share in launch.utilisation.items())
+        common.say("\n", (f"{number} {launch.name}", "bold"), f": {launch.bottleneck}")
+        common.say(f"  busy: {', '.join(shares)}")
+        for note in launch.notes:
+            common.say(("  note: ", "yellow"), note)
+    if save:
+        common.say(f"\nTables and trace.json (for ui.perfetto.dev) are under {save}")
+
+
+def _run_script(script: Path, arguments: list[str]) -> None:
+    sys.argv = [str(script), *arguments]
+    sys.path.insert(0, str(script.absolute().parent))
+    try:
+        runpy.run_path(str(script), run_name="__main__")
+    except SystemExit as stop:
+        if stop.code:
+            raise FeError(f"{script} exited with {stop.code!r}") from None
+    except PyptoGeneralError:
+        raise
+    except Exception as error:
+        import traceback
+
+        from pypto.source import Location
+
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(script)]
+        location = Location(str(script), lines[-1]) if lines and lines[-1] else None
+        raise FeError(f"the script raised {type(error).__name__}: {error}", location) from None
+
+
+def _argument(text: str) -> Any:
+    import ml_dtypes  # noqa: F401  (gives NumPy the name bfloat16)
+    import numpy as np
+
+    try:
+        if text.endswith(".npy"):
+            return np.load(text)
+        if not (tensor := re.fullmatch(r"(\w+)\[([\d, ]+)\]", text)):
+            return ast.literal_eval(text)
+        shape = [int(extent) for extent in tensor[2].split(",")]
+        if tensor[1] == "workspace":
+            return pypto.runtime.Workspace(*shape)
+        return np.zeros(shape, tensor[1])
+    except (ValueError, TypeError, SyntaxError, EOFError, MemoryError):
+        raise FeError(
+            f"cannot make an argument of {text!r}; write a number, FILE.npy, "
+            "'float16[8,256]' or 'workspace[4096]'"
+        ) from None
+
+
+def _extents(sizes: list[str]) -> dict[str, int]:
+    pairs = [text.partition("=") for text in sizes]
+    if not all(value.isdecimal() for _, _, value in pairs):
+        raise typer.BadParameter("write AXIS=N, such as N=4096", param_hint="--size")
+    return {name: int(value) for name, _, value in pairs}
+
+
+def _design(
+    design: Path, out: Path | None, sizes: dict[str, int], options: dict[str, bool], as_json: bool
+) -> list[Launch]:
+    from orchestrator import worker
+    from orchestrator.documents.design_set import read_design_set
+    from orchestrator.workflow.build import build
+    from pypto_cli.summary import print_report
+
+    with common.activity(str(design)) as on_event:
+        report = build(design, out, platform=os.environ["PYPTO_PLATFORM"], on_event=on_event)
+        if report.status != "failed":
+            launches: list[Launch] = worker.call(
+                "pypto_cli.profile:profile_operator",
+                on_event,
+                documents=read_design_set(design),
+                out=Path(report.out),
+                sizes=sizes,
+                options=options,
+            )
+            return launches
+    (common.emit_json if as_json else print_report)(report)
+    raise typer.Exit(common.GATE_FAILED)
+
+
+def profile_operator(
+    documents: DesignSet, out: Path, sizes: dict[str, int], options: dict[str, Any]
+) -> list[Launch]:
+    """One call of the built operator, at its first listed shape as changed by `sizes`."""
+    from orchestrator.gates.cases import CasePlanner
+    from orchestrator.gates.gate import load_implementation
+    from orchestrator.gates.inputs import Inputs
+    from orchestrator.gates.reference import call_wrapper
+    from orchestrator.output.names import PhaseFiles
+    from orchestrator.understanding.sizes import extents_of, modest_extents
+    from orchestrator.understanding.understand import understand
+
+    operator = understand(documents)
+    interface = operator.interface
+    listed = [extents_of(interface, example) for example in interface.examples]
+    extents = listed[0] if listed else modest_extents(interface)
+    if unknown := sizes.keys() - extents.keys():
+        axes = ", ".join(extents) or "none"
+        raise FeError(f"--size {min(unknown)}: no such axis; the dynamic ones are {axes}")
+    case = CasePlanner(operator, operator.variants[0], True)._case("", extents | sizes)
+    module = load_implementation(out / PhaseFiles(operator.name, False).implementation)
+    wrapper = getattr(module, f"{operator.name}_wrapper")
+    arguments = Inputs(interface.made).arguments(case)
+    with pypto.runtime.profile(**options) as found:
+        try:
+            call_wrapper(wrapper, operator.parameters(None), arguments, operator.golden.library)
+        except ValueError as error:
+            raise FeError(f"the operator refuses these sizes: {error}") from None
+    return found.launches
