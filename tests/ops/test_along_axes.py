@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 import torch
-from ops.harness import LEVELS, assert_same, cases, execute, run, samples
+from ops.harness import CHIPS, LEVELS, assert_same, cases, execute, run, samples
 
+import pypto
 from pypto.error import FeError
 from pypto.graph import ir, ops
 from pypto.graph.builder import Builder, argument
@@ -226,6 +227,25 @@ def test_paged_cache(level, dtype):
                 expected[slot] = row
         execute(level, graph, [cache, fresh[:n], slots[:n], tokens[:n], table, out], {count: n})
         check([cache, out], [expected, expected[table[tokens[:n] // 12] * 12 + tokens[:n] % 12]])
+
+
+@pytest.mark.parametrize("level", CHIPS)
+def test_an_update_in_place_touches_only_its_rows(level):
+    table, index, source = small(F32, 5000, 64), indices(20, 30) * 250, small(F32, 30, 64)
+    buffers = [argument("table", table.shape, F32), argument("index", index.shape, I32)]
+    buffers.append(argument("source", source.shape, F32))
+    with Builder() as builder:
+        old, places, terms = map(ops.load, buffers)
+        builder.store(ops.index_update(old, 0, places, terms, ops.add), buffers[0])
+        # Here the result goes over the operand, so it must wait in the workspace.
+        builder.store(ops.flip(ops.load(buffers[2]), 0), buffers[2])
+    graph = ir.Graph("update", {b.storage.name: b for b in buffers}, (), builder.body)
+    expected = [table.copy(), source[::-1].copy()]
+    np.add.at(expected[0], index, source)
+    with pypto.profile() as profile:
+        execute(level, graph, [table, index, source])
+    check([table, source], expected)
+    assert profile.launches[0].gm_bytes_written < 4 * source.nbytes
 
 
 @pytest.mark.parametrize(("level", "dtype"), cases([F16], [F32, I8, I64]))

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from ops.harness import LEGALISED, assert_same, execute, run, trace
+from ops.harness import LEGALISED, LEVELS, assert_same, execute, run, trace
 
+from pypto.error import PassError
 from pypto.graph import ir, ops
 from pypto.graph.builder import Builder, argument
 from pypto.graph.dtypes import BF16, BOOL, F16, F32, I8, I32, I64
@@ -75,15 +76,24 @@ def test_places_hints_names_and_valid_shapes_survive():
     assert (values[-1].name, values[-1].valid) == ("padded", (8,))
 
 
-def test_loops_branches_and_run_time_fills():
-    extent = Var("extent")
+def test_an_atomic_store_is_not_split_into_words():
+    total = argument("total", (4,), I64)
+    with Builder() as builder:
+        builder.add(ir.Store(ops.full((4,), 1, I64), total, (0,), combine=ops.add))
+    with pytest.raises(PassError, match="not DT_INT64"):
+        legalise(ir.Graph("kernel", {"total": total}, (), builder.body))
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_loops_branches_and_run_time_fills(level):
+    extent = Var("extent", 0)
     buffers = {
         "total": argument("total", (3,), I64),
         "flags": argument("flags", (4,), BOOL),
         "steps": argument("steps", (4,), I8),
     }
     with Builder() as builder:
-        step = ops.full((3,), extent, I64) * ops.cast(ops.iota(3), I64)
+        step = ops.full((3,), -extent, I64) * ops.cast(ops.iota(3), I64)
         with builder.loop(4) as i:
             with builder.inside(
                 builder.branch(builder.read_element(buffers["flags"], [i])).if_true
@@ -93,7 +103,7 @@ def test_loops_branches_and_run_time_fills():
             builder.store(ops.full((1,), i * 100, I8), buffers["steps"], [i])
     arrays = [np.full(3, 7, np.int64), np.array([1, 0, 1, 1], bool), np.zeros(4, np.int8)]
     graph = ir.Graph("kernel", buffers, (extent,), builder.body)
-    execute(LEGALISED, graph, arrays, {extent: -(2**40) - 3})
+    execute(level, graph, arrays, {extent: 2**40 + 3})
     assert arrays[0].tolist() == [7 - 3 * k * (2**40 + 3) for k in range(3)]
     assert arrays[1].tolist() == [True, True, False, True]
     assert arrays[2].tolist() == [0, 100, -56, 44]

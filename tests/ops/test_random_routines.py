@@ -80,10 +80,13 @@ class Program:
 @pytest.mark.parametrize("seed", range(6))
 def test_routines(seed):
     program = Program(seed)
-    with Builder() as builder:
+    # The trips of a loop go to different cores, where each routine then runs alone.
+    trips = 3 if seed % 3 == 2 else 1
+    with Builder() as builder, builder.loop(trips) as trip:
         for _ in range(5):
-            result = program.routine()
-            builder.store(result, program.memory(result.shape, result.dtype, 1))
+            result = ops.unsqueeze(program.routine(), 0)
+            out = program.memory((trips, *result.shape[1:]), result.dtype, 1)
+            builder.store(result, out, ops.replace_axis([0] * result.rank, 0, trip))
     graph = ir.Graph("routines", program.buffers, (program.missing,), builder.body)
     for missing in (0, 1, 8, 3000):
         actual, expected = ([x.copy() for x in program.arrays] for _ in range(2))

@@ -46,6 +46,11 @@ class Access:
     def storage(self) -> ir.Storage:
         return self.region.storage
 
+    def lies_on(self, other: Access) -> bool:
+        """Whether each element has the same address in both."""
+        places = ((x.storage, x.dtype, x.offset, x.strides) for x in (self, other))
+        return len(set(places)) == 1
+
 
 def box_access(buffer: ir.Buffer, starts: Shape, extents: Shape) -> Access:
     lead, misaligned = divmod(buffer.byte_offset, buffer.dtype.size)

@@ -39,14 +39,14 @@ def choose_routine_tiles(stage: RoutineStage, cores: int) -> None:
     """Aims at `cores` tasks, if there is work for them. Any extent works with any tile."""
     statement, needed = stage.statement, stage.inputs
     if isinstance(statement, ir.StoreRows):
-        _share_updates(stage, stage.inputs[0], stage.inputs[1], cores)
+        _share_updates(stage, cores)
     elif statement.attrs["axis"] == statement.rank - 1:
         _cut_rows(stage, statement, cores)
     else:
         stage.row_axis = statement.attrs["axis"]
         _merge_trailing_axes(stage)
         if statement.op is ops.index_update:
-            _share_updates(stage, stage.inputs[0], stage.inputs[1], cores)
+            _share_updates(stage, cores)
         else:
             _cut_slices(stage, statement, cores)
     if len(needed) == 3:  # the target is copied even if there is nothing to put into it
@@ -163,12 +163,13 @@ def _cut_slices(stage: RoutineStage, value: ir.Value, cores: int) -> None:
     _set_tiles(stage, space, 1, columns, cores)
 
 
-def _share_updates(stage: RoutineStage, rows: Access, index: Access, cores: int) -> None:
+def _share_updates(stage: RoutineStage, cores: int) -> None:
     """Along the row axis the tasks are owners: each reads all indices, and writes its own rows."""
-    axis, size = stage.row_axis, rows.dtype.size
+    (rows, index, *_), axis, size = stage.inputs, stage.row_axis, stage.result.dtype.size
     space = _common(stage.result.extents, rows.extents)
     columns = _up_to(_ROW_BYTES // size, space[-1])
-    copied = 0 if isinstance(stage.statement, ir.StoreRows) else _typical(space[axis])
+    in_place = isinstance(stage.statement, ir.StoreRows) or rows.lies_on(stage.result)
+    copied = 0 if in_place else _typical(space[axis])
     updates = _typical(index.extents[0])
     stage.chunk = min(_rows_that_fit(columns, size), max(copied, updates))
     owners = updates // _UPDATES_PER_OWNER + copied * columns * size // _TILE_BYTES

@@ -10,7 +10,7 @@ from pypto.graph import ir, ops, scalars
 from pypto.graph.ir import Value
 from pypto.tiling import access, plan
 from pypto.tiling.access import Access
-from pypto.tiling.fusion import Group, Node, fuse
+from pypto.tiling.fusion import Group, Node, Touch, fuse
 from pypto.tiling.routine_tiles import scratch_for
 from pypto.tiling.vector_stage import build_vector_stage
 
@@ -114,23 +114,33 @@ class _Stager:
         return found
 
     def _direct_stores(self, groups: list[Group]) -> dict[Node, tuple[ir.Store, Access]]:
-        """Matmuls that can write straight to where their one user stores them."""
+        """Matmuls and routines that can write straight to where their one user stores them."""
         direct: dict[Node, tuple[ir.Store, Access]] = {}
         where = {node: number for number, group in enumerate(groups) for node in group.frames}
         for value, number in where.items():
-            if not (isinstance(value, Value) and value.op is ops.matmul):
+            if not isinstance(value, Value) or groups[number].is_fusable:
                 continue
             store, *others = self.users[value]
             if others or not isinstance(store, ir.Store) or store.combine or store not in where:
                 continue
-            overtaken = (t for group in groups[number : where[store]] for t in group.touches)
-            if len(groups[where[store]].frames) > 1 or any(
-                touch.region.storage is store.buffer.storage for touch in overtaken
-            ):
+            destination = _destination(store, value)
+            if destination is None or len(groups[where[store]].frames) > 1:
                 continue
-            if destination := _destination(store, value):
+            overtaken = (t for group in groups[number : where[store]] for t in group.touches)
+            if all(
+                touch.region.storage is not destination.storage
+                or _is_updated_in_place(touch, value, destination)
+                for touch in overtaken
+            ):
                 direct[value] = store, destination
         return direct
+
+
+def _is_updated_in_place(touch: Touch, value: Value, destination: Access) -> bool:
+    """A task of these routines reads no more of the target than it then writes."""
+    is_target = touch.node is value and touch.operand == 0
+    updates = value.op in (ops.scatter, ops.index_update)
+    return is_target and updates and touch.access is not None and touch.access.lies_on(destination)
 
 
 def _reads_result_of(statement: plan.ScalarItem, nodes: list[Node]) -> bool:

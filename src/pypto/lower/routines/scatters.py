@@ -82,7 +82,14 @@ def store_rows(task: Task) -> None:
 
 
 def index_update(task: Task, value: ir.Value) -> None:
-    code, (target, index, source) = task.code, task.stage.inputs
+    target, index, source = task.stage.inputs
+    if not target.lies_on(task.stage.result):
+        _copy_rows(task, target)
+    _put_rows(task, index, source, accumulate=value.attrs["combine"] is not None)
+
+
+def _copy_rows(task: Task, target: Access) -> None:
+    code = task.code
     owner, owners = task.starts[task.axis], _owners(task)
     length = scalars.minimum(target.extents[task.axis], task.stage.result.extents[task.axis])
 
@@ -92,10 +99,9 @@ def index_update(task: Task, value: ir.Value) -> None:
 
     share = scalars.ceil_divide(length - owner, owners)
     with chunks(code, share, task.stage.chunk) as (first, rows), code.turn():
-        tile = vector.new_matrix(code, "target", value.dtype, task.stage.chunk, task.most_columns)
+        tile = vector.new_matrix(code, "target", target.dtype, task.stage.chunk, task.most_columns)
         load(code, tile, owned(target, first, rows))
         copies.store(code, tile, owned(task.stage.result, first, rows))
-    _put_rows(task, index, source, accumulate=value.attrs["combine"] is not None)
 
 
 def _owners(task: Task) -> Scalar:

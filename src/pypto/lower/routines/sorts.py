@@ -119,7 +119,7 @@ def _merge_in_memory(
     code: Code, scratch: Global, length: Scalar, kept: Scalar, first_width: int, box: Scalar
 ) -> Global:
     """Where the one remaining run lies."""
-    longest = box if isinstance(box, int) else I32.highest
+    longest = box if isinstance(box, int) else int(I32.highest)
     widths, halves = Counter(code, "width", first_width), Counter(code, "side", 0)
     with code.loop("level", ((longest - 1) // first_width).bit_length()):
         width, half = widths.get(), halves.get()

@@ -15,9 +15,10 @@ from typing import cast
 
 import numpy as np
 
+from pypto.error import PassError
 from pypto.graph import ir, ops
 from pypto.graph.builder import Builder, S
-from pypto.graph.dtypes import BOOL, I32, U8
+from pypto.graph.dtypes import BOOL, FLOATS, I8, I16, I32, U8
 from pypto.tiling.legalise import booleans, conversions, routines, simplify, widths, words
 from pypto.tiling.legalise.recording import fit
 
@@ -30,6 +31,7 @@ _RULES = (
     conversions.rewrite,
     widths.rewrite,
 )
+_ATOMIC_TYPES = (*FLOATS, I8, I16, I32)
 
 
 def legalise(graph: ir.Graph) -> ir.Graph:
@@ -116,6 +118,9 @@ class _Rewriter(Builder):
 
 def _store(store: ir.Store) -> ir.Store:
     value, buffer = store.value, store.buffer
+    if store.combine and value.dtype not in _ATOMIC_TYPES:
+        names = ", ".join(dtype.name for dtype in _ATOMIC_TYPES)
+        raise PassError(f"an atomic store takes {names}, not {value.dtype.name}", store.location)
     if value.dtype is BOOL:
         return replace(store, value=ops.cast(value, U8), buffer=replace(buffer, dtype=U8))
     if value.dtype.size == 8:
