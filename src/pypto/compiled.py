@@ -42,3 +42,5 @@ class CompiledKernel:
     """The text of each level above the Ascend C, by file name, for dumps."""
     requirements: tuple[tuple[Scalar, str], ...] = ()
     """Conditions on the extents that a launch must meet, each with what it means if it does not."""
+    auto_sync: bool = False
+    """Whether it relies on the barriers that the vendor's compiler adds, as pasted code may."""

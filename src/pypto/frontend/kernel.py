@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from pypto.compiled import CompiledKernel
 
 
-def _constant_key(value: Any) -> tuple[Any, ...]:
+def constant_key(value: Any) -> tuple[Any, ...]:
     if isinstance(value, int | float | str | None):
         return type(value), repr(value)
     if arguments.is_array(value):
@@ -38,9 +38,9 @@ def _constant_key(value: Any) -> tuple[Any, ...]:
             "annotate its parameter with pypto.Tensor(...)"
         )
     if isinstance(value, list | tuple):
-        return type(value), *map(_constant_key, value)
+        return type(value), *map(constant_key, value)
     if isinstance(value, dict):
-        return type(value), *map(_constant_key, value.items())
+        return type(value), *map(constant_key, value.items())
     if dataclasses.is_dataclass(value) or repr(value) == object.__repr__(value):
         # Its text may hide fields, or be an address that says nothing of them.
         return type(value), repr(getattr(value, "__dict__", None) or value)
@@ -122,7 +122,7 @@ class Kernel:
                 platform.name,
                 overlaps,
                 *map(Parameter.static_part, self._parameters, arrays),
-                *map(_constant_key, constants.arguments.values()),
+                *map(constant_key, constants.arguments.values()),
             )
             if key not in self._programs:
                 self._programs[key] = self._capture(arrays, overlaps, constants)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -111,13 +111,14 @@ class Program:
         return Executable(self.compiled)
 
     def run(self, arrays: Sequence[Array], run_mode: object = None) -> None:
-        npu = _npu_for(run_mode, arrays)
+        self.launch(arrays, self.extents(arrays), _npu_for(run_mode, arrays))
+
+    def launch(self, arrays: Sequence[Array], extents: Mapping[Var, int], npu: Npu | None) -> None:
         for name, array, written in zip(
             self.graph.parameters, arrays, self.compiled.written, strict=False
         ):
             if written and not array.flags.writeable:
                 raise FeError(f"the kernel writes {name}, but that array is read-only")
-        extents = self.extents(arrays)
         arrays = list(arrays)
         for index, storage in self._shared:
             arrays[index] = _widened(arrays[index], scalars.evaluate(storage.nbytes, extents))

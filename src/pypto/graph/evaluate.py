@@ -75,6 +75,8 @@ class Evaluator:
                 self.variables[variable] = self.cells[cell]
             case ir.Loop(index, trips, body):
                 for trip in range(self.resolve(trips)):
+                    if statement.proceed and not self.cells[statement.proceed]:
+                        break
                     self.variables[index] = trip
                     self.run(body)
             case ir.Branch(condition, if_true, if_false):
@@ -83,7 +85,7 @@ class Evaluator:
     def _array(self, buffer: ir.Buffer) -> Array:
         shape = [self.resolve(extent) for extent in buffer.shape]
         size = self.resolve(scalars.product(buffer.shape)) * buffer.dtype.size
-        data = self.memory[buffer.storage][buffer.byte_offset :][:size]
+        data = self.memory[buffer.storage][self.resolve(buffer.byte_offset) :][:size]
         return data.view(buffer.dtype.numpy).reshape(shape)
 
     def _region(self, buffer: ir.Buffer, offsets: ir.Shape, extents: ir.Shape) -> Array:

@@ -58,7 +58,7 @@ class Buffer:
     storage: Storage
     shape: Shape
     dtype: DataType
-    byte_offset: int = 0
+    byte_offset: Scalar = 0
 
     @property
     def strides(self) -> Shape:
@@ -200,7 +200,10 @@ class Loop:
     body: Block = field(default_factory=list)
     location: Location | None = None
     is_parallel: bool = False
-    """The user's promise that the iterations are independent."""
+    """The user's promise that the iterations are independent. A loop inside another such loop
+    stays on its core, and its promise covers the arguments only."""
+    proceed: Cell | None = None
+    """If set, no further trip begins once this is 0."""
 
 
 @dataclass(eq=False)

@@ -45,7 +45,8 @@ def _statement(statement: ir.Statement, names: dict[ir.Value, str]) -> Iterator[
         case ir.GetCell(variable, cell):
             yield f"{variable} = ${cell.name}"
         case ir.Loop(index, trips, body):
-            yield f"for {index} in range({trips}):"
+            limit = f" while {statement.proceed.name}" if statement.proceed else ""
+            yield f"for {index} in range({trips}){limit}:"
             yield from _block(body, names)
         case ir.Branch(condition, if_true, if_false):
             yield f"if {condition}:"

@@ -27,12 +27,12 @@ def entry_name(graph: ir.Graph) -> str:
 def emit_kernel(
     graph: ir.Graph, sides: Sequence[tuple[program.Side, Placement]], chip: Chip
 ) -> str:
-    names = dict(zip(graph.parameters, _distinct(graph.parameters), strict=True))
+    names = dict(zip(graph.parameters, distinct_names(graph.parameters), strict=True))
     pointers: dict[ir.Storage, str] = {}
     for parameter, buffer in graph.parameters.items():
         if buffer.byte_offset == 0:
             pointers.setdefault(buffer.storage, names[parameter])
-    extents = dict(zip(graph.extents, _distinct(v.name for v in graph.extents), strict=True))
+    extents = dict(zip(graph.extents, distinct_names(v.name for v in graph.extents), strict=True))
     is_mixed = len(sides) > 1
     indent = " " * (8 if is_mixed else 4)
     taken = list(names.values())
@@ -55,7 +55,7 @@ def emit_kernel(
     )
 
 
-def _distinct(wishes: Iterable[str]) -> list[str]:
+def distinct_names(wishes: Iterable[str]) -> list[str]:
     names: list[str] = []
     for wish in wishes:
         names.append(cpp.unused_name(wish, names))

@@ -214,7 +214,8 @@ class _Printer:
         stop = self.notation.format(loop.stop, Binding.SUM)
         index = self.names[loop.index] = self._fresh(loop.index.name)
         advance = f"++{index}" if loop.step == 1 else f"{index} += {step}"
-        return f"for (int64_t {index} = {start}; {index} < {stop}; {advance})"
+        also = f" && {self.names[loop.proceed]} != 0" if loop.proceed else ""
+        return f"for (int64_t {index} = {start}; {index} < {stop}{also}; {advance})"
 
     def _turn(self, turn: program.Turn) -> None:
         ring, slot = turn.ring, self.names.get(turn.ring)

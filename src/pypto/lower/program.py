@@ -231,6 +231,8 @@ class For:
     body: list[Statement]
     is_disjoint: bool = False
     """No trip touches on-chip bytes that another trip writes."""
+    proceed: ir.Cell | None = None
+    """If set, no further trip begins once this is 0."""
 
 
 @dataclass(eq=False)

@@ -77,7 +77,7 @@ class SideBuilder:
             elif isinstance(item, plan.Pipeline):
                 self._pipeline(item)
             elif isinstance(item, plan.Repeat):
-                loop = program.For(item.index, 0, item.trips, 1, [])
+                loop = program.For(item.index, 0, item.trips, 1, [], proceed=item.proceed)
                 code.add(loop)
                 with code.inside(loop.body):
                     self._block(item.body)

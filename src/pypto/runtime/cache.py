@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from pypto.error import MachineError
 
 _LAYOUT = "v1"
+_kernel_dir: ContextVar[Path | None] = ContextVar("kernel_dir", default=None)
 
 
 def cache_dir() -> Path:
@@ -25,7 +28,18 @@ def digest(*parts: str) -> str:
 
 
 def cache_path(section: str, key: str) -> Path:
-    return cache_dir() / _LAYOUT / section / f"{key}.so"
+    chosen = None if section == "model" else _kernel_dir.get()
+    return (chosen or cache_dir()) / _LAYOUT / section / f"{key}.so"
+
+
+@contextmanager
+def kernels_kept_in(folder: Path | None) -> Iterator[None]:
+    """Another place for kernels. The model's library is slow to build, so it stays where it is."""
+    token = _kernel_dir.set(folder)
+    try:
+        yield
+    finally:
+        _kernel_dir.reset(token)
 
 
 def ensure(path: Path, build: Callable[[Path], None]) -> Path:

@@ -48,7 +48,8 @@ class Executable:
                     f"pypto: running {source.name} in place of the generated code", file=sys.stderr
                 )
             built = source, self.compiled.entry, self.compiled.platform
-            self._kernels[npu] = DeviceKernel(*built, npu) if npu else Kernel(*built)
+            auto_sync = self.compiled.auto_sync
+            self._kernels[npu] = DeviceKernel(*built, npu) if npu else Kernel(*built, auto_sync)
         return self._kernels[npu]
 
     def run(self, arrays: Sequence[Any], extents: Sequence[int], npu: Npu | None = None) -> None:

@@ -53,8 +53,8 @@ class Access:
 
 
 def box_access(buffer: ir.Buffer, starts: Shape, extents: Shape) -> Access:
-    lead, misaligned = divmod(buffer.byte_offset, buffer.dtype.size)
-    if misaligned:
+    lead = scalars.divide(buffer.byte_offset, buffer.dtype.size)
+    if lead * buffer.dtype.size != buffer.byte_offset:
         raise PassError(f"an argument overlaps {buffer.storage.name} by part of an element")
     offset = lead + scalars.dot(starts, buffer.strides)
     return Access(Region(buffer, starts, extents), buffer.dtype, offset, buffer.strides, extents)

@@ -51,7 +51,10 @@ class _Orderer:
 
     def _loop(self, loop: plan.Repeat, state: State) -> tuple[list[Item], State]:
         if loop not in self.separate:
-            self.separate[loop] = separate_storages(loop.index, loop.body)
+            self.separate[loop] = {
+                storage: is_separate or (loop.is_parallel and storage.is_argument)
+                for storage, is_separate in separate_storages(loop.index, loop.body).items()
+            }
         separate = self.separate[loop]
         varying = {loop.index, *plan.variables_set_in(loop.body)}
 

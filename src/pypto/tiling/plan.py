@@ -310,6 +310,7 @@ class Repeat:
     body: list[Item]
     location: Location | None
     is_parallel: bool = False
+    proceed: ir.Cell | None = None
 
 
 @dataclass(eq=False)

@@ -55,9 +55,8 @@ class _Stager:
     def _item(self, statement: ir.Loop | ir.Branch | plan.ScalarItem) -> plan.Item:
         if isinstance(statement, ir.Loop):
             body = self.block(statement.body)
-            return plan.Repeat(
-                statement.index, statement.trips, body, statement.location, statement.is_parallel
-            )
+            manner = statement.is_parallel, statement.proceed
+            return plan.Repeat(statement.index, statement.trips, body, statement.location, *manner)
         if isinstance(statement, ir.Branch):
             arms = self.block(statement.if_true), self.block(statement.if_false)
             return plan.Fork(statement.condition, *arms, statement.location)
