@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import os
 import platform
-import shutil
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from importlib import metadata
-from pathlib import Path
 from typing import Literal
 
 import typer
@@ -26,11 +24,13 @@ class Check:
     state: Literal["ok", "absent", "missing"]
     """`absent`: only some features need it. `missing`: nothing runs without it."""
     detail: str
+    setup: tuple[str, ...] = ()
+    """Lines for the user's shell."""
 
 
 def doctor(as_json: JsonOption = False) -> None:
     """Check the compiler, the cache, CANN and devices. Status 3 if something needed is missing."""
-    checks = [*_python(), *_model(), *_device()]
+    checks = [*_python(), *_model(), *_toolkit(), *_devices()]
     is_ready = all(check.state != "missing" for check in checks)
     if as_json:
         status = "ok" if is_ready else "missing"
@@ -38,6 +38,8 @@ def doctor(as_json: JsonOption = False) -> None:
     else:
         rows = ([c.name, (c.state, _STYLES[c.state]), c.detail] for c in checks)
         common.print_table([["what", "state", "detail"], *rows])  # type: ignore[list-item]
+        if lines := [line for check in checks for line in check.setup]:
+            common.say("\nTo run on a device:", *(f"\n    {line}" for line in lines))
     raise typer.Exit(0 if is_ready else common.MISSING_ON_MACHINE)
 
 
@@ -74,15 +76,46 @@ def _model() -> Iterator[Check]:
         yield Check("CPU model", "absent", "not built yet; the first kernel to run builds it")
 
 
-def _device() -> Iterator[Check]:
-    home, bisheng = os.environ.get("ASCEND_HOME_PATH"), shutil.which("bisheng")
-    if home and Path(home).is_dir():
-        yield Check("CANN", "ok", f"{home}; bisheng: {bisheng or 'not on PATH'}")
+def _toolkit() -> Iterator[Check]:
+    from pypto.runtime.device import find_toolkit
+
+    toolkit = find_toolkit()
+    if toolkit is None:
+        named = os.environ.get("ASCEND_HOME_PATH")
+        absence = f"ASCEND_HOME_PATH names {named}, which is not there" if named else "not found"
+        yield Check("CANN", "absent", f"{absence}; needed only for a device")
+    elif not toolkit.is_set_up:
+        detail = f"{toolkit.home}, but its environment is not set up"
+        yield Check("CANN", "absent", detail, tuple(toolkit.setup_lines))
     else:
-        yield Check("CANN", "absent", "ASCEND_HOME_PATH names no folder; needed only for a device")
-    devices = sorted(path.name for path in Path("/dev").glob("davinci[0-9]*"))
-    yield Check(
-        "devices",
-        "ok" if devices else "absent",
-        ", ".join(devices) or "kernels run on the CPU model",
-    )
+        yield Check("CANN", "ok", str(toolkit.home), tuple(toolkit.setup_lines))
+        for name, path in (("bisheng", toolkit.bisheng), ("ACL", toolkit.acl)):
+            yield Check(name, "ok" if path else "absent", str(path or "not in this CANN"))
+
+
+def _devices() -> Iterator[Check]:
+    from pypto.chips import all_chips
+    from pypto.runtime.device.smi import list_npus, pick_idle
+
+    try:
+        npus = list_npus()
+    except MachineError as error:
+        yield Check("devices", "absent", error.cause)
+        return
+    if npus is None:
+        yield Check("devices", "absent", "npu-smi is not on PATH; kernels run on the CPU model")
+        return
+    for npu in npus:
+        yield Check(
+            f"NPU {npu.id}",
+            "ok" if npu.health == "OK" else "absent",
+            f"{npu.name}, health {npu.health}, AI cores {npu.ai_core_percent}% busy, "
+            f"{npu.memory_used_mb} of {npu.memory_mb} MB in use, processes: {npu.processes}",
+        )
+    if idle := pick_idle(npus):
+        lines = [f"export ASCEND_RT_VISIBLE_DEVICES={idle.id}"]
+        lines += [f"export PYPTO_PLATFORM={idle.name}"] * (idle.name in all_chips())
+        lines.append("export PYPTO_RUN_MODE=npu")
+        yield Check("devices", "ok", f"NPU {idle.id} is idle", tuple(lines))
+    else:
+        yield Check("devices", "absent", "no NPU is both healthy and idle")

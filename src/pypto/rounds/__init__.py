@@ -1,0 +1,1 @@
+"""Rounds of optimisation: capturing a file's Ascend C, counting it, storing it and comparing it."""
