@@ -1,0 +1,2 @@
+def add_golden(x, y):
+    return x + y

@@ -1,0 +1,16 @@
+"""Prints both tables, or one: `python benchmarks/run.py [kernels|turnaround]`."""
+
+import importlib
+import sys
+
+TABLES = {
+    "kernels": "Kernels on the Ascend910B2 model (estimates)",
+    "turnaround": "Turnaround on this machine",
+}
+VERDICTS = {True: "met", False: "missed", None: ""}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or TABLES:
+        print(f"\n{TABLES[name]}\n\n| What | Measured | Target | |\n|---|---|---|---|")
+        for what, measured, target, met in importlib.import_module(name).rows():
+            print(f"| {what} | {measured} | {target} | {VERDICTS[met]} |", flush=True)
