@@ -43,8 +43,9 @@ class Kernel:
         self.entry = source.entry(entry, chip.arch)
         self.time_limit = time_limit
         library.model()
+        self.binary = build_kernel(source, self.entry, chip.arch)
         try:
-            self._code = ctypes.CDLL(str(build_kernel(source, self.entry, chip.arch)))
+            self._code = ctypes.CDLL(str(self.binary))
         except OSError as error:
             raise PyptoRtError(
                 f"{source.name} uses something that device code does not have: {error}"
