@@ -40,7 +40,8 @@ class Finding(BaseModel):
         return self.severity in ("S0", "S1")
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}: {self.rule} [{self.severity}] {self.message}. Fix: {self.fix}"
+        rule = f"{self.rule} [{self.severity}]"
+        return f"{self.file}:{self.line}: {rule} {self.message}. Fix: {self.fix}"
 
 
 class Failure(BaseModel):
@@ -105,6 +106,8 @@ class PhaseResult(BaseModel):
     kernels: list[str] = []
     """The files of Ascend C, one for each variant."""
     notes: list[str] = []
+    refused_cases: list[str] = []
+    """Hostile cases that were left out because the golden raises on them."""
     digest: str | None = None
     """Of the file as it was gated."""
     key: str = ""

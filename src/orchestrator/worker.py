@@ -37,6 +37,8 @@ _START = (
     "import sys; sys.path[:] = filter(None, sys.path); "
     "from orchestrator import worker; worker.serve()"
 )
+# Idle BLAS threads spin by default, on the very cores that the model needs next.
+_ENVIRONMENT = {"OPENBLAS_THREAD_TIMEOUT": "4", "OMP_WAIT_POLICY": "passive"}
 _to_parent: IO[bytes] | None = None
 
 
@@ -62,6 +64,7 @@ def call(target: str, on_event: Callable[[Any], None] | None = None, /, **argume
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
+            env=_ENVIRONMENT | os.environ,
         ) as child,
     ):
         assert child.stdin and child.stdout

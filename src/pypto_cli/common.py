@@ -17,6 +17,7 @@ from rich.text import Text
 
 from pypto.error import InternalError, MachineError, PyptoGeneralError, VerifyError
 from pypto.runtime import KernelFault
+from pypto.runtime.device import DeviceError
 
 GATE_FAILED, BAD_INPUT, MISSING_ON_MACHINE = 1, 2, 3
 
@@ -85,9 +86,8 @@ def activity(title: str) -> Iterator[Callable[[str], None]]:
 def exit_status(error: Exception) -> int:
     if isinstance(error, MachineError):
         return MISSING_ON_MACHINE
-    return (
-        GATE_FAILED if isinstance(error, KernelFault | VerifyError | InternalError) else BAD_INPUT
-    )
+    is_failure = isinstance(error, KernelFault | DeviceError | VerifyError | InternalError)
+    return GATE_FAILED if is_failure else BAD_INPUT
 
 
 def describe_error(error: PyptoGeneralError | OSError) -> dict[str, Any]:

@@ -65,7 +65,7 @@ def _row(report: BuildReport, phase: PhaseResult) -> list[str | tuple[str, str]]
 def _print_choices(choices: list[TileChoice]) -> None:
     groups: dict[tuple[bool, str], list[str]] = {}
     for choice in choices:
-        reason = f" ({choice.reason})" if choice.reason and "DESIGN" in choice.reason else ""
+        reason = f" ({choice.reason})" if choice.reason not in ("", "DESIGN.md gives none") else ""
         text = f"{choice.subject} {choice.value}{reason}"
         groups.setdefault((not choice.from_design, choice.module), []).append(text)
     for (is_chosen, module), texts in sorted(groups.items(), key=lambda item: item[0][0]):

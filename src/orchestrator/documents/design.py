@@ -24,9 +24,11 @@ _FINAL = r"final|chosen|selected|最终|采用|选定|选用|✓|✅|^3\.2\.5"
 _TILING = r"tiling|切分|分块"
 _BLOCK_NAME = r"(?:block|tile|blk|view|chunk)_?(\w+?)(?:_size)?|(\w+?)_(?:block|tile|blk)(?:_size)?"
 
+Kind = Literal["vector", "cube", "block", "block shape"]
+
 
 class TileHint(Record):
-    kind: Literal["vector", "cube", "block", "block shape"]
+    kind: Kind
     sizes: tuple[int, ...]
     """Six for a cube, and one for a block."""
     axes: tuple[str, ...] = ()
@@ -113,21 +115,21 @@ class _TileReader:
                 caption = (caption[0], "")
 
     def _is_rejected(self, line: Line) -> bool:
-        if line.kind == "code" and re.match(r"\s*#.*tile_shapes\(", line.text):
+        if line.kind == "code" and mentions(r"^\s*#.*tile_shapes\(", line.text):
             return True
         text = re.sub(r"不会?(超出|溢出)|未(超出|溢出)|(no|without|not) overflow", "", line.text)
         if line.kind != "code" and " | " not in text:
             clauses = re.split(r"[;。]|\. |instead of|而不是", text)
             text = next((clause for clause in clauses if re.search(r"\d", clause)), text)
-        return any(mentions(_REJECTED, part) for part in (text, *line.trail[1:]))
+        return any(mentions(_REJECTED, part) for part in (text, *line.trail))
 
-    def _hint(self, line: Line, kind: str, sizes: list[int], *axes: str) -> TileHint:
-        is_final = any(mentions(_FINAL, text) for text in (line.text, *line.trail[1:]))
+    def _hint(self, line: Line, kind: Kind, sizes: list[int], *axes: str) -> TileHint:
+        is_final = any(mentions(_FINAL, text) for text in (line.text, *line.trail))
         return TileHint(
             kind=kind,
-            sizes=sizes,
+            sizes=tuple(sizes),
             axes=axes,
-            context=(*line.text.split(" | ")[:2], *reversed(line.trail[1:])),
+            context=(*line.text.split(" | ")[:2], *reversed(line.trail)),
             weight=2 * is_final + any(mentions(_TILING, title) for title in line.trail),
             location=line.location,
         )
@@ -164,7 +166,7 @@ class _TileReader:
         sizes = [number for number in numbers if type(number) is int and number > 0]
         return sizes if sizes and len(sizes) == len(parts) else None
 
-    def _tile(self, line: Line, kind: str, text: str) -> Iterator[TileHint]:
+    def _tile(self, line: Line, kind: Kind, text: str) -> Iterator[TileHint]:
         sizes = self._sizes(text)
         if sizes and kind == "cube" and len(sizes) == 3:
             sizes = [size for size in sizes for _ in range(2)]

@@ -108,7 +108,7 @@ def _name(node: Node) -> str:
 
 def _tensor(node: Node, direction: Direction) -> TensorEntry:
     name, shape_node, dtype_node = _name(node), node.get("shape"), node.get("dtype")
-    shape, dtypes = None, ()
+    shape, dtypes = None, tuple[str, ...]()
     shape_text = shape_node.flat_text().strip() if shape_node else "TODO"
     is_scalar = notation.is_scalar_word(shape_text.strip("[]"))
     if shape_node and not is_scalar and not mentions(r"^\W*(todo|tbd)\W*$", shape_text):

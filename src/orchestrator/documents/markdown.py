@@ -34,6 +34,7 @@ class Line:
     location: Location
     details: tuple[str, ...] = ()
     """The bullets nested under a bullet."""
+    is_nested: bool = False
 
 
 @dataclass(frozen=True)
@@ -159,6 +160,8 @@ class _Walker:
                 level, title = int(node.tag[1]), _unmarked(node.children[0].content)
                 self.headings = {k: v for k, v in self.headings.items() if k < level}
                 self.headings[level], self.caption = title, ()
+                if self._is_title(node):
+                    del self.headings[level]
                 self.document.headings.append(title)
             elif node.type == "paragraph":
                 self._paragraph(node, parents)
@@ -170,6 +173,11 @@ class _Walker:
                 self._code(node, parents)
             else:
                 self.walk(node, parents)
+
+    def _is_title(self, heading: SyntaxTreeNode) -> bool:
+        """It holds the operator's name, which may be any word, so it says nothing of a section."""
+        tops = [node for node in heading.siblings if node.tag == "h1"]
+        return tops == [heading] and not self.document.headings
 
     def _paragraph(self, node: SyntaxTreeNode, parents: Trail) -> None:
         if node.parent and node.parent.type == "list_item" and not node.previous_sibling:
@@ -185,7 +193,12 @@ class _Walker:
         texts = [" ".join(_unmarked(n.content).split()) for n in node.walk() if n.type == "inline"]
         if texts and node.children[0].type == "paragraph":
             line = Line(
-                texts[0], "bullet", self._trail(parents), self._location(node), (*texts[1:],)
+                texts[0],
+                "bullet",
+                self._trail(parents),
+                self._location(node),
+                (*texts[1:],),
+                bool(parents),
             )
             self.document.lines.append(line)
             parents = (*parents, texts[0])

@@ -42,7 +42,10 @@ _SAME_AS = re.compile(
 _BOUND = r"[-+]?[\w.∞^*/ +-]+?"
 _INTERVAL = re.compile(rf"([\[(])\s*({_BOUND})\s*(?:,|~|\.\.)\s*({_BOUND})\s*([\])])")
 _SPAN = re.compile(rf"({NUMBER})\s*(?:~|\.\.+|-|to|到|至)\s*({NUMBER}|{NAME}(?: ?- ?1)?)")
-_RANGE_WORDS = r"(range|values?|uniform|within|between|\bin|∈|范围|取值|值域|区间|位于|在|分布)\W{0,4}(?:of|is|为|是)?\W*$"
+_RANGE_WORDS = (
+    r"(range|values?|uniform|within|between|\bin|∈|范围|取值|值域|区间|位于|在|分布)"
+    r"\W{0,4}(?:of|is|为|是)?\W*$"
+)
 
 
 def dtypes_in(text: str) -> tuple[str, ...]:
@@ -125,13 +128,14 @@ def parse_axis_values(text: str, location: Location) -> AxisValues | None:
     """Reads `[1, 8]`, `1 ~ 8`, `{1, 2, 4}`, `>= 1` or `128` at the start of `text`."""
     text = re.sub(r"(?<![\d,])\d{1,3}(,\d{3})+(?=\s*(~|$))", _without_commas, text.strip())
     if listed := re.match(r"[{\[(]?\s*(\d+(?:\s*(?:[,/]|or|或)\s*\d+)*)\s*(?:[}\])]|$|\()", text):
-        choices = sorted({int(number) for number in re.findall(r"\d+", listed[1])})
+        choices = tuple(sorted({int(number) for number in re.findall(r"\d+", listed[1])}))
         if text[0] not in "[(" or len(re.findall(r"\d+", listed[1])) != 2:
             return AxisValues(low=choices[0], high=choices[-1], choices=choices, location=location)
     if interval := _INTERVAL.match(text):
         low, high = _extent_bound(interval[2]), _extent_bound(interval[3])
         if low is not None and high is not None:
-            low, high = low + (interval[1] == "("), high - (interval[4] == ")")
+            low += interval[1] == "("
+            high -= interval[4] == ")" and high < limits.LARGEST_EXTENT
     elif span := re.match(r"(\d+)\s*(?:~|\.\.+|-|to|到|至)\s*([\w^∞]+)", text, re.ASCII):
         low, high = int(span[1]), _extent_bound(span[2])
     elif floor := re.match(r">(=?)\s*(\d+)", text):

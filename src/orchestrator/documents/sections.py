@@ -15,8 +15,8 @@ Topic: TypeAlias = Literal[
 _INPUT = r"输入|入参|\binputs?\b"
 _OUTPUT = r"输出|返回|\boutputs?\b|\breturns?\b|\bresults?\b"
 _KEYWORDS: dict[Topic, str] = {
-    "aside": r"中间|边界|性能|参考|数据流|算法描述|特性|intermediate|edge|boundary|perf|references?$"
-    r"|data ?flow|algorithm$|features",
+    "aside": r"中间|边界|性能|参考|数据流|算法描述|特性|intermediate|edge|boundary|perf"
+    r"|references?$|data ?flow|algorithm$|features",
     "cases": r"典型配置|配置|用例|场景|测试|\bcases?\b|batches|\btest|configurations?|\bp0\b",
     "dynamic": r"动态|dynamic",
     "precision": r"精度|容差|容忍|precision|tolerance|accuracy",
@@ -40,9 +40,6 @@ def topic_of_title(title: str) -> Topic | None:
 def topic_of(trail: Trail) -> Topic | None:
     """The innermost title decides, except inside a part that gives examples or asides."""
     topics = [topic for topic in map(topic_of_title, trail) if topic]
-    # The document's own title holds the operator's name, which may be any word.
-    if trail and topic_of_title(trail[0]) and len(topics) > 1:
-        topics = topics[1:]
     if "cases" in topics:
         return "cases"
     return topics[-1] if topics else None

@@ -91,9 +91,10 @@ def read_op_name(document: Document) -> Fact[str] | None:
     if node := document.front_matter.get("op_name", "op", "operator"):
         return Fact(value=node.text(), location=node.location)
     label = rf"(?:算子名称?|op[_ ]name|operator(?: name)?)\s*[:|]\s*({NAME})"
-    for line in document.lines_and_rows():
-        if match := re.match(label, line.text, re.IGNORECASE):
-            return Fact(value=match[1], location=line.location)
+    titles = [(title, Location(document.file, 1)) for title in document.headings[:1]]
+    for text, location in titles + [(n.text, n.location) for n in document.lines_and_rows()]:
+        if match := re.match(label, text, re.IGNORECASE):
+            return Fact(value=match[1], location=location)
     return None
 
 
@@ -130,7 +131,7 @@ def _summary(document: Document) -> str:
         if line.kind == "prose"
         and (line.text.strip(": "),) != line.trail[-1:]
         and not document.as_written(line).startswith(("$", "**", ">"))
-        and topic_of(line.trail[1:]) is None
+        and topic_of(line.trail) is None
     ]
     purpose = r"功能|描述|概述|overview|description|purpose|summary"
     lines = [line for line in prose if mentions(purpose, " ".join(line.trail[-1:]))] or prose

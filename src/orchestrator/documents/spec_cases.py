@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from pydantic import Field
+
 from orchestrator.documents import expressions, notation
 from orchestrator.documents.expressions import NAME
 from orchestrator.documents.facts import Record
@@ -31,7 +33,7 @@ class ListedCase(Record):
     """A bare list: the shape of some input, or the sizes of the axes."""
     shapes: tuple[Sizes | None, ...] | None = None
     """The inputs' shapes in order, None for an absent one."""
-    named: dict[str, Any] = {}
+    named: dict[str, Any] = Field(default_factory=dict)
     """Shapes by input, sizes by axis and values by scalar argument."""
     axis_order: tuple[str, ...] = ()
     """The symbols that a comment gives for `sizes`."""
@@ -55,9 +57,8 @@ def _with_tuples_as_lists(node: Node) -> Node:
         return Node(entries, node.location, node.label)
     text = node.flat_text()
     is_numbers = re.fullmatch(r"([\d\s,()\[\]x×]|None)*", text)
-    if is_numbers and re.search(r"[(x×]|^\[", text if isinstance(node.value, str) else text[1:]):
-        if isinstance(node.value, str) or re.search(r"[(x×]", text):
-            return _numbers(re.sub(r"\d+(\s*[x×]\s*\d+)+", r"[\g<0>]", text), node)
+    if is_numbers and re.search(r"[(x×\[]" if isinstance(node.value, str) else r"[(x×]", text):
+        return _numbers(re.sub(r"\d+(\s*[x×]\s*\d+)+", r"[\g<0>]", text), node)
     if isinstance(node.value, list):
         return Node([*map(_with_tuples_as_lists, node.value)], node.location, node.label)
     return node
@@ -120,7 +121,7 @@ def _case(node: Node, order: tuple[str, ...]) -> ListedCase:
             item.value is None or _sizes(item) is not None for item in part.value
         ):
             fields["shapes"] = tuple(map(_sizes, part.value))
-        elif named := _named_in(part.flat_text().strip("[]")) or _named_in(part.flat_text()):
+        elif named := _named_in(re.sub(r"^\[(.*)\]$", r"\1", part.flat_text())):
             fields["named"] |= named
         else:
             raise part.error(

@@ -136,18 +136,21 @@ def _symbol_rows(document: Document) -> Iterator[tuple[str, str, Location]]:
         name = table.column(_AXIS_COLUMN, *NAME_COLUMN, "常量|constant")
         value = table.column("默认|default", "范围|range|取值|值|value|size|大小", besides=(name,))
         is_tensor_table = table.column("shape|形状") is not None
-        if name is not None and value is not None:
-            if not is_tensor_table or mentions("默认|default", table.header[value]):
-                for row in table.rows:
-                    if match := re.search(NAME, row.cells[name]):
-                        yield match[0], row.cells[value], row.location
+        if name is None or value is None:
+            continue
+        if not is_tensor_table or mentions("默认|default", table.header[value]):
+            for row in table.rows:
+                if match := re.search(NAME, row.cells[name]):
+                    yield match[0], row.cells[value], row.location
 
 
 def _body_ranges(document: Document) -> Iterator[tuple[str, AxisValues]]:
     texts = list(_symbol_rows(document))
     for statement in _statements(document):
         text, location = statement.value, statement.location
-        lead = rf"({NAME})\s*(?:\([^()]*\)\s*)?(?:∈|in\b|:|=|的?(?:取值)?范围[为是:]?|ranges? (?:from|over)|(?=>))"
+        link = r"∈|in\b|:|=|的?(?:取值)?范围[为是:]?|ranges? (?:from|over)|(?=>)"
+        link += r"|(?:is dynamic|为?动态轴?)[\s,:(]*(?:from|in|ranges?|(?:取值)?范围)?"
+        lead = rf"({NAME})\s*(?:\([^()]*\)\s*)?(?:{link})"
         texts += [(m[1], text[m.end() :], location) for m in re.finditer(lead, text, re.ASCII)]
         for low, name, high in re.findall(rf"(\d+)\s*<=\s*({NAME})\s*<=\s*(\w+)", text, re.ASCII):
             texts.append((name, f"[{low}, {high}]", location))
@@ -168,7 +171,9 @@ def read_equations(document: Document) -> dict[str, list[Fact[str]]]:
     for statement in _statements(document):
         text = statement.value.replace("×", "*")
         found += [(m[1], m[2], statement.location) for m in _EQUATION.finditer(text)]
-        found += [(*m, statement.location) for m in re.findall(rf"({NAME})\((\d+)\)", text)]
+        found += [
+            (m[1], m[2], statement.location) for m in re.finditer(rf"({NAME})\((\d+)\)", text)
+        ]
     equations: dict[str, list[Fact[str]]] = {}
     for name, text, location in found:
         try:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from orchestrator.documents import notation
@@ -33,7 +34,7 @@ def read_tensors(document: Document) -> list[TensorEntry]:
     for kind in ("bullet", "code", "prose"):
         covered = {entry.direction for entry in entries if entry.shape or entry.shape_like}
         if None not in covered:
-            lines = (line for line in document.lines if line.kind == kind)
+            lines = _with_attributes(line for line in document.lines if line.kind == kind)
             found = (entry for line in lines for entry in _from_line(line))
             entries += [entry for entry in found if entry.direction not in covered]
     return _without_repeats(entries)
@@ -149,6 +150,29 @@ def _refuse_misspelt_dtype(name: str, text: str, location: Location) -> None:
         raise DesignError(Problem.BAD_FIELD, message, location)
 
 
+def _with_attributes(lines: Iterable[Line]) -> list[Line]:
+    """Joins `Name: x`, `Shape: [B]` and `Dtype: float16` into one line about one tensor."""
+    joined: list[Line] = []
+    seen: set[str] = set()
+    for line in lines:
+        match = re.match(rf"({_ATTRIBUTE})\s*[:=]", line.text, re.IGNORECASE)
+        if match and line.is_nested:
+            continue
+        key = match[1].lower() if match else ""
+        if key and seen and key not in seen and joined[-1].trail == line.trail:
+            joined[-1] = replace(joined[-1], text=f"{joined[-1].text}, {line.text}")
+            seen.add(key)
+            continue
+        # The heading above may be the tensor's name.
+        title = line.trail[-1] if line.trail else ""
+        heading = re.fullmatch(rf"(?:[\d. ]*(?:输入|输出|input |output )\W*)?({NAME})", title, re.I)
+        if key not in ("", "name", "名称") and heading and not topic_of((heading[1],)):
+            line = replace(line, text=f"{heading[1]}: {line.text}")
+        joined.append(line)
+        seen = {key} if key else set()
+    return joined
+
+
 def _from_line(line: Line) -> Iterator[TensorEntry]:
     """`x: [B, D], float16`, `Input x: shape=[B, D]`, or a name with such bullets under it."""
     topic, text = topic_of(line.trail), line.text.strip("# ")
@@ -164,9 +188,6 @@ def _from_line(line: Line) -> Iterator[TensorEntry]:
     elif topic not in ("input", "output", "tensors"):
         return
     details = [detail for detail in line.details if mentions(rf"^({_ATTRIBUTE})", detail)]
-    is_detail = bool(line.trail) and re.fullmatch(rf"{NAME}(\s*\(.*\))?:?.*", line.trail[-1])
-    if mentions(rf"^({_ATTRIBUTE})\s*[:=]", text) and is_detail and not topic_of(line.trail[-1:]):
-        return
     for part in _one_tensor_each(text):
         if entry := _from_phrase(", ".join([part, *details]), line, direction):
             yield entry
@@ -229,7 +250,7 @@ def _shape_within(text: str) -> str:
         if not mentions(r"(range|values?|\bin|∈|范围|取值)\W*$", text[:start]):
             return text[start:][: len(inside) + 2]
     for start, inside in notation.bracketed(text):
-        if "," in inside and re.fullmatch(r"[\w\s,*+/.-]*", inside, re.ASCII):
-            if not notation.dtypes_in(inside):
-                return text[start:][: len(inside) + 2]
+        is_tuple = "," in inside and re.fullmatch(r"[\w\s,*+/.-]*", inside, re.ASCII)
+        if is_tuple and not notation.dtypes_in(inside):
+            return text[start:][: len(inside) + 2]
     return ""

@@ -22,7 +22,10 @@ DEFAULT = Tolerance(atol=1e-3, rtol=1e-3)
 
 _ABSOLUTE = r"atol|绝对(?:误差|容差)|absolute(?: tolerance| error)?"
 _RELATIVE = r"rtol|相对(?:误差|容差)|relative(?: tolerance| error)?"
-_BITWISE = r"bit-?wise|bit-?exact|bit for bit|exact(ly)? (match|equal)|^exact$|逐位|二进制一致|完全一致|精确匹配"
+_BITWISE = (
+    r"bit-?wise|bit-?exact|bit for bit|exact(ly)? (match|equal)|^exact$"
+    r"|逐位|二进制一致|完全一致|精确匹配"
+)
 _AMOUNT = rf"{notation.NUMBER}(?:\s*(?:\^|\*\*)\s*\(?-?\d+\)?|[⁻⁰¹²³⁴-⁹]+|\s*/\s*\d+)?"
 
 

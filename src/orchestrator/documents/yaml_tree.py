@@ -115,7 +115,7 @@ def _fold_structure(line: str) -> str:
     match = _LINE.fullmatch(line.replace("\u3000", " ").replace("\u00a0", " "))
     assert match
     indent, key, _, rest = match.groups()
-    is_flow = fold_punctuation(rest).lstrip().startswith(("[", "{", '"', "'"))
+    is_flow = re.match(r"""\s*(&\S+\s+)?[\[{"']""", fold_punctuation(rest))
     if is_flow and name_key(key or "") not in _FREE_TEXT:
         parts = _QUOTED.split(rest)
         parts[::2] = [
@@ -137,7 +137,7 @@ def _check_depth(text: str, file: str, first_line: int) -> None:
     for event in yaml.parse(text, yaml.BaseLoader):
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > limits.YAML_DEPTH:
+        if depth > limits.YAML_DEPTH and event.start_mark:
             raise _too_deep(Location(file, first_line + event.start_mark.line))
 
 

@@ -132,7 +132,7 @@ class CasePlanner:
 
     def _case(self, name: str, extents: Extents, **changes: Any) -> Case:
         values = self._scalars(extents) | changes
-        arguments = {}
+        arguments: dict[str, Any] = {}
         for argument in self.interface.arguments:
             key = argument.name
             if key not in values:
@@ -184,6 +184,14 @@ class CasePlanner:
             value = scalar_arguments.converted_or_none(argument, written, numbers)
             if name not in self.pinned and isinstance(value, int | float):
                 changes[name] = value
+        patterns = self.interface.patterns
+        unfolded = next((name for name in patterns.folded if name in example.shapes), None)
+        if unfolded and fitted == extents:
+            shape = example.shapes[unfolded]
+            leading = shape[: len(shape) - len(patterns.shapes[unfolded]) + 1]
+            for name in (name for name in patterns.folded if name not in self.variant.flags):
+                tensor = self.distributions.typical(name, extents)
+                changes[name] = replace(tensor, shape=(*leading, *tensor.shape[1:]))
         if example.made is not None and fitted == extents:
             for name in example.shapes.keys() - self.variant.flags.keys():
                 changes[name] = Made(example.made, self.variant.dtypes[name].value)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -31,16 +32,16 @@ class Comparison:
     """Zeros would have passed, so `atol` was scaled to the output."""
     is_rescued: bool = False
     """It missed the tolerance, but is as near to float64 as the golden is."""
-    is_inconclusive: bool = False
+    remark: str = ""
+    """A sentence to add if the tolerance is finer than the dtype."""
 
     @property
     def out_of_tolerance_count(self) -> int:
         return int(self.bad.sum())
 
 
-def spacing(dtype: np.dtype[np.generic]) -> float:
-    """The largest gap between neighbouring values, relative to their size."""
-    return float(ml_dtypes.finfo(dtype).eps) if dtype.name in _FLOATS else 0.0
+def _limits(dtype: np.dtype[np.generic]) -> Any:
+    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
 
 
 def detailed_tensor_compare(
@@ -51,7 +52,7 @@ def detailed_tensor_compare(
     atol: float,
     exact: Callable[[], Array | None] | None = None,
 ) -> Comparison:
-    """Needs |actual - expected| <= atol + rtol * |expected|, and NaN and infinity in the same places.
+    """Needs |actual - expected| <= atol + rtol * |expected|, with NaN and infinity alike in both.
 
     `exact` gives the golden's result in float64, and is called only after a miss.
     """
@@ -61,46 +62,38 @@ def detailed_tensor_compare(
     is_free = expected.dtype == np.float64 and actual.dtype.name in _FLOATS
     if actual.shape != expected.shape or (actual.dtype != expected.dtype and not is_free):
         result.summary = (
-            f"is {actual.dtype}{list(actual.shape)}, but the golden's is "
+            f"it is {actual.dtype}{list(actual.shape)}, but the golden's is "
             f"{expected.dtype}{list(expected.shape)}"
         )
         return result
+    if is_float and rtol < (spacing := float(_limits(actual.dtype).eps)) and atol + rtol > 0:
+        result.remark = f". That rtol is finer than {actual.dtype} can hold ({spacing:.2g})"
     wide = np.float32 if is_float and expected.dtype != np.float64 else np.float64
     with np.errstate(all="ignore"):
         got, wanted = np.atleast_1d(actual.astype(wide), expected.astype(wide))
-        finite = np.isfinite(wanted)
-        size = np.where(finite, np.abs(wanted), 0)
-        error = _error(got, wanted)
+        size, error = np.abs(wanted), _error(got, wanted)
+        size[~np.isfinite(size)] = 0
         if not is_float:
             error = np.where(actual != expected, np.maximum(error, 1), 0).reshape(got.shape)
-        result.is_inconclusive = (
-            bool(np.isnan(wanted).mean() > 0.25 or not finite.any()) if size.size else False
-        )
-        stated = error > atol + rtol * size
-        result.bad = stated
+        result.bad = stated = error > atol + rtol * size
         if is_float and (sharper := _sharper_atol(size, atol, rtol, actual.dtype)) < atol:
             result.bad, result.is_sharpened = error > sharper + rtol * size, True
         result.max_diff = float(error.max(initial=0, where=np.isfinite(error)))
-        is_bitwise = atol == rtol == 0
-        if result.bad.any() and exact and not is_bitwise and (truth := exact()) is not None:
-            if truth.shape == expected.shape:
-                result.bad = _beyond_rounding(got, wanted, truth, result.bad, stated, actual.dtype)
-                result.is_rescued = bool(stated.any() and not result.bad.any())
+        truth = exact() if exact and result.bad.any() and atol + rtol > 0 else None
+        if truth is not None and truth.shape == expected.shape:
+            result.bad = _beyond_rounding(got, wanted, truth, result.bad, stated, actual.dtype)
+            result.is_rescued = bool(stated.any() and not result.bad.any())
     result.all_close = not result.bad.any()
     if not result.all_close:
         at = np.unravel_index(np.argmax(np.where(result.bad, error, -1)), error.shape)
         result.worst_index = tuple(map(int, at))[: actual.ndim]
         result.max_diff = float(error[at])
+        scaled = "" if stated.any() else " (scaled down, as zeros would pass)"
         result.summary = (
-            f"{result.out_of_tolerance_count:,} of {error.size:,} elements are wrong at atol {atol:g}"
-            + (" (scaled to this small output)" if not stated.any() else "")
-            + f", rtol {rtol:g}. The worst is {name}{list(result.worst_index)}: "
-            f"{got[at]:.7g}, where the golden has {wanted[at]:.7g}"
+            f"{result.out_of_tolerance_count:,} of {error.size:,} elements are wrong at atol "
+            f"{atol:g}{scaled}, rtol {rtol:g}. The worst is {name}{list(result.worst_index)}: "
+            f"{got[at]:.7g}, where the golden has {wanted[at]:.7g}{result.remark}"
         )
-        if 0 < rtol < spacing(actual.dtype):
-            result.summary += (
-                f". That rtol is finer than {actual.dtype} can hold ({spacing(actual.dtype):.2g})"
-            )
     return result
 
 
@@ -118,8 +111,8 @@ def _sharper_atol(size: Array, atol: float, rtol: float, dtype: np.dtype[np.gene
     nonzero = np.count_nonzero(size)
     if 2 * np.count_nonzero(size > atol) >= nonzero:
         return atol
-    smallest = float(ml_dtypes.finfo(dtype).smallest_subnormal)
-    return float(max(atol, rtol, 2 * spacing(dtype)) * size.max()) + 2 * smallest
+    smallest = float(_limits(dtype).smallest_subnormal)
+    return float(max(atol, rtol, 2 * float(_limits(dtype).eps)) * size.max()) + 2 * smallest
 
 
 def _beyond_rounding(
@@ -132,7 +125,7 @@ def _beyond_rounding(
     is_explained = _error(got.astype(np.float64), truth) <= ROUNDING_ALLOWANCE * own
     # At the very edge of the type's range, either side may overflow where the other does not.
     if dtype.name in _FLOATS:
-        edge = np.abs(truth) + ROUNDING_ALLOWANCE * own >= float(ml_dtypes.finfo(dtype).max)
+        edge = np.abs(truth) + ROUNDING_ALLOWANCE * own >= float(_limits(dtype).max)
         is_explained |= edge & np.isinf(got) & (np.sign(got) == np.sign(truth))
     # An output that is all cancellation has no scale of its own to be held to.
     if own > 0.1 * float(np.abs(truth).max(initial=0, where=np.isfinite(truth))):

@@ -3,45 +3,32 @@
 from __future__ import annotations
 
 import linecache
+import re
 import sys
 import traceback
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import pypto
 from orchestrator import worker
-from orchestrator.errors import DesignError, Problem
-from orchestrator.gates import reference
-from orchestrator.gates.compare import (
-    ROUNDING_ALLOWANCE,
-    Comparison,
-    detailed_tensor_compare,
-    spacing,
-)
+from orchestrator.gates.compare import ROUNDING_ALLOWANCE, Comparison, detailed_tensor_compare
 from orchestrator.gates.diagnosis import locate_in_tail
-from orchestrator.gates.inputs import Case, Inputs
+from orchestrator.gates.golden_runs import GoldenRuns
+from orchestrator.gates.inputs import Case
+from orchestrator.gates.reference import call_wrapper
+from orchestrator.gates.trials import Trial, on_random_inputs
 from orchestrator.results import Failure, OutputResult, Place
-from orchestrator.understanding.operator import Operator, Variant
+from orchestrator.understanding.operator import Variant
 from pypto.compiled import CompiledKernel
 from pypto.error import FeError, MachineError, PassError, PyptoGeneralError, PyptoNote
 from pypto.frontend.kernel import Kernel
+from pypto.runtime import KernelFault
 from pypto.source import Location
-
-_WORK_PER_TIME_LIMIT = 2e8
-
-
-@dataclass(frozen=True)
-class Trial:
-    """The cases of one variant."""
-
-    variant: Variant
-    cases: list[Case]
-    work: list[float]
 
 
 @dataclass
@@ -53,6 +40,8 @@ class Outcome:
     cases: int = 0
     kernels: dict[str, CompiledKernel] = field(default_factory=dict)
     """By the variant's label."""
+    refused: list[str] = field(default_factory=list)
+    """Hostile cases on which the golden raises."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -66,122 +55,109 @@ def load_implementation(path: Path) -> ModuleType:
 
 
 class Gate:
-    def __init__(
-        self, operator: Operator, count: int | None, blocks: Mapping[str, int], inputs: Inputs
-    ) -> None:
-        self.operator, self.count, self.blocks, self.inputs = operator, count, blocks, inputs
+    def __init__(self, runs: GoldenRuns, count: int | None, blocks: Mapping[str, int]) -> None:
+        self.runs, self.operator, self.count, self.blocks = runs, runs.operator, count, blocks
         self.outcome = Outcome()
+        self._rescued: dict[str, tuple[Comparison, dict[str, None]]] = {}
 
     def run(self, path: Path, trials: list[Trial]) -> Outcome:
-        self.top = Location(str(path), 1)
+        self.path = path
+        with self._gated(None, 1):
+            module = load_implementation(path)
+            wrapper = getattr(module, f"{self.operator.stem(self.count)}_wrapper")
+        for trial in trials:
+            if not self.outcome.failure:
+                self._run_trial(wrapper, trial)
+            if not self.outcome.failure:
+                self._keep_kernel(module, trial.variant)
+        if not self.outcome.failure:
+            self.outcome.notes += [_rescue_note(*entry) for entry in self._rescued.values()]
+        return self.outcome
+
+    @contextmanager
+    def _gated(self, case: str | None, patience: float) -> Iterator[None]:
+        """Whatever the file raises is the gate's failure."""
+        top = Location(str(self.path), 1)
         try:
-            with worker.limited(path.name, self.top, is_gated=True):
-                module = load_implementation(path)
-                wrapper = getattr(module, f"{self.operator.stem(self.count)}_wrapper")
+            with (
+                worker.limited(self.path.name, top, scale=patience, is_gated=True),
+                warnings.catch_warnings(),
+            ):
+                warnings.simplefilter("ignore", PyptoNote)
+                yield
         except MachineError:
             raise
         except Exception as error:
-            self._crashed(error, None)
-            return self.outcome
-        kernel = next((value for value in vars(module).values() if isinstance(value, Kernel)), None)
-        for trial in trials:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", PyptoNote)
-                self._run_trial(wrapper, trial)
-            if self.outcome.failure:
-                break
-            try:
-                assert kernel
-                self.outcome.kernels[self.operator.label(trial.variant)] = kernel.get_compiled()
-            except (AssertionError, FeError):
-                message = "the wrapper gave its results without running the file's kernel"
-                self.outcome.failure = Failure(category="structure", message=message)
-                break
-        return self.outcome
+            self._crashed(error, case, top)
+
+    def _keep_kernel(self, module: ModuleType, variant: Variant) -> None:
+        try:
+            kernel = next(value for value in vars(module).values() if isinstance(value, Kernel))
+            self.outcome.kernels[self.operator.label(variant)] = kernel.get_compiled()
+        except (StopIteration, FeError):
+            message = "the wrapper gave its results without running the file's kernel"
+            self.outcome.failure = Failure(category="structure", message=message, module=self.count)
 
     def _run_trial(self, wrapper: Callable[..., Any], trial: Trial) -> None:
         """Goes on after a miss, since which cases pass tells a tail's fault from others."""
         outcomes: list[tuple[Case, bool]] = []
-        first_miss: tuple[Case, Comparison] | None = None
-        undefined: dict[str, list[bool]] = {}
-        for case, work in zip(trial.cases, trial.work, strict=True):
-            comparisons = self._run_case(
-                wrapper, trial.variant, case, 1 + work / _WORK_PER_TIME_LIMIT
-            )
+        misses: list[tuple[Case, Comparison]] = []
+        for case in trial.cases:
+            comparisons = self._run_case(wrapper, trial.variant, case, trial.patience(case))
             if self.outcome.failure:
-                if first_miss is None:
-                    return
                 break
-            for comparison in comparisons:
-                if case.is_listed:
-                    undefined.setdefault(comparison.name, []).append(comparison.is_inconclusive)
-                if not comparison.all_close and first_miss is None:
-                    first_miss = case, comparison
-            if comparisons:
-                outcomes.append((case, all(comparison.all_close for comparison in comparisons)))
-        for name, flags in undefined.items():
-            if all(flags):
-                raise self._inconclusive(name)
-        if first_miss:
-            self._missed(trial.variant, *first_miss, outcomes)
+            missed = [comparison for comparison in comparisons if not comparison.all_close]
+            misses = misses or [(case, comparison) for comparison in missed[:1]]
+            outcomes += [(case, not missed)] if comparisons else []
+        if misses:
+            self._missed(trial.variant, *misses[0], outcomes)
 
     def _run_case(
-        self, wrapper: Callable[..., Any], variant: Variant, case: Case, scale: float
+        self, wrapper: Callable[..., Any], variant: Variant, case: Case, patience: float
     ) -> list[Comparison]:
         operator, golden = self.operator, self.operator.golden
         origins = operator.origins(variant, self.count)
-        sources = [(origin.variable, origin.position) for origin in origins.values()]
-        name = f"{operator.label(variant)}, {case.name}"
+        title = f"{operator.label(variant)}, {case.name}"
         try:
-            with worker.limited("the golden", golden.location, scale=scale):
-                expected = reference.expected_outputs(golden, self.inputs.arguments(case), sources)
-        except FeError as error:
+            with on_random_inputs(golden.location, patience, title):
+                expected = self.runs.expected(variant, case, origins.values())
+        except FeError:
             if case.is_listed:
-                error.cause += (
-                    f" (on random inputs for {name}; does an input need a range in the SPEC?)"
-                )
                 raise
-            self.outcome.notes.append(f"not run, as the golden refuses it: {name}")
+            self.outcome.notes.append(f"not run, as the golden refuses it: {title}")
+            self.outcome.refused.append(case.name)
             return []
-        try:
-            with worker.limited(Path(self.top.file).name, self.top, scale=3 * scale, is_gated=True):
-                arguments, parameters = self.inputs.arguments(case), operator.parameters(self.count)
-                actual = reference.call_wrapper(wrapper, parameters, arguments, golden.library)
+        with self._gated(title, 2 * patience):
+            arguments, parameters = (
+                self.runs.inputs.arguments(case),
+                operator.parameters(self.count),
+            )
+            actual = call_wrapper(wrapper, parameters, arguments, golden.library)
             if len(actual) != len(expected):
                 raise TypeError(
-                    f"the wrapper must return {', '.join(origins)}; it gave {len(actual)}"
+                    f"the wrapper must return {', '.join(origins)}, not {len(actual)} values"
                 )
-        except MachineError:
-            raise
-        except Exception as error:
-            self._crashed(error, name)
+        if self.outcome.failure:
             return []
         self.outcome.cases += 1
-        exact = reference.exact_outputs(golden, self.inputs.arguments(case), sources)
         comparisons = []
-        for at, (output, origin) in enumerate(origins.items()):
+        for (name, origin), got, wanted in zip(origins.items(), actual, expected, strict=True):
             tolerance = operator.tolerance(
-                variant, output, origin.value_in(variant.computation).dtype
+                variant, name, origin.value_in(variant.computation).dtype
             )
-            with worker.limited("the golden, in float64", golden.location, scale=3 * scale):
-                comparison = detailed_tensor_compare(
-                    actual[at],
-                    expected[at],
-                    output,
-                    tolerance.rtol,
-                    tolerance.atol,
-                    partial(exact, at),
+            exact = partial(self.runs.exact, variant, case, origin)
+            with worker.limited("the golden, in float64", golden.location, scale=3 * patience):
+                result = detailed_tensor_compare(
+                    got, wanted, name, tolerance.rtol, tolerance.atol, exact
                 )
-            self._record(variant, case, comparison, actual[at].dtype)
-            comparisons.append(comparison)
+            self._record(variant, case, result)
+            comparisons.append(result)
         return comparisons
 
-    def _record(self, variant: Variant, case: Case, comparison: Comparison, dtype: Any) -> None:
+    def _record(self, variant: Variant, case: Case, comparison: Comparison) -> None:
         name, label = comparison.name, self.operator.label(variant)
-        result = self.outcome.outputs.setdefault(
-            (name, label),
-            OutputResult(name=name, variant=label, atol=comparison.atol, rtol=comparison.rtol),
-        )
+        blank = OutputResult(name=name, variant=label, atol=comparison.atol, rtol=comparison.rtol)
+        result = self.outcome.outputs.setdefault((name, label), blank)
         if case.is_listed:
             result.worst_error = max(
                 result.worst_error, min(comparison.max_diff, sys.float_info.max)
@@ -189,25 +165,8 @@ class Gate:
         result.is_sharpened |= comparison.is_sharpened
         if comparison.is_rescued:
             result.judged_in_float64.append(case.name)
-            text = (
-                f"`{name}` misses atol {comparison.atol:g}, rtol {comparison.rtol:g} in some cases. "
-                f"It passes because its error against float64 is within {ROUNDING_ALLOWANCE} times "
-                "the golden's own"
-            )
-            if comparison.rtol < spacing(dtype):
-                text += f"; that rtol is finer than {dtype} can hold ({spacing(dtype):.2g})"
-            self.outcome.notes.append(text)
-
-    def _inconclusive(self, output: str) -> DesignError:
-        interface = self.operator.interface
-        entries = [tensor.in_spec for tensor in interface.tensors if tensor.in_spec]
-        return DesignError(
-            Problem.INCONCLUSIVE,
-            f"the gate is inconclusive: on random inputs, much of the golden's `{output}` is NaN or "
-            "infinite. Give the inputs' ranges in the SPEC, in a Range column or in the front "
-            f"matter as `input_ranges: {{{interface.tensors[-1].name}: [0, 1]}}`",
-            entries[0].location if entries else Location(self.operator.documents.spec.file, 1),
-        )
+            kind = "the listed shapes" if case.is_listed else re.split(r",| ?\w+=", case.name)[0]
+            self._rescued.setdefault(name, (comparison, {}))[1][kind or "small shapes"] = None
 
     def _missed(
         self, variant: Variant, case: Case, miss: Comparison, outcomes: list[tuple[Case, bool]]
@@ -215,10 +174,9 @@ class Gate:
         operator = self.operator
         module = operator.maker_of(miss.name, self.count)
         output = operator.origins(variant, self.count)[miss.name].value_in(variant.computation)
-        name = f"{operator.label(variant)}, {case.name}"
-        message = (
-            f"module {module.id} ({module.name}), output `{miss.name}`, for {name}: {miss.summary}"
-        )
+        title = f"{operator.label(variant)}, {case.name}"
+        message = f"module {module.id} ({module.name}), output `{miss.name}`, for {title}: "
+        message += miss.summary
         in_tail = None
         if miss.worst_index is not None:
             in_tail, remark = locate_in_tail(output, miss.bad, case, self.blocks, outcomes)
@@ -230,18 +188,18 @@ class Gate:
             message=message,
             module=module.id,
             output=miss.name,
-            case=name,
+            case=title,
             worst_index=miss.worst_index,
             in_tail=in_tail,
         )
 
-    def _crashed(self, error: Exception, case: str | None) -> None:
+    def _crashed(self, error: Exception, case: str | None, top: Location) -> None:
         frames = reversed(traceback.extract_tb(error.__traceback__))
         lines = (Location(f.filename, f.lineno or 1) for f in frames if worker.is_users(f.filename))
-        location, category = next(lines, self.top), "host_crash"
+        location, category = next(lines, top), "host_crash"
         message = f"{type(error).__name__}: {error}"
-        if isinstance(error, pypto.KernelFault):
-            category, message = "aicore", f"the model found a fault ({error.kind}): {error}"
+        if isinstance(error, KernelFault):
+            category, message = "aicore", f"the model found a fault, {error}"
         elif isinstance(error, PyptoGeneralError):
             location, message = error.location or location, error.cause
             category = "tile_shape" if isinstance(error, PassError) else "structure"
@@ -254,3 +212,11 @@ class Gate:
             case=case,
             place=Place.of(location),
         )
+
+
+def _rescue_note(comparison: Comparison, kinds: Mapping[str, None]) -> str:
+    return (
+        f"`{comparison.name}` is judged against float64 for {', '.join(kinds)}: there it misses "
+        f"atol {comparison.atol:g}, rtol {comparison.rtol:g}, but errs at most "
+        f"{ROUNDING_ALLOWANCE} times as much as the golden itself{comparison.remark}"
+    )

@@ -55,7 +55,7 @@ def call_wrapper(
         for name, value in arguments.items()
         if name in spelled
     }
-    bound = inspect.BoundArguments(signature, given)  # type: ignore[arg-type]
+    bound = inspect.BoundArguments(signature, given)
     return _flattened(wrapper(*bound.args, **bound.kwargs))
 
 

@@ -57,9 +57,10 @@ def _python_loops(function: ast.FunctionDef) -> Iterator[Hit]:
             yield Hit("OL57", node.lineno, "graph code has a while loop")
         elif isinstance(node, ast.For) and dotted(node.iter) not in (*_LOOPS, "range"):
             yield Hit("OL57", node.lineno, f"graph code loops over `{ast.unparse(node.iter)}`")
-        elif isinstance(node, ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp):
-            if any(dotted(call).startswith("pypto.") for call in calls_in(node)):
-                yield Hit("OL57", node.lineno, "a comprehension makes operations")
+        elif isinstance(node, ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp) and any(
+            dotted(call).startswith("pypto.") for call in calls_in(node)
+        ):
+            yield Hit("OL57", node.lineno, "a comprehension makes operations")
 
 
 def _call(source: Source, function: ast.FunctionDef, call: ast.Call) -> Iterator[Hit]:
@@ -100,7 +101,8 @@ def _call(source: Source, function: ast.FunctionDef, call: ast.Call) -> Iterator
         ):
             yield Hit("OL61", line, f"there is no direct cast from {before} to {after}")
     elif name.removeprefix("pypto.") in _FP32_ONLY:
-        if (dtype := _dtype_of(source, function, operand)) not in (None, "FP32"):
+        dtype = _dtype_of(source, function, operand)
+        if dtype not in (None, "FP32"):
             yield Hit("OL28", line, f"{name} is given {dtype}")
 
 
@@ -131,8 +133,8 @@ def _dtype_of(
     elif isinstance(node, ast.Call) and dotted(node) == "pypto.cast":
         return _dtype_named(argument_of(node, 1, "dtype"))
     elif isinstance(node, ast.Call) and dotted(node) in ("pypto.view", "pypto.reshape") and depth:
-        if not argument_of(node, -1, "dtype"):
-            return _dtype_of(source, function, argument_of(node, 0, "input"), depth - 1)
+        viewed = None if argument_of(node, -1, "dtype") else argument_of(node, 0, "input")
+        return _dtype_of(source, function, viewed, depth - 1)
     return None
 
 
@@ -158,7 +160,7 @@ def _tile_sizes(source: Source, function: ast.FunctionDef, call: ast.Call) -> It
         inner = argument.value if isinstance(argument, ast.Starred) else argument
         entries = _entries(source.resolve(inner, function)) or [inner]
         sizes = [_number(source, function, entry) for entry in entries]
-        whole = [size for size in sizes if type(size) is int and size > 0]
+        whole = [size for size in sizes if isinstance(size, int) and size > 0]
         if len(whole) != len(sizes):
             yield Hit(
                 "OL48", call.lineno, f"the tile size `{ast.unparse(inner)}` is no positive literal"

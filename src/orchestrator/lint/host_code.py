@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
+from itertools import accumulate
 
 from orchestrator.lint.context import Context
 from orchestrator.lint.source import (
@@ -20,17 +21,22 @@ from orchestrator.lint.source import (
 )
 
 _ALLOCATORS = ("empty", "zeros", "ones", "full")
-_ARITHMETIC = frozenset(
-    ["add", "sub", "subtract", "mul", "multiply", "div", "divide", "true_divide", "matmul", "mm", "bmm", "addmm", "dot", "einsum", "tensordot", "linear", "exp", "expm1", "log", "log1p", "log2", "sqrt", "rsqrt", "square", "pow", "power", "abs", "neg", "negative", "reciprocal", "sin", "cos", "tan", "tanh", "sigmoid", "erf", "relu", "gelu", "silu", "softmax", "log_softmax", "logsumexp", "layer_norm", "rms_norm", "sum", "mean", "prod", "var", "std", "norm", "amax", "amin", "max", "min", "maximum", "minimum", "argmax", "argmin", "cumsum", "cumprod", "sort", "argsort", "topk", "where", "clamp", "clip", "round", "floor", "ceil", "masked_fill", "scaled_dot_product_attention"]
+_ARITHMETIC = re.compile(
+    "add|sub|subtract|mul|multiply|div|divide|true_divide|matmul|mm|bmm|addmm|dot|einsum|"
+    "tensordot|linear|exp|expm1|log|log1p|log2|sqrt|rsqrt|square|pow|power|abs|neg|negative|"
+    "reciprocal|sin|cos|tan|tanh|sigmoid|erf|relu|gelu|silu|softmax|log_softmax|logsumexp|"
+    "layer_norm|rms_norm|sum|mean|prod|var|std|norm|amax|amin|max|min|maximum|minimum|argmax|"
+    "argmin|cumsum|cumprod|sort|argsort|topk|where|clamp|clip|round|floor|ceil|masked_fill|"
+    "scaled_dot_product_attention"
 )
 _LOOPS = (ast.For, ast.While, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _OF_THE_LAYOUT = ("shape", "size", "ndim", "dim", "numel", "dtype", "device", "stride", "strides")
 
 
 def check(source: Source, context: Context | None) -> Iterator[Hit]:
-    if suffix := re.search(r"_module(\d+)_impl$", source.path.stem):
-        if suffix[1] not in ("".join(map(str, range(1, last + 1))) for last in range(1, 100)):
-            yield Hit("OL50", 1, f"the suffix module{suffix[1]} is not cumulative")
+    suffix = re.search(r"_module(\d+)_impl$", source.path.stem)
+    if suffix and suffix[1] not in accumulate(map(str, range(1, 100))):
+        yield Hit("OL50", 1, f"the suffix module{suffix[1]} is not cumulative")
     if not source.wrappers:
         yield Hit("OL08", 1, "no function's name ends in _wrapper")
         return
@@ -60,7 +66,7 @@ def _signature(source: Source, context: Context) -> Iterator[Hit]:
         message = f"{wrapper.name} takes ({', '.join(names)}) where the design has ({expected})"
         yield Hit("OL50", wrapper.lineno, message)
     elif required_count(wrapper) != context.required:
-        message = f"{required_count(wrapper)} parameters are required, and {context.required} of the golden's"
+        message = f"it requires {required_count(wrapper)} arguments, the golden {context.required}"
         yield Hit("OL33", wrapper.lineno, message)
 
 
@@ -93,7 +99,7 @@ def _arithmetic(
 ) -> Iterator[Hit]:
     tensors = _tensor_names(source, function, context)
     for node in nodes:
-        if isinstance(node, ast.Call) and method_of(node).rstrip("_") in _ARITHMETIC:
+        if isinstance(node, ast.Call) and _ARITHMETIC.fullmatch(method_of(node).rstrip("_")):
             library = dotted(node).partition(".")[0]
             is_on_tensor = isinstance(node.func, ast.Attribute) and _is_tensor(
                 node.func.value, tensors
@@ -112,7 +118,7 @@ def _arithmetic(
 
 
 def _tensor_names(source: Source, function: ast.FunctionDef, context: Context | None) -> set[str]:
-    """Known from the design, from annotations, from having a shape, and from what they are made of."""
+    """Known from the design, an annotation, having a shape, or what they are made of."""
     names = {
         parameter.arg
         for parameter in parameters_of(function)

@@ -24,6 +24,7 @@ _BY_CHECK = "`pypto check` reads documents in any of their forms, and says what 
 _BY_BUILD = "`pypto build` sees to this itself"
 _NO_LOGS = "nothing to do: it concerns a report or log of upstream's agents"
 
+UNUSED = ("OL27", "OL35", "OL36", "OL38")
 RULES = {
     "OL01": Rule(
         "S0",
@@ -184,7 +185,7 @@ RULES = {
     ),
     "OL48": Rule(
         "S0",
-        "Tile sizes are literals or names bound to literals, and in each cube pair 0 < L0 <= L1 with L0 dividing L1",
+        "Tile sizes are literals or names bound to them, and in a cube pair L0 divides L1",
         "write whole numbers, as in set_cube_tile_shapes([128, 128], [64, 256], [128, 128])",
     ),
     "OL49": Rule(

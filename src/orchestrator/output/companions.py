@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from orchestrator.gates.gate import Trial
 from orchestrator.gates.inputs import Draw, Made
+from orchestrator.gates.trials import Trial
 from orchestrator.output.literals import literal
 from orchestrator.output.module_golden import sources_of
 from orchestrator.output.names import PhaseFiles
@@ -16,7 +16,6 @@ from orchestrator.output.rendering import render
 from orchestrator.results import BuildReport
 from orchestrator.understanding.cutting import describe
 from orchestrator.understanding.operator import Operator
-from orchestrator.understanding.patterns import show
 
 
 def golden_copies(operator: Operator, out: Path) -> Iterator[tuple[str, str]]:
@@ -85,7 +84,7 @@ def readme_source(operator: Operator, report: BuildReport, language: str) -> str
     outputs = [
         {
             "name": name,
-            "shape": show(first.computation.outputs[at].shape),
+            "shape": operator.written_shape(first.computation.outputs[at]),
             "dtype": " / ".join(
                 dict.fromkeys(v.computation.outputs[at].dtype.value for v in operator.variants)
             ),
@@ -100,7 +99,7 @@ def readme_source(operator: Operator, report: BuildReport, language: str) -> str
         call=", ".join(name for name, p in parameters.items() if p.value or p.default is None),
         results=", ".join(operator.output_names),
         inputs=[
-            {"name": name, "shape": show(value.shape), "dtype": dtypes[name]}
+            {"name": name, "shape": operator.written_shape(value), "dtype": dtypes[name]}
             for name, parameter in parameters.items()
             if (value := parameter.value)
         ],

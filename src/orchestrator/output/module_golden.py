@@ -10,8 +10,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from orchestrator import worker
 from orchestrator.gates.reference import Source, expected_outputs
 from orchestrator.output.rendering import render
@@ -19,6 +17,7 @@ from orchestrator.testing import imports_from
 from orchestrator.tracing import load_golden, run_golden
 from orchestrator.understanding.operator import Operator
 from pypto.error import FeError
+from pypto.graph.dtypes import Array
 
 
 def sources_of(operator: Operator, count: int) -> list[Source]:
@@ -57,8 +56,8 @@ def _forget_helpers(names: set[str]) -> None:
             del sys.modules[name]
 
 
-def _identical(actual: Any, expected: Any) -> bool:
-    return actual.shape == expected.shape and actual.tobytes() == np.asarray(expected).tobytes()
+def _identical(actual: Array, expected: Array) -> bool:
+    return actual.shape == expected.shape and actual.tobytes() == expected.tobytes()
 
 
 def watching_golden(operator: Operator, count: int) -> str:

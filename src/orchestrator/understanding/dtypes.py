@@ -56,14 +56,14 @@ def combinations(
         alike = [other for other in options if options[other] == listed]
         choices += [choices[0] | dict.fromkeys(alike, dtype) for dtype in unused]
     used = {dtype for choice in choices for dtype in choice.values()}
+    used |= {dtype for entry in outputs for dtype in on_chip(entry)}
     for fact in spec.supported_dtypes:
         if fact.value in _ON_CHIP and _ON_CHIP[fact.value] not in used:
-            if not any(_ON_CHIP[fact.value] in on_chip(entry) for entry in outputs):
-                text = (
-                    f"no input is {fact.value}. If it is an alternative, write it in the input's "
-                    f"row, as in `{longest[0].value} / {fact.value}`"
-                )
-                notes.append(Note(text=text, location=fact.location))
+            text = (
+                f"no input is {fact.value}. If it is an alternative, write it in the input's "
+                f"row, as in `{longest[0].value} / {fact.value}`"
+            )
+            notes.append(Note(text=text, location=fact.location))
     result = [{name: choice[leader.name] for name, leader in leaders.items()} for choice in choices]
     return [choice for at, choice in enumerate(result) if choice not in result[:at]]
 

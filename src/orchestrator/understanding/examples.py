@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from orchestrator.documents.facts import Note
+from orchestrator.documents.facts import Note, WrittenShape
 from orchestrator.documents.spec_cases import ListedCase, Sizes
 from orchestrator.errors import DesignError, Problem
 from orchestrator.understanding.binding import Argument, find
-from orchestrator.understanding.patterns import Misfit, Patterns, show, solve
+from orchestrator.understanding.patterns import LAST, LEADING, Misfit, Patterns, show
 from pypto.source import Location
 
 
@@ -72,7 +72,7 @@ class ExampleReader:
         self.notes.append(Note(text=f"this case is not run: {reason}", location=location))
 
     def solved(self, example: Example) -> Example:
-        example.sizes = solve(self.patterns.shapes, example.shapes, example.sizes, self.hints)
+        example.sizes = self.patterns.solve(example.shapes, example.sizes, self.hints)
         return example
 
     def _shapes_named(self, case: ListedCase) -> bool:
@@ -112,7 +112,7 @@ class ExampleReader:
         return {tensor.name: shape for tensor, shape in zip(tensors, shapes, strict=False)}
 
     def _readings(self, cases: list[ListedCase]) -> Iterator[tuple[str, list[Example]]]:
-        def example(case: ListedCase, shapes: Sequence[Sizes | None] = (), **sizes: int) -> Example:
+        def example(case: ListedCase, shapes: Sequence[Sizes | None], /, **sizes: int) -> Example:
             update = {"sizes": None, "shapes": tuple(shapes), "named": case.named | sizes}
             return self._from_names(case.model_copy(update=update))
 
@@ -123,7 +123,7 @@ class ExampleReader:
         for order in self._axis_orders(cases[0]):
             if all(len(sizes) == len(order) for sizes in lists):
                 examples = [
-                    example(case, **dict(zip(order, sizes, strict=True)))
+                    example(case, (), **dict(zip(order, sizes, strict=True)))
                     for case, sizes in zip(cases, lists, strict=True)
                 ]
                 yield f"each entry is ({', '.join(order)})", examples
@@ -183,6 +183,19 @@ class ExampleReader:
         )
 
 
+def fold_leading_axes(patterns: Patterns, examples: list[Example], reader: ExampleReader) -> None:
+    """Opens an input to any rank, if a document writes it with `...` or lists several ranks."""
+    for argument in reader.tensors:
+        name, pattern = argument.name, patterns.shapes[argument.name]
+        ranks = {len(example.shapes[name]) for example in examples if name in example.shapes}
+        is_written = any(entry.shape or entry.shape_like for entry in argument.entries)
+        if "..." in pattern and (is_written or len(ranks) > 1):
+            patterns.shapes[name] = (LEADING, *(pattern[pattern.index("...") + 1 :] or [LAST]))
+            patterns.folded.append(name)
+    for example in examples:
+        reader.solved(example)
+
+
 def fill_ellipses(
     patterns: Patterns, examples: list[Example], reader: ExampleReader, unplaced: list[str]
 ) -> None:
@@ -210,7 +223,7 @@ def fill_ellipses(
             )
         rank = len(listed[0].shapes[name])
         for example in [example for example in listed if len(example.shapes[name]) != rank]:
-            reason = f"`{name}` has rank {rank} in the first case, and an operator has one rank"
+            reason = f"`{name}` has rank {rank} in the first case, and the golden depends on that"
             reader.set_aside(example.location, example.is_required, reason)
             examples.remove(example)
             listed.remove(example)

@@ -17,14 +17,18 @@ from orchestrator.errors import DesignError, Problem
 from orchestrator.tracing import Golden, InputCase
 from orchestrator.understanding import binding, dtypes, scalars
 from orchestrator.understanding.binding import Argument
-from orchestrator.understanding.examples import Example, ExampleReader, fill_ellipses
+from orchestrator.understanding.examples import (
+    Example,
+    ExampleReader,
+    fill_ellipses,
+    fold_leading_axes,
+)
 from orchestrator.understanding.patterns import (
     Misfit,
     Patterns,
     align,
     disagreement,
     merge_patterns,
-    solve,
 )
 from orchestrator.understanding.scalars import ScalarArgument
 from orchestrator.understanding.symbols import SymbolReader, Symbols
@@ -76,7 +80,9 @@ class Interface:
         return {old: symbols[new] for old, new in aliases if new in symbols} | symbols
 
 
-def read_interface(documents: DesignSet, golden: Golden, notes: list[Note]) -> Interface:
+def read_interface(
+    documents: DesignSet, golden: Golden, notes: list[Note], may_fold: bool
+) -> Interface:
     spec = documents.spec
     arguments, outputs = binding.bind(documents, golden, notes)
     with worker.limited("the golden's _make_inputs", golden.location):
@@ -114,6 +120,8 @@ def read_interface(documents: DesignSet, golden: Golden, notes: list[Note]) -> I
             example.made = index
             examples.append(example)
     try:
+        if may_fold:
+            fold_leading_axes(patterns, examples, reader)
         fill_ellipses(patterns, examples, reader, symbol_reader.unplaced())
     except Misfit as misfit:
         reader.set_aside(examples[0].location, True, str(misfit))
@@ -210,7 +218,7 @@ def drop_misfits(interface: Interface, notes: list[Note]) -> None:
                 ):
                     raise Misfit(f"{name} is {example.sizes[name]}, not {constants[name]}")
             given = example.sizes | constants
-            example.sizes = solve(interface.patterns.shapes, example.shapes, given, {})
+            example.sizes = interface.patterns.solve(example.shapes, given, {})
             for name, axis in interface.symbols.axes.items():
                 size, values = example.sizes.get(name, axis.values.low), axis.values
                 if not values.low <= size <= values.high and example.is_required:

@@ -17,8 +17,10 @@ from orchestrator.tracing import Golden
 from orchestrator.understanding.cutting import Origin, Origins
 from orchestrator.understanding.dtypes import Combination
 from orchestrator.understanding.interface import Interface
+from orchestrator.understanding.patterns import LEADING, show
 from pypto.graph import scalars
 from pypto.graph.dtypes import DataType
+from pypto.graph.ir import Value
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,15 @@ class Operator:
     @property
     def modules(self) -> list[Module]:
         return self.variants[0].modules
+
+    def written_shape(self, value: Value) -> str:
+        leading = (
+            self.variants[0].computation.axes.get(LEADING)
+            if self.interface.patterns.folded
+            else None
+        )
+        is_folded = leading is not None and value.shape[:1] == (leading,)
+        return show(("...", *value.shape[1:]) if is_folded else value.shape)
 
     def label(self, variant: Variant) -> str:
         """What tells this variant from the others."""
@@ -151,10 +162,9 @@ class Operator:
 
     def tolerance(self, variant: Variant, output: str, dtype: DataType) -> Tolerance:
         """The most particular one in the SPEC; failing that, DESIGN's, the YAML's, the default."""
-        names = [output]
-        if output in self.output_names and len(self.interface.outputs) == len(self.output_names):
-            if name_key(output) not in (name_key(entry.name) for entry in self.interface.outputs):
-                names.append(self.interface.outputs[self.output_names.index(output)].name)
+        names, in_spec = [output], [entry.name for entry in self.interface.outputs]
+        if output in self.output_names and name_key(output) not in map(name_key, in_spec):
+            names += in_spec[self.output_names.index(output) :][:1]
         # A narrow output cannot be judged by the row of a wider input.
         by_dtype = [variant.lead_dtype.value, dtype.value]
         if not dtype.is_float or dtype.size < variant.lead_dtype.size:

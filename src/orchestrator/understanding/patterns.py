@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from orchestrator.errors import DesignError, Problem
 from orchestrator.understanding.binding import Argument, find
 
 ANY_SHAPE = ("...",)
+LEADING, LAST = "LEADING", "LAST"
 
 
 class Misfit(Exception):
@@ -30,6 +32,20 @@ class Patterns:
     """The YAML's symbol for each of the SPEC's that is spelled otherwise."""
     sizes: dict[str, Fact[int]] = field(default_factory=dict)
     """Symbols of one document for which the other has a number."""
+
+    folded: list[str] = field(default_factory=list)
+    """The inputs of any rank, whose leading axes count as the one axis LEADING."""
+
+    def fold(self, name: str, shape: Sizes) -> Sizes:
+        cut = len(shape) - len(self.shapes[name]) + 1
+        return (math.prod(shape[:cut]), *shape[cut:]) if name in self.folded and cut >= 0 else shape
+
+    def solve(
+        self, shapes: Mapping[str, Sizes], given: Mapping[str, int], hints: Mapping[str, int]
+    ) -> dict[str, int]:
+        """The symbols' values. `hints` are used only for products that nothing else splits."""
+        folded = {name: self.fold(name, shape) for name, shape in shapes.items()}
+        return _solve(self.shapes, folded, given, hints)
 
     def symbols(self) -> list[str]:
         extents = (extent for shape in self.shapes.values() for extent in shape)
@@ -90,6 +106,8 @@ def _unify(ours: TensorEntry, theirs: TensorEntry, patterns: Patterns) -> None:
         if their.isidentifier() and our.isidentifier():
             if patterns.aliases.setdefault(their, our) != our:
                 raise disagreement(ours, theirs)
+        elif their.isdecimal() and our.isdecimal() and their != our:
+            raise disagreement(ours, theirs)
         elif their.isidentifier() and our.isdecimal():
             patterns.sizes[their] = Fact(value=int(our), location=ours.location)
         elif our.isidentifier() and their.isdecimal():
@@ -112,13 +130,12 @@ def align(pattern: WrittenShape, shape: Sequence[object]) -> list[tuple[str, str
     return list(zip(pattern, extents, strict=True))
 
 
-def solve(
+def _solve(
     patterns: Mapping[str, WrittenShape],
     shapes: Mapping[str, Sizes],
     given: Mapping[str, int],
     hints: Mapping[str, int],
 ) -> dict[str, int]:
-    """The symbols' values. `hints` are used only for products that nothing else splits."""
     values = dict(given)
     pending = [
         (name, extent, int(size))
@@ -166,4 +183,6 @@ def _root(extent: str, symbol: str, size: int, values: Mapping[str, int]) -> int
     if _value(extent, {**values, symbol: 1}) > _value(extent, {**values, symbol: 1 << 20}):
         divisors = range(1, 1 << 12)
         return next((x for x in divisors if _value(extent, {**values, symbol: x}) == size), 1)
-    return 1 + bisect_left(candidates, size, key=lambda x: _value(extent, {**values, symbol: x}))
+    return 1 + bisect_left(
+        candidates, float(size), key=lambda x: _value(extent, {**values, symbol: x})
+    )

@@ -99,7 +99,8 @@ def documented_value(argument: Argument, spec: Spec) -> Fact[object] | None:
         if name in spec.parameters and (name in argument.spellings or not is_extent):
             return spec.parameters[name]
     if entry := argument.in_spec:
-        pattern = rf"(?:默认值?为?|defaults?(?: to| is)?)\s*[:=]?\s*({notation.NUMBER}(?![\w/*])|true|false)"
+        lead = r"(?:默认值?为?|defaults?(?: to| is)?)\s*[:=]?\s*"
+        pattern = rf"{lead}({notation.NUMBER}(?![\w/*])|true|false)"
         if match := re.search(pattern, entry.note, re.IGNORECASE | re.ASCII):
             return Fact(value=match[1], location=entry.location)
     return None

@@ -12,7 +12,7 @@ from orchestrator.documents.expressions import names_in
 from orchestrator.documents.facts import AxisValues, Fact, Note
 from orchestrator.errors import DesignError, Problem
 from orchestrator.understanding.examples import Example
-from orchestrator.understanding.patterns import Patterns
+from orchestrator.understanding.patterns import LAST, LEADING, Patterns
 from pypto.source import Location
 
 _ANY_SIZE = AxisValues(low=1, high=limits.LARGEST_EXTENT)
@@ -137,7 +137,7 @@ class SymbolReader:
             listed = [example for example in listed if example.is_required] or listed
             self._settle(name, symbols, listed, fallback_line)
         for name in self.unplaced():
-            if name not in symbols.constants:
+            if name not in symbols.constants and not self.patterns.folded:
                 text = f"the dynamic axis {name} is in no input's shape: ignored"
                 self.notes.append(Note(text=text, location=self.declared[name]))
         return symbols
@@ -148,7 +148,10 @@ class SymbolReader:
         hint = symbols.constants.pop(name, None)
         values = self.ranges.get(name, _ANY_SIZE)
         is_bound = name in self.arguments or name in self.patterns.sizes
-        if name in self.declared and not (hint and len(seen) <= 1) and not is_bound:
+        if name in (LEADING, LAST) and self.patterns.folded:
+            fixed = facts[0] if name == LAST and len(facts) == 1 else None
+            symbols.axes[name] = Axis(name, _ANY_SIZE, line, fixed)
+        elif name in self.declared and not (hint and len(seen) <= 1) and not is_bound:
             symbols.axes[name] = Axis(name, values, self.declared[name])
         elif definition := self._definition(name, symbols, listed):
             symbols.definitions[name] = definition

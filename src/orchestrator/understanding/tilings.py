@@ -33,7 +33,7 @@ def tilings_for(
         ranked = [h for group in (own, shared) for h in sorted(group, key=lambda h: -h.weight)]
         blocks: dict[str, int] = {}
         for hint in ranked:
-            blocks = dict(_blocks(hint, axes, shapes)) | blocks
+            blocks |= {a: size for a, size in _blocks(hint, axes, shapes) if a not in blocks}
         has_matmul = any(value.op is ops.matmul for value in module.values)
         vector = _first(ranked, own, "vector", notes)
         cube = _first(ranked, own, "cube", notes) if has_matmul else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -15,12 +16,14 @@ from orchestrator.documents.text import name_key
 from orchestrator.documents.tolerances import GENERAL
 from orchestrator.errors import DesignError, Problem
 from orchestrator.generator import generate
+from orchestrator.phase import Phase
 from orchestrator.tracing import Formula, Golden, formula_golden, load_golden, trace_golden
 from orchestrator.understanding import cutting, scalars
 from orchestrator.understanding.cutting import Origin
 from orchestrator.understanding.dtypes import Combination, on_chip
 from orchestrator.understanding.interface import drop_misfits, read_interface
 from orchestrator.understanding.operator import Operator, Variant, broken_guards
+from orchestrator.understanding.ranks import takes_any_rank
 from orchestrator.understanding.sizes import extents_of, modest_extents
 from orchestrator.understanding.tilings import tilings_for
 from pypto.error import FeError
@@ -33,7 +36,19 @@ def understand(documents: DesignSet) -> Operator:
     """Runs the golden's code: call it in a worker process."""
     notes = list(documents.notes)
     golden = _load(documents, notes)
-    operator = Operator(documents, golden, read_interface(documents, golden, notes), [], [], notes)
+    if "folded_axis" in Phase.__dataclass_fields__:
+        with suppress(FeError):
+            own_notes = list(notes)
+            interface = read_interface(documents, golden, own_notes, may_fold=True)
+            if interface.patterns.folded:
+                operator = _traced(Operator(documents, golden, interface, [], [], own_notes))
+                if takes_any_rank(operator):
+                    return operator
+    interface = read_interface(documents, golden, notes, may_fold=False)
+    return _traced(Operator(documents, golden, interface, [], [], notes))
+
+
+def _traced(operator: Operator) -> Operator:
     first, *other_dtypes = operator.interface.dtypes
     computation = _first_trace(operator, first)
     operator.variants.append(_first_variant(operator, first, computation))
@@ -41,8 +56,7 @@ def understand(documents: DesignSet) -> Operator:
     _check_spec_outputs(operator)
     for flags in list(_flag_sets(operator))[:_MOST_FLAG_SETS]:
         _try_flags(operator, flags)
-    notes += [Note(text=text) for text in computation.notes]
-    notes += _remarks(operator)
+    notes = [*operator.notes, *(Note(text=text) for text in computation.notes), *_remarks(operator)]
     operator.notes = list(dict.fromkeys(notes))
     return operator
 
@@ -290,7 +304,10 @@ def _remarks(operator: Operator) -> Iterator[Note]:
             text = f"{other} here, but the gates use {used[0]} from {used[0].location.short}"
             yield Note(text=f"{text}; write the same in both", location=other.location)
     for name, location in documents.design.dynamic_axes.items():
-        if interface.patterns.canonical(name) not in interface.symbols.axes:
+        if (
+            interface.patterns.canonical(name) not in interface.symbols.axes
+            and not interface.patterns.folded
+        ):
             text = f"{name} is no dynamic axis of the SPEC's inputs: ignored"
             yield Note(text=text, location=location)
     ranges = {name: axis.values for name, axis in interface.symbols.axes.items()}

@@ -36,12 +36,13 @@ def check(design: Path) -> CheckReport:
 
 
 def check_documents(documents: DesignSet) -> CheckReport:
-    from orchestrator.gates.cases import CasePlanner
+    from orchestrator.gates.golden_runs import GoldenRuns
+    from orchestrator.gates.trials import try_golden
     from orchestrator.understanding.understand import understand
     from orchestrator.workflow.facts import facts_of
 
     operator = understand(documents)
-    CasePlanner(operator, operator.variants[0], True).refuse_oversized()
+    try_golden(GoldenRuns(operator))
     facts = [
         Understood(
             topic=topic, name=name, value=value, places=[Place.of(at) for at in places if at]

@@ -14,7 +14,7 @@ _ALWAYS = (
     "one tensor.",
     "Vector tiles: set before use, 1 to 4 literal sizes, one for each axis of the operands, the "
     "last a multiple of 32 bytes.",
-    "Elementwise: operands of one dtype, one broadcast axis at a time, the tensor before the scalar.",
+    "Elementwise: one dtype, one broadcast axis at a time, the tensor before the scalar.",
 )
 _DYNAMIC = (
     "Dynamic axes: annotate them pypto.DYNAMIC, loop over them with pypto.loop, and view blocks of "
@@ -48,7 +48,8 @@ def constraints_of(operator: Operator, count: int) -> list[str]:
     )
     lines = [f"Wrapper: {phase.stem}_wrapper({', '.join(parameters)}), doing modules 1 to {count}."]
     lines += [
-        f"Returns {name}: {describe(value)}, within {operator.tolerance(variant, name, value.dtype)}."
+        f"Returns {name}: {describe(value)}, "
+        f"within {operator.tolerance(variant, name, value.dtype)}."
         for name, value in phase.outputs.items()
     ]
     lines.append(f"Gated for: {'; '.join(map(operator.label, operator.variants))}.")

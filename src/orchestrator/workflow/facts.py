@@ -40,7 +40,13 @@ def _arguments(operator: Operator) -> Iterator[Row]:
         name, places = argument.name, [entry.location for entry in argument.entries]
         if parameter.value:
             dtypes = " / ".join(dict.fromkeys(v.dtypes[name].value for v in operator.variants))
-            yield "input", name, f"{show(parameter.value.shape)} {dtypes}", *places
+            optional = ", optional" * any(name in variant.flags for variant in operator.variants)
+            yield (
+                "input",
+                name,
+                f"{operator.written_shape(parameter.value)} {dtypes}{optional}",
+                *places,
+            )
         else:
             scalar = interface.scalars[name]
             others = [repr(v.flags[name]) for v in operator.variants if name in v.flags]
@@ -80,7 +86,12 @@ def _outputs(operator: Operator) -> Iterator[Row]:
     for at, name in enumerate(operator.output_names):
         values = [variant.computation.outputs[at] for variant in operator.variants]
         dtypes = " / ".join(dict.fromkeys(value.dtype.value for value in values))
-        yield "output", name, f"{show(values[0].shape)} {dtypes}", _outermost(values[0].location)
+        yield (
+            "output",
+            name,
+            f"{operator.written_shape(values[0])} {dtypes}",
+            _outermost(values[0].location),
+        )
         tolerances: dict[Any, list[str]] = {}
         for variant, value in zip(operator.variants, values, strict=True):
             tolerance = operator.tolerance(variant, name, value.dtype)

@@ -48,7 +48,7 @@ def _files(path: Path) -> list[Path]:
     problem = "is no Python file, and holds none to lint" if path.exists() else "does not exist"
     raise DesignError(
         Problem.MISSING,
-        f"{path} {problem}; name an implementation, golden or test (`pypto check` is for documents)",
+        f"{path} {problem}; name an implementation, golden or test; `pypto check` is for documents",
     )
 
 

@@ -5,14 +5,16 @@ from __future__ import annotations
 import time
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache
+from typing import Literal
 
 from orchestrator import worker
 from orchestrator.digests import file_digest, text_digest
 from orchestrator.documents.text import read_text
 from orchestrator.errors import DesignError
 from orchestrator.gates.cases import CasePlanner
-from orchestrator.gates.gate import Gate, Outcome, Trial
-from orchestrator.gates.inputs import Inputs
+from orchestrator.gates.gate import Gate, Outcome
+from orchestrator.gates.golden_runs import GoldenRuns
+from orchestrator.gates.trials import Trial, plan_trial
 from orchestrator.generator import generate
 from orchestrator.lint import lint_file
 from orchestrator.lint.context import context_of_phase
@@ -33,7 +35,7 @@ class Shared:
     operator: Operator
     folder: OutputFolder
     options: Options
-    inputs: Inputs
+    runs: GoldenRuns
     edits: list[Edit] = field(default_factory=list)
 
 
@@ -43,7 +45,6 @@ class _Candidate:
     implementation: Implementation
     is_edited: bool
     trials: list[Trial]
-    notes: list[str]
     key: str
 
 
@@ -66,6 +67,8 @@ class PhaseRun:
             return None
         if read_text(self.path) != candidate.implementation.source:
             return None
+        if not candidate.is_edited:
+            self.folder.write(self.blank.file, candidate.implementation.source)
         self._hand_on(candidate)
         update = {"is_reused": True, "title": self.blank.title, "digest": file_digest(self.path)}
         return earlier.model_copy(update=update | {"choices": self._choices(candidate)})
@@ -73,7 +76,7 @@ class PhaseRun:
     def run(self, is_demanded: bool) -> PhaseResult:
         started = time.perf_counter()
         if self.options.may_reuse and not is_demanded and (result := self.standing_result()):
-            self._write(self._candidate(result.is_exact))
+            self._write_companions(self._candidate(result.is_exact), result.refused_cases)
             return result
         worker.announce(f"{self.blank.phase} {self.blank.title}")
         candidate = self._candidate(False)
@@ -112,12 +115,10 @@ class PhaseRun:
         is_edited = may_keep and self.folder.is_someones(name, implementation.source)
         if is_edited:
             implementation = Implementation(read_text(self.path), (), implementation.blocks)
-        trials, notes = [], []
-        for variant in self.operator.variants:
-            planner = CasePlanner(self.operator, variant, is_consolidated=self.count is None)
-            cases = planner.plan(implementation.blocks)
-            trials.append(Trial(variant, cases, [planner.work(case.extents) for case in cases]))
-            notes += planner.notes
+        planners = (
+            CasePlanner(self.operator, v, self.count is None) for v in self.operator.variants
+        )
+        trials = [plan_trial(planner, implementation.blocks) for planner in planners]
         golden = self.operator.golden
         key = text_digest(
             self.options.gate_settings(),
@@ -126,7 +127,7 @@ class PhaseRun:
             *(golden.importer.sources[helper] for helper in golden.helpers),
             companions.test_source(self.operator, self.count, trials, is_cut=False),
         )
-        return _Candidate(phase, implementation, is_edited, trials, notes, key)
+        return _Candidate(phase, implementation, is_edited, trials, key)
 
     def _generate(self, phase: Phase) -> Implementation:
         """If the last module's file is someone's, the operator is that file under its own name."""
@@ -140,24 +141,21 @@ class PhaseRun:
         source = edits[-1].source.replace(f"{last}_", f"{self.operator.name}_")
         return Implementation(source, (), blocks, carried=(f"all of {last}_impl.py",))
 
-    def _write(self, candidate: _Candidate) -> None:
+    def _write_companions(self, candidate: _Candidate, refused: list[str]) -> None:
+        """`refused` names the cases on which the golden raises, which the test leaves out."""
         folder, files = self.folder, self.files
-        if not candidate.is_edited:
-            folder.write(files.implementation, candidate.implementation.source)
         source = None
         if self.count is not None:
-            trial = candidate.trials[0]
-            listed = [
-                pair for pair in zip(trial.work, trial.cases, strict=True) if pair[1].is_listed
-            ]
-            # Not the smallest: with one element, the wrong variable could agree by chance.
-            _, case = min(listed, key=lambda pair: (1 in pair[1].extents.values(), pair[0]))
-            arguments = self.shared.inputs.arguments(case)
+            arguments = self.shared.runs.inputs.arguments(candidate.trials[0].listed()[0])
             source = module_golden.cut_golden(self.operator, self.count, arguments)
             folder.write(
                 files.golden, source or module_golden.watching_golden(self.operator, self.count)
             )
-        test = companions.test_source(self.operator, self.count, candidate.trials, bool(source))
+        trials = [
+            replace(trial, cases=[case for case in trial.cases if case.name not in refused])
+            for trial in candidate.trials
+        ]
+        test = companions.test_source(self.operator, self.count, trials, bool(source))
         folder.write(files.test, test)
 
     def _choices(self, candidate: _Candidate) -> list[TileChoice]:
@@ -179,18 +177,20 @@ class PhaseRun:
 
     def _gate(self, candidate: _Candidate) -> PhaseResult:
         implementation = candidate.implementation
-        self._write(candidate)
+        if not candidate.is_edited:
+            self.folder.write(self.blank.file, implementation.source)
         digest = file_digest(self.path)
         findings, failure = self._lint()
-        gate = Gate(self.operator, self.count, implementation.blocks, self.shared.inputs)
+        gate = Gate(self.shared.runs, self.count, implementation.blocks)
         outcome = Outcome(failure) if failure else gate.run(self.path, candidate.trials)
         self.refusal = outcome.refusal
+        self._write_companions(candidate, outcome.refused)
         kernels = list(outcome.kernels.values())
         outputs = list(outcome.outputs.values())
-        passing = "unverified" if self.options.is_overridden else "pass"
-        notes = (
-            candidate.notes + outcome.notes + [note for kernel in kernels for note in kernel.notes]
+        passing: Literal["unverified", "pass"] = (
+            "unverified" if self.options.is_overridden else "pass"
         )
+        notes = [note for source in (*candidate.trials, outcome, *kernels) for note in source.notes]
         return PhaseResult(
             phase=self.blank.phase,
             title=self.blank.title,
@@ -204,12 +204,13 @@ class PhaseRun:
             failure=outcome.failure,
             findings=findings,
             choices=self._choices(candidate),
-            carried=implementation.carried,
+            carried=list(implementation.carried),
             stages=[Stage(**asdict(stage)) for kernel in kernels[:1] for stage in kernel.stages],
             kernels=[]
             if outcome.failure or self.options.is_overridden
             else self._write_kernels(outcome),
             notes=list(dict.fromkeys(notes)),
+            refused_cases=outcome.refused,
             digest=digest,
             key=candidate.key,
         )

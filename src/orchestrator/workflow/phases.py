@@ -9,8 +9,8 @@ from orchestrator import worker
 from orchestrator.digests import file_digest
 from orchestrator.documents.design_set import DesignSet
 from orchestrator.errors import DesignError, Problem
-from orchestrator.gates.cases import CasePlanner
-from orchestrator.gates.inputs import Inputs
+from orchestrator.gates.golden_runs import GoldenRuns
+from orchestrator.gates.trials import try_golden
 from orchestrator.generator import generate
 from orchestrator.output import companions
 from orchestrator.output.folder import OutputFolder, open_folder
@@ -31,7 +31,8 @@ def run_phases(documents: DesignSet, options: Options) -> BuildReport:
     operator = understand(documents)
     if options.module is not None:
         progress.check_module(options.module, len(operator.modules))
-    CasePlanner(operator, operator.variants[0], True).refuse_oversized()
+    runs = GoldenRuns(operator)
+    try_golden(runs)
     if not options.out.exists():
         # With no file of anyone's to fall back on, what cannot be generated leaves nothing behind.
         generate(operator.phase(options.module, options.platform))
@@ -45,7 +46,7 @@ def run_phases(documents: DesignSet, options: Options) -> BuildReport:
         worker.announce(f"waiting for another build in {options.out}")
 
     with open_folder(options.out, operator.name, options.force, waiting) as folder:
-        return _Build(operator, folder, options).run()
+        return _Build(runs, folder, options).run()
 
 
 def outline(operator: Operator) -> list[ModuleOutline]:
@@ -65,9 +66,10 @@ def outline(operator: Operator) -> list[ModuleOutline]:
 
 
 class _Build:
-    def __init__(self, operator: Operator, folder: OutputFolder, options: Options) -> None:
+    def __init__(self, runs: GoldenRuns, folder: OutputFolder, options: Options) -> None:
+        operator = runs.operator
         self.operator, self.folder, self.options = operator, folder, options
-        self.shared = Shared(operator, folder, options, Inputs(operator.interface.made))
+        self.shared = Shared(operator, folder, options, runs)
         self.counts = [*range(1, len(operator.modules) + 1), None]
         self.report = BuildReport(
             operator=operator.name,
@@ -102,7 +104,7 @@ class _Build:
                     raise DesignError(
                         Problem.PHASE_ORDER,
                         f"phase M{only} is gated on M{count}, which is not verified for these "
-                        f"files. Run `pypto build` with --module {count} first, or with no --module",
+                        f"files. Build with --module {count} first, or with no --module",
                     )
                 if standing is None:
                     break

@@ -21,7 +21,7 @@ from orchestrator.output.names import PhaseFiles
 from orchestrator.understanding import scalars
 from orchestrator.understanding.binding import Argument, find
 from orchestrator.understanding.operator import Operator
-from orchestrator.understanding.patterns import Misfit, solve
+from orchestrator.understanding.patterns import Misfit
 from orchestrator.understanding.sizes import modest_extents
 from orchestrator.understanding.understand import understand
 from pypto.error import PyptoNote
@@ -120,7 +120,7 @@ def _scalars(
     constants = {name: fact.value for name, fact in interface.symbols.constants.items()}
     shapes = {name: array.shape for name, array in arrays.items()}
     try:
-        sizes = solve(interface.patterns.shapes, shapes, constants, {})
+        sizes = interface.patterns.solve(shapes, constants, {})
     except Misfit as misfit:
         raise _bad(f"the inputs do not fit the operator: {misfit}") from None
     extents = {name: sizes.get(name, size) for name, size in modest_extents(interface).items()}

@@ -1,0 +1,81 @@
+"""The golden's results for each case, kept from one phase to the next while they fit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from orchestrator.errors import DesignError, Problem
+from orchestrator.gates.inputs import Case, Inputs
+from orchestrator.tracing import GoldenRun, run_golden
+from orchestrator.understanding.cutting import Origin
+from orchestrator.understanding.operator import Operator, Variant
+from pypto.error import FeError
+from pypto.graph.dtypes import Array
+from pypto.source import Location
+
+_KEPT_BYTES = 1 << 30
+
+
+class GoldenRuns:
+    def __init__(self, operator: Operator) -> None:
+        self.operator = operator
+        self.inputs = Inputs(operator.interface.made)
+        self._kept: dict[tuple[str, int, bool], GoldenRun] = {}
+        self._kept_bytes = 0
+
+    def _run(self, variant: Variant, case: Case, exact: bool) -> GoldenRun:
+        key = repr(case.arguments), case.seed, exact
+        if key in self._kept:
+            return self._kept[key]
+        origins = (origin for outputs in variant.origins for origin in outputs.values())
+        variables = {origin.variable for origin in origins if origin.variable}
+        arguments = self.inputs.arguments(case)
+        run = run_golden(self.operator.golden, arguments, exact=exact, variables=variables)
+        size = sum(a.nbytes for arrays in (run.outputs, *run.variables.values()) for a in arrays)
+        if self._kept_bytes + size <= _KEPT_BYTES:
+            self._kept[key], self._kept_bytes = run, self._kept_bytes + size
+        return run
+
+    def expected(
+        self, variant: Variant, case: Case, origins: Iterable[Origin], exact: bool = False
+    ) -> list[Array]:
+        run = self._run(variant, case, exact)
+        return [
+            (run.variables[o.variable] if o.variable else run.outputs)[o.position] for o in origins
+        ]
+
+    def exact(self, variant: Variant, case: Case, origin: Origin) -> Array | None:
+        """None if the golden cannot run in float64."""
+        try:
+            return self.expected(variant, case, [origin], exact=True)[0]
+        except (FeError, IndexError):
+            return None
+
+    def refuse_inconclusive(self, variant: Variant, cases: list[Case]) -> None:
+        """A kernel that returned nothing but NaN would pass against such results."""
+        undefined = set(self.operator.output_names)
+        for case in cases:
+            results = zip(
+                self.operator.output_names, self._run(variant, case, False).outputs, strict=True
+            )
+            undefined &= {name for name, array in results if _is_mostly_undefined(array)}
+            if not undefined:
+                return
+        tensors = self.operator.interface.tensors
+        lines = (tensor.in_spec.location for tensor in tensors if tensor.in_spec)
+        raise DesignError(
+            Problem.INCONCLUSIVE,
+            "a gate would be inconclusive: on random inputs, much of the golden's "
+            f"`{min(undefined)}` is NaN or infinite. Give the inputs' ranges in the SPEC, in a "
+            "Range column or in the front matter, as in "
+            f"`input_ranges: {{{tensors[-1].name}: [0, 1]}}`",
+            next(lines, Location(self.operator.documents.spec.file, 1)),
+        )
+
+
+def _is_mostly_undefined(array: Array) -> bool:
+    """Negative infinity may be what a mask is meant to give, so it counts only if it is all."""
+    undefined = np.count_nonzero(np.isnan(array) | (array == np.inf))
+    return 4 * undefined > array.size or (array.size > 0 and not np.isfinite(array).any())

@@ -1,0 +1,58 @@
+"""Whether an operator that was traced with its leading axes as one is right for any rank."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from orchestrator import worker
+from orchestrator.gates.distributions import Distributions
+from orchestrator.gates.inputs import draw
+from orchestrator.gates.reference import expected_outputs
+from orchestrator.understanding.operator import Operator
+from orchestrator.understanding.patterns import LEADING
+from orchestrator.understanding.sizes import extents_of, modest_extents
+from pypto.graph.dtypes import Array
+
+_LEADING_SHAPE = (2, 3, 2)
+
+
+def takes_any_rank(operator: Operator) -> bool:
+    """The golden must give the same numbers whether the leading axes are apart or together."""
+    interface = operator.interface
+    extents = modest_extents(interface)
+    if interface.examples:
+        extents = extents_of(interface, interface.examples[0])
+    extents[LEADING] = math.prod(_LEADING_SHAPE)
+    for variant in operator.variants:
+        origins = [origin for outputs in variant.origins for origin in outputs.values()]
+        sources = [(origin.variable, origin.position) for origin in origins]
+        tensors, generator = Distributions(interface, variant), np.random.default_rng(0)
+        together = {
+            name: draw(tensors.typical(name, extents), generator) for name in variant.dtypes
+        }
+        apart = together | {name: _unfolded(together[name]) for name in interface.patterns.folded}
+        others = interface.scalar_values(extents) | variant.flags
+        with worker.limited("the golden", operator.golden.location):
+            folded, wanted = (
+                expected_outputs(operator.golden, given | others, sources)
+                for given in (together, apart)
+            )
+        for origin, got, expected in zip(origins, folded, wanted, strict=True):
+            first_extent = origin.value_in(variant.computation).shape[:1]
+            got = _unfolded(got) if first_extent == (variant.computation.axes[LEADING],) else got
+            if got.shape != expected.shape or not _alike(got, expected):
+                return False
+    return True
+
+
+def _unfolded(array: Array) -> Array:
+    return array.reshape(*_LEADING_SHAPE, *array.shape[1:])
+
+
+def _alike(got: Array, expected: Array) -> bool:
+    """Loosely, as sums may be taken in another order. Another axis gives quite other numbers."""
+    got, expected = got.astype(np.float64), expected.astype(np.float64)
+    scale = np.abs(expected).max(initial=0, where=np.isfinite(expected))
+    return bool(np.allclose(got, expected, rtol=0, atol=scale / 64, equal_nan=True))
