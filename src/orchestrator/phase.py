@@ -47,6 +47,8 @@ class Phase:
     platform: str | None = None
     typical_extents: dict[str, int] = field(default_factory=dict)
     """The largest listed size of each dynamic axis. It steers block sizes and limits nothing."""
+    folded_axis: str | None = None
+    """Where this dynamic axis is a tensor's first, the wrapper takes any number of axes for it."""
     variants: tuple[Phase, ...] = ()
     """The same phase traced at each other supported combination of dtypes."""
     edits: tuple[Edit, ...] = ()

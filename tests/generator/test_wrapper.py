@@ -76,6 +76,17 @@ def test_an_extent_that_no_axis_can_give_is_refused(tmp_path):
         operator.module.op_wrapper(zeros(5))
 
 
+def test_any_number_of_axes_may_stand_for_a_folded_one(tmp_path):
+    body = "x * gain + y, (x * y).sum(-1), gain"
+    operator = Operator(tmp_path, "x: f32[B, N], y: f32[B, N], gain: f32[N]", body)
+    operator.build(folded_axis="B")
+    for leading in [(), (3,), (2, 3), (2, 0, 4)]:
+        x = np.random.default_rng(0).normal(size=(5, *leading[::-1])).astype("f4").T
+        operator.agrees({"B": 1, "N": 5}, x=x, y=x + 1)
+    with pytest.raises(ValueError, match=r"y must start with axes \[2, 3\]"):
+        operator.module.op_wrapper(zeros(2, 3, 5), zeros(3, 2, 5), zeros(5))
+
+
 def with_variants(operators):
     first, *others = (phase_of(operator.trace()) for operator in operators)
     phase = replace(first, variants=tuple(others))

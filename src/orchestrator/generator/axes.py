@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from networkx.utils import UnionFind
 
 from orchestrator.generator.dataflow import Dataflow
 from orchestrator.generator.regions import indivisible_axes, is_contraction, wide_axes
-from orchestrator.generator.running import partial, row_at
+from orchestrator.generator.running import partial, rescaled, row_at
 from pypto.graph import ops
 from pypto.graph.ir import Value
 from pypto.graph.ops import Role
@@ -20,6 +21,8 @@ Place = tuple[Value, int]
 @dataclass(eq=False)
 class Axis:
     places: list[Place] = field(default_factory=list)
+    seams: set[int] = field(default_factory=set)
+    """Where the pieces of a static concatenation meet."""
     is_inner: bool = False
     """Some value has another axis before it."""
     is_contiguous: bool = False
@@ -30,6 +33,8 @@ class Axis:
     """Some op needs all of it at once."""
     is_single: bool = False
     """Some op takes one place of it at a time."""
+    is_query: bool = False
+    """It is the rows of an online softmax."""
     is_batch: bool = False
     is_row: bool = False
     is_column: bool = False
@@ -84,10 +89,14 @@ def _note_uses(value: Value, axes: dict[Place, Axis]) -> None:
         axis.is_contiguous |= axis is inner[-1]
     for position in indivisible_axes(value):
         axes[value, position].is_indivisible = True
+    if value.op is ops.concat and isinstance(value.shape[value.attrs["axis"]], int):
+        ends = accumulate(operand.shape[value.attrs["axis"]] for operand in value.inputs[:-1])
+        axes[value, value.attrs["axis"]].seams.update(x for x in ends if isinstance(x, int))
     if value.op in (partial, row_at):
         axes[value, value.attrs["axis"]].is_single = True
     if is_contraction(value):
         *batch, row, column = (axes[value, position] for position in range(value.rank))
         row.is_row = column.is_column = True
+        row.is_query |= value.op is rescaled
         for axis in batch:
             axis.is_batch = True

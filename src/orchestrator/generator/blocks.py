@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 from orchestrator.generator.axes import Axis, find_axes
 from orchestrator.generator.dataflow import Dataflow
 from orchestrator.generator.regions import (
     MAX_RANK,
     Region,
+    Span,
     indivisible_axes,
     is_contraction,
     sizes,
@@ -35,8 +37,12 @@ SHORTEST_ROW_BLOCK = 512
 """However short the listed rows are, longer ones must not crawl."""
 SHORTEST_COPY = 128
 FEWEST_ROWS = 8
-MATRIX_ROWS, FEWEST_MATRIX_ROWS, MATRIX_COLUMNS, MATRIX_DEPTH = 128, 32, 256, 512
+MATRIX_ROWS, FEWEST_MATRIX_ROWS, MATRIX_COLUMNS = 128, 32, 256
+QUERY_ROWS, MATRIX_DEPTH = 256, 1024
+"""Attention is bound by what goes through L2, and large blocks read keys and values less often."""
+LONGEST_DEPTH = 1 << 14
 FEWEST_LANES = 8
+SHORTEST_PIECE, MOST_PIECES = 4, 4
 UNKNOWN_EXTENT = 1024
 
 
@@ -121,8 +127,22 @@ class Blocking:
         if traits.is_batch and not traits.is_matrix:
             return 1
         if traits.is_matrix:
-            return min(MATRIX_DEPTH, max(power_above(typical(extent, self.phase)), MATRIX_ROWS))
+            # Operands that no matmul made need no room, and one trip adds up inside the cube.
+            most = MATRIX_DEPTH if traits.is_column or traits.is_row else LONGEST_DEPTH
+            return min(most, max(power_above(typical(extent, self.phase)), MATRIX_ROWS))
         return max(self._vector_block(extent, traits), FEWEST_ROWS)
+
+    def pieces(self, value: Value, region: Region) -> list[Region]:
+        """A block that is made from a concatenation is stored piece by piece, so none is joined."""
+        for axis, span in enumerate(region):
+            seams = sorted(x for x in self.axes[value, axis].seams if x < span.size)
+            parts = [Span(a, b - a, b - a) for a, b in pairwise([0, *seams, span.size])]
+            is_long = all(
+                x.size * math.prod(sizes(region[axis + 1 :])) >= SHORTEST_PIECE for x in parts
+            )
+            if 1 < len(parts) <= MOST_PIECES and is_long and span == whole(value.shape[axis], {}):
+                return [(*region[:axis], part, *region[axis + 1 :]) for part in parts]
+        return [region]
 
     def lanes(self, value: Value) -> int:
         """Into how many shares to split a reduction that would leave most cores idle."""
@@ -156,7 +176,8 @@ class Blocking:
             return Cut(axis, block, block)
         rows, columns = self._designed_tile(traits)
         if traits.is_row:
-            block = min(MATRIX_ROWS, max(power_above(typical(extent, self.phase)), 16))
+            most = QUERY_ROWS if traits.is_query else MATRIX_ROWS
+            block = min(most, max(power_above(typical(extent, self.phase)), 16))
             return Cut(axis, max(block, rows), max(FEWEST_MATRIX_ROWS, rows))
         if traits.is_batch or traits.is_single:
             return Cut(axis, 1, 1)

@@ -22,12 +22,10 @@ _CASTABLE = (F32, F16, BF16, I64, I32, I16, I8, U8)
 class Calls(LayoutCalls):
     def iota(self, region: Region) -> Block:
         (span,) = region
-        start = span.offset if isinstance(span.offset, int) else 0
-        args = (start, start + span.size) if start else (span.size,)
-        count = self.call("arange", args, ((span.size,), (span.size,)), I32)
+        count = self.call("arange", [span.size], ((span.size,), (span.size,)), I32)
         block = Block(count, region, (span.size,))
         block = Block(self.arranged(block, (None, 0)), region, block.extents)
-        if start == span.offset:
+        if span.offset == 0:
             return block
         return self.elementwise("add", [block, constant(span.offset, I32, region)], I32)
 

@@ -22,7 +22,7 @@ from pypto.graph import scalars
 from pypto.graph.scalars import Scalar, Var
 from pypto.source import Location
 
-HELPERS = ("prepare_input", "find_variant", "require", "require_shape")
+HELPERS = ("leading_axes", "prepare_input", "find_variant", "require", "require_shape")
 
 
 class Checks:
@@ -46,8 +46,13 @@ class Checks:
 
     def statements(self, *, keeps_variant: bool) -> Iterator[str]:
         host, helpers, guards = self.host, self.helpers, self._guards()
+        for name in host.folded[:1]:
+            others = len(host.tensors[name].shape) - 1
+            yield f"{host.leading} = {helpers['leading_axes']}({name}, {others})"
         for name, kind in host.tensors.items():
-            line = f"{name} = {helpers['prepare_input']}({string(name)}, {name}, {len(kind.shape)})"
+            arguments = [string(name), name, str(len(kind.shape))]
+            arguments += [host.leading] * bool(host.folded and host.is_folded(kind.shape))
+            line = f"{name} = {helpers['prepare_input']}({', '.join(arguments)})"
             line = excused(line)
             yield from (
                 [line] if name in host.required else [f"if {name} is not None:", INDENT + line]

@@ -60,6 +60,8 @@ class Host:
         self.extents = solve_extents({name: self.tensors[name].shape for name in self.required})
         self.names = Names(names.taken)
         self.variant = self.names.fresh("variant")
+        self.folded = [name for name in self.required if self.is_folded(self.tensors[name].shape)]
+        self.leading = self.names.fresh("leading") if self.folded else ""
         self.axes = {axis: self.names.fresh(axis.name) for axis in self.extents.formulas}
         measures = {x: f"{name}.shape[{at}]" for x, (name, at) in self.extents.measures.items()}
         self.format = _Notation(self.axes | measures, self.builtin).format
@@ -75,6 +77,9 @@ class Host:
         }
         standard = [lines.pop(alias) for alias in ("builtins", "math") if alias in lines]
         return standard, list(lines.values())
+
+    def is_folded(self, shape: Shape) -> bool:
+        return shape[:1] == (self.phase.computation.axes.get(self.phase.folded_axis or ""),)
 
     def allocation(self, shape: Shape, dtype: str) -> str:
         return f"{self.library}.empty({self.shape(shape)}, {self.options(dtype)})"

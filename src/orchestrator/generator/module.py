@@ -112,6 +112,7 @@ class Draft:
             wrapper_name, entry, checks, first, self.expressions, len(bodies) > 1
         )
         steps = [f.source(name) for f, name in functions.items() if f.untiled not in kept.functions]
+        math = host.module("math") if host.folded else None
         standard_imports, imports = host.imports
         source = _TEMPLATES.get_template("implementation.py.j2").render(
             docstring="\n".join(docstring(*self._description(), indent="")),
@@ -124,6 +125,8 @@ class Draft:
             helpers=helpers,
             library=host.library,
             is_torch=host.is_torch,
+            is_folded=bool(host.folded),
+            math=math,
             layers={
                 "Layer H: steps that were edited by hand": [
                     *dict.fromkeys(kept.definitions.values())

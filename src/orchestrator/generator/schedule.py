@@ -159,8 +159,9 @@ class _Scheduler:
         self.plan.computed[value] = works
 
     def _with_cuts(self, value: Value, wanted: dict[Region, Moment]) -> list[Work]:
-        """A static part of a block that is wanted anyway, or is indivisible, is cut from it."""
+        """A static part is cut from a block that is indivisible, or costly and wanted anyway."""
         cuts = {}
+        is_costly = value in self.heavy and not isinstance(value.op, ops.Pointwise | ops.Movement)
         for region, moment in list(wanted.items()):
             cover = tuple(
                 Span(0, extent, extent)
@@ -170,7 +171,9 @@ class _Scheduler:
             )
             if cover != region and variables_in(cover) == variables_in(region):
                 is_indivisible = not self._can_compute(value, region)
-                if cover in wanted or (is_indivisible and self._can_compute(value, cover)):
+                if (is_costly and cover in wanted) or (
+                    is_indivisible and self._can_compute(value, cover)
+                ):
                     cuts[region] = cover
                     time = max(moment.time, wanted.get(cover, moment).time)
                     wanted[cover] = Moment(moment.scope, time)
@@ -226,12 +229,16 @@ class _Scheduler:
             return works
         time = max(destination.time for destination in destinations)
         region, moment = self._nest(value, time, self.plan.root)
-        for work in works:
-            if work.region == region:
-                work.destinations = destinations
-                work.moment = max(work.moment, moment, key=lambda moment: moment.time)
-                return works
-        return [*works, Work(region, moment, destinations=destinations)]
+        by_region = {work.region: work for work in works}
+        parts = self.blocking.pieces(value, region)
+        for part in parts if all(self._can_compute(value, x) for x in parts) else [region]:
+            work = by_region.setdefault(part, Work(part, moment))
+            work.destinations = destinations
+            work.moment = max(work.moment, moment, key=lambda moment: moment.time)
+            if work.cut_from:
+                cover = by_region[work.cut_from]
+                cover.moment = max(cover.moment, moment, key=lambda moment: moment.time)
+        return list(by_region.values())
 
     def _store_pieces(self, value: Value, destinations: list[Destination]) -> None:
         axis = value.attrs["axis"]

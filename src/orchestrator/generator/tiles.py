@@ -21,6 +21,8 @@ SLOT_BYTES = 80 * 1024
 """For the live tiles of one stage. Two slots fit the unified buffer, so copies overlap work."""
 REDUCTION_BYTES = 64 * 1024
 MOST_REDUCED_ROWS = 255
+PANELS = 256, 512
+"""The most rows and columns to keep in L1."""
 _REDUCTIONS = ("sum", "prod", "amax", "amin")
 _ALONG_AXIS = {
     "gather": 1,
@@ -191,9 +193,16 @@ class Tiler:
         multiple = max(FRACTAL, ALIGNMENT // size)
         depth = _extents(call.operands[0])[-2 if call.keywords.get("a_trans") else -1]
         rows, columns = _extents(call.result)[-2:]
-        m, n = min(_round_up(rows, FRACTAL), 128), min(_round_up(columns, multiple), 256)
+        rows, columns = _round_up(rows, FRACTAL), _round_up(columns, multiple)
         depth = _round_up(depth, multiple)
+        # Panels that span K serve several L0 tiles. Otherwise the accumulator should be large.
+        is_shallow = depth * sum(PANELS) * size <= self.chip.l1 // 2
+        n = min(columns, 128 if is_shallow else 256)
+        m = min(rows, 128 if is_shallow or n > 128 else 256)
         k = min(depth, power_below(min(self.chip.l0a // m, self.chip.l0b // n) // 2 // size))
+        if is_shallow:
+            big_m, big_n = _round_up(min(rows, PANELS[0]), m), _round_up(min(columns, PANELS[1]), n)
+            return CubeTiles((m, big_m), (k, _round_up(depth, k)), (n, big_n))
         panels = power_below(self.chip.l1 // 2 // ((m + n) * k * size))
         return CubeTiles((m, m), (k, k * min(panels, -(-depth // k))), (n, n))
 

@@ -38,12 +38,17 @@ def write_wrapper(
         arguments.append(_seen_as(host, output, shape, translated(tensor.shape, phase)))
     code.append(f"{entry}({', '.join(arguments + [host.variant] * selects)})")
     results = ", ".join(shapes)
-    code.append(
-        f"return ({results},)" if len(shapes) == 1 and phase.returns_tuple else f"return {results}"
-    )
+    for output, shape in shapes.items():
+        if host.folded and host.is_folded(shape):
+            unfolded = sequence([f"*{host.leading}", *map(host.format, shape[1:])])
+            code.append(f"{output} = {output}.reshape({unfolded if shape[1:] else host.leading})")
+    is_one_tuple = len(shapes) == 1 and phase.returns_tuple
+    code.append(f"return ({results},)" if is_one_tuple else f"return {results}")
 
     shapes = {x: kind.shape for x, kind in host.tensors.items()} | shapes
     details = [f"{x}: {list(shape)}" for x, shape in shapes.items()]
+    if host.folded:
+        details.append(f"Any number of axes may stand for {phase.folded_axis}.")
     lines = [*map(excused, fold(f"def {name}({_parameters(host)}):", ""))]
     lines += docstring(f"Checks the arguments, and returns {results}.", details)
     for statement in code:
