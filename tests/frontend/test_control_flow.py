@@ -213,6 +213,47 @@ def test_state_is_carried_in_tuples_dicts_and_objects():
     assert_allclose(out, [x.max(0), x.min(0), x.sum(0) - x[1], [1010] * 8], atol=1e-6)
 
 
+visits = 0
+
+
+class Base:
+    def step(self, i):
+        return i
+
+
+class Stepper(Base):
+    __bonus = 100
+
+    def step(self, i):
+        global visits
+        if i % 2 == 0:
+            self.last = super().step(i) + self.__bonus
+            visits += 1
+        else:
+            self.last = -1
+        return self.last
+
+
+def test_methods_globals_and_new_attributes_are_followed():
+    @pypto.jit
+    def kernel(out: Ints):
+        global visits
+        visits, stepper = 0, Stepper()
+        for i in pypto.loop(4):
+            out[i] = stepper.step(i)
+        out[4] = visits
+
+    evaluate(kernel, out := np.zeros(5, np.int32))
+    assert out.tolist() == [100, -1, 102, -1, 2]
+
+
+def test_a_name_that_cannot_be_carried_for_lack_of_source_is_warned_of():
+    text = "def kernel(x: Rows):\n t = x[:1]\n for i in pypto.loop(3): t = t + t\n x[0:] = t"
+    exec(text, names := {"pypto": pypto, "Rows": Rows})
+    with pytest.warns(pypto.error.PyptoWarning, match="t is assigned in this loop but not carried"):
+        pypto.jit(names["kernel"]).get_graph(random(1, 8))
+
+
 def test_pythons_own_conditions_work_on_run_time_scalars(run):
     def rule(i, values, size):
         inside = i < size and values[i] > 0

@@ -57,6 +57,17 @@ def test_a_constant_whose_text_hides_a_change_is_still_noticed():
             assert_array_equal(out, x * gain.value)
 
 
+def test_a_function_is_a_constant_by_identity():
+    @pypto.jit
+    def apply(x: pypto.Tensor(), function):
+        x[:] = function(x)
+
+    x = np.ones(1, np.float32)
+    for factor in (2.0, 3.0, 5.0):
+        evaluate(apply, x, lambda tile, factor=factor: tile * factor)
+    assert x[0] == 30
+
+
 def test_one_compiled_kernel_serves_every_extent_and_shows_its_source():
     kernel = scaler()
     with pytest.raises(FeError, match="has not been called yet"):

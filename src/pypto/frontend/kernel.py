@@ -28,22 +28,31 @@ from pypto.source import Location
 if TYPE_CHECKING:
     from pypto.compiled import CompiledKernel
 
+_KEY_DEPTH = 8
+
 
 def constant_key(value: Any) -> tuple[Any, ...]:
-    if isinstance(value, int | float | str | None):
-        return type(value), repr(value)
     if arguments.is_array(value):
         raise FeError(
             "an array was passed for a compile-time constant; "
             "annotate its parameter with pypto.Tensor(...)"
         )
-    if isinstance(value, list | tuple):
-        return type(value), *map(constant_key, value)
-    if isinstance(value, dict):
-        return type(value), *map(constant_key, value.items())
+    return _key(value, _KEY_DEPTH)
+
+
+def _key(value: Any, depth: int) -> tuple[Any, ...]:
+    """Text alone will not do: it may hide fields, or be an address that is used again."""
+    if isinstance(value, int | float | str | None) or depth == 0:
+        return type(value), repr(value)
+    if isinstance(value, list | tuple | dict):
+        items = value.items() if isinstance(value, dict) else value
+        return type(value), *(_key(item, depth - 1) for item in items)
+    if arguments.is_array(value):
+        return type(value), repr(value.tolist())
+    if inspect.isroutine(value) or isinstance(value, type | partial):
+        return (value,)
     if dataclasses.is_dataclass(value) or repr(value) == object.__repr__(value):
-        # Its text may hide fields, or be an address that says nothing of them.
-        return type(value), repr(getattr(value, "__dict__", None) or value)
+        return type(value), _key(getattr(value, "__dict__", repr(value)), depth - 1)
     return type(value), str(value)
 
 

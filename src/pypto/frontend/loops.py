@@ -7,9 +7,11 @@ assumed at its top agrees with what is found at its end.
 from __future__ import annotations
 
 import operator
+import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from types import FrameType
 from typing import Any
 
 from pypto.error import FeError, PyptoWarning
@@ -17,11 +19,14 @@ from pypto.frontend import merging
 from pypto.frontend.capture import Capture, Scope, current_capture
 from pypto.frontend.contents import InMemory, Merged
 from pypto.frontend.liveness import Liveness, place_read
+from pypto.frontend.locations import OUR_FILES
 from pypto.frontend.merging import ConflictForm, Form, ScalarForm, TensorForm
 from pypto.frontend.options import nearest, settings
 from pypto.frontend.paths import each_path
+from pypto.frontend.rewrite import is_rewritten
 from pypto.frontend.slots import UNBOUND, Slot, State, Watch
 from pypto.frontend.symbolic import SymbolicScalar, SymInt, to_scalar
+from pypto.frontend.tensor import Tensor
 from pypto.graph import ir, scalars
 from pypto.graph.scalars import Expr, Scalar, Var
 
@@ -30,11 +35,9 @@ _HINTS = ("name", "idx_name", "unroll_list", "submit_before_loop", "parallel")
 
 
 class LoopIndex(SymbolicScalar):
-    stays_symbolic = True
-
     def __init__(self, value: Scalar, counter: Scalar, first: Scalar, last: Scalar) -> None:
         super().__init__(value)
-        self.counter = counter
+        self.counter, self.stays_symbolic = counter, not isinstance(value, Expr)
         self.is_first, self.is_last = SymbolicScalar(first), SymbolicScalar(last)
 
 
@@ -124,7 +127,8 @@ def _repeat(capture: Capture, trips: Scalar) -> Iterator[Scalar]:
         settings.set(ambient)
         return
 
-    carries = _Carries(capture)
+    carries, driver = _Carries(capture), _unrewritten_caller(capture)
+    names = dict(driver.f_locals) if driver else {}
     for _ in range(_MOST_PASSES):
         body = Scope(outer, location)
         capture.switch(body)
@@ -143,6 +147,8 @@ def _repeat(capture: Capture, trips: Scalar) -> Iterator[Scalar]:
             "the body of this loop does something else each time it is recorded", location
         )
 
+    if driver:
+        _warn_of_rebinding(driver, names)
     settings.set(ambient)
     final = carries.send_round()
     capture.switch(outer)
@@ -150,6 +156,24 @@ def _repeat(capture: Capture, trips: Scalar) -> Iterator[Scalar]:
     capture.add(statement)
     body.exit = capture.anchor()
     carries.leave(final, certain=scalars.at_least(trips, 1))
+
+
+def _unrewritten_caller(capture: Capture) -> FrameType | None:
+    frame = sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(OUR_FILES):
+        frame = frame.f_back
+    return None if capture.paths is not None or is_rewritten(frame.f_code) else frame
+
+
+def _warn_of_rebinding(frame: FrameType, before: Mapping[str, Any]) -> None:
+    for name, value in frame.f_locals.items():
+        rebound = before.get(name, value) is not value and not isinstance(value, LoopIndex)
+        if rebound and isinstance(value, Tensor | SymbolicScalar | int):
+            message = (
+                f"{name} is assigned in this loop but not carried round it, because the function "
+                "is a generator or its source is not in a file; move it to a plain function in one"
+            )
+            warnings.warn_explicit(message, PyptoWarning, frame.f_code.co_filename, frame.f_lineno)
 
 
 class _Carries:

@@ -37,13 +37,17 @@ def read_source(function: Any) -> str:
     return "".join(linecache.getlines(function.__code__.co_filename, function.__globals__))
 
 
+def is_rewritten(code: CodeType) -> bool:
+    return _HOOKS in code.co_freevars
+
+
 def rewritten(
     function: FunctionType, sources: dict[str, str], desugar: Desugar | None = None
 ) -> FunctionType:
     """`function` itself if it is library code, is rewritten already, or has no source."""
     code, file = function.__code__, function.__code__.co_filename
     package = str(function.__globals__.get("__name__")).partition(".")[0]
-    is_ours = file.startswith(OUR_FILES) or _HOOKS in code.co_freevars
+    is_ours = file.startswith(OUR_FILES) or is_rewritten(code)
     if is_ours or package in _LIBRARIES or code.co_flags & _SUSPENDING:
         return function
     if file not in sources:
@@ -143,8 +147,10 @@ class _Rewriter(ast.NodeTransformer):
             return node
         body = ast.Module(node.body, [])
         names = {part.id for part in ast.walk(body) if isinstance(part, ast.Name)}
+        shared = [name for n in ast.walk(body) if isinstance(n, ast.Global) for name in n.names]
         # Naming every variable in a closure gives the hooks a way to read and set them.
-        frame = fill(f"with hooks.frame(lambda: [{', '.join(sorted(names))}]): pass", node)
+        closure = f"lambda: [{', '.join(sorted(names))}]"
+        frame = fill(f"with hooks.frame({closure}, {shared}): pass", node)
         self.generic_visit(body)
         frame.body, node.body = body.body, [frame]
         return node

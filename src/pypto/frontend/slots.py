@@ -7,7 +7,7 @@ those lead to, and tensor handles.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from types import CellType, FunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -87,13 +87,22 @@ class Item(Slot):
 
     def put(self, value: Any) -> None:
         with suppress(LookupError):
-            self.container[self.key] = value
+            if value is UNBOUND:
+                del self.container[self.key]
+            else:
+                self.container[self.key] = value
+
+
+def _item(capture: Capture, name: str, birth: Scope, container: Any, key: Any) -> Slot:
+    if (id(container), key) not in capture.slots:
+        capture.slots[id(container), key] = Item(name, birth, container, key)
+    return capture.slots[id(container), key]
 
 
 class Frame:
     """One running function. `names` is a closure over all of its variables."""
 
-    def __init__(self, names: Callable[[], object]) -> None:
+    def __init__(self, names: FunctionType, global_names: Sequence[str]) -> None:
         self.capture = capture = current_capture()
         self.scope = capture.scope
         cells = zip(names.__code__.co_freevars, names.__closure__ or (), strict=True)
@@ -101,6 +110,8 @@ class Frame:
             name: capture.slots.setdefault((id(cell), None), Variable(name, self.scope, cell))
             for name, cell in cells
         }
+        for name in global_names:
+            self.variables[name] = _item(capture, name, capture.root, names.__globals__, name)
 
     def __enter__(self) -> Frame:
         self.capture.frames.append(self)
@@ -112,22 +123,12 @@ class Frame:
             self.capture.require_scope(self.scope)
 
 
-def _with_items(capture: Capture, slot: Slot, depth: int) -> Iterator[Slot]:
-    yield slot
-    container = slot.get()
-    if depth == 0 or isinstance(container, type | ModuleType | FunctionType):
-        return
-    if not isinstance(container, list | tuple | dict):
-        if type(container).__module__.startswith("pypto."):
-            return
-        container = getattr(container, "__dict__", {})
-    if len(container) > _MOST_ITEMS:
-        return
-    for key in list(container) if isinstance(container, dict) else range(len(container)):
-        if (id(container), key) not in capture.slots:
-            item = Item(f"{slot.name}_{key}", slot.birth, container, key)
-            capture.slots[id(container), key] = item
-        yield from _with_items(capture, capture.slots[id(container), key], depth - 1)
+def _container(value: Any) -> Any:
+    if isinstance(value, list | tuple | dict):
+        return value
+    is_plain = not isinstance(value, type | ModuleType | FunctionType)
+    is_plain &= not type(value).__module__.startswith("pypto.")
+    return getattr(value, "__dict__", ()) if is_plain else ()
 
 
 class Watch:
@@ -136,15 +137,30 @@ class Watch:
     def __init__(self, capture: Capture) -> None:
         self.capture = capture
         self.serial = next(serials)
-        self.before = {
-            slot: slot.state
-            for frame in capture.frames
-            for variable in frame.variables.values()
-            for slot in _with_items(capture, variable, _ITEM_DEPTH)
-        }
+        self.before: dict[Slot, State] = {}
+        self._dicts: list[tuple[Slot, dict[Any, Any]]] = []
+        for frame in capture.frames:
+            for variable in frame.variables.values():
+                self._remember(variable, _ITEM_DEPTH)
         capture.watches.append(self)
 
+    def _remember(self, slot: Slot, depth: int) -> None:
+        self.before[slot] = slot.state
+        container = _container(slot.get())
+        if depth and len(container) <= _MOST_ITEMS:
+            if isinstance(container, dict):
+                self._dicts.append((slot, container))
+            for item in self._items(slot, container):
+                self._remember(item, depth - 1)
+
+    def _items(self, owner: Slot, container: Any) -> list[Slot]:
+        keys = container if isinstance(container, dict) else range(len(container))
+        return [_item(self.capture, f"{owner.name}_{k}", owner.birth, container, k) for k in keys]
+
     def changes(self) -> dict[Slot, State]:
+        for owner, container in self._dicts:
+            for item in self._items(owner, container):
+                self.before.setdefault(item, State(UNBOUND, None))
         return {slot: slot.state for slot, old in self.before.items() if old.differs(slot.state)}
 
     def rewind(self, changes: dict[Slot, State] | None = None) -> None:
