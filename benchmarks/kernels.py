@@ -73,7 +73,7 @@ def streaming_rows(scratch: Path) -> list[Row]:
     inputs = "x=float16[T,4096]", "gamma=float32[4096]", "beta=float32[4096]"
     layer_norm = Operator(scratch, "layer_norm", *inputs, size="T=64")
     x, gamma = np.zeros((4096, 4096), ml_dtypes.bfloat16), np.zeros(4096, np.float32)
-    quantised = torch.zeros(4096, 4096, dtype=torch.float16), torch.zeros(4096, dtype=torch.float16)
+    quantised = torch.zeros(4096, 4096, dtype=torch.float16), torch.zeros(4096)
     return [
         swiglu.streaming("SwiGLU, 4096 x 8192 float16", half(4096, 8192)),
         layer_norm.streaming("Layer norm, 4096 x 4096 float16", half(4096, 4096), gamma, gamma),
