@@ -41,6 +41,9 @@ np.linalg.norm(x), np.linalg.norm(x, axis=-1, keepdims=True), np.linalg.norm(x, 
 np.linalg.norm(v, np.inf), np.linalg.norm(v, 3), np.linalg.norm(w, "fro"), np.linalg.norm(w, 1)
 x.argmax(), x.argmax(1), np.argmin(x, -1, keepdims=True), m.argmax(1), x.cumsum(1), np.cumsum(m)
 np.cumprod(x, -1), np.sort(x), np.argsort(-x, axis=1)[:, :2], np.diff(x, axis=1), np.diff(i, 2)
+np.nanmax(np.log(x), 1), np.nanmin(np.log(x), 0), np.median(x, 1), np.median(i), np.isin(i, [1, 2])
+np.partition(x, 2), np.argpartition(x, -2)[..., -2:], np.searchsorted([-1, 0, 1], x), *divmod(i, 3)
+np.searchsorted([1, 2], i, "right"), np.logaddexp.reduce(x, 1), np.maximum.accumulate(np.log(x), 2)
 np.add.reduce(x), np.maximum.reduce(x, 2), np.add.accumulate(x, 1), np.average(x, 2, abs(v))
 """
 
@@ -58,6 +61,7 @@ np.einsum("...nk,kj", x, w, optimize=True), np.diag(v), np.diag(v, -1), np.diago
 LAYOUT = """
 x.T, x.transpose(), x.transpose((1, 0, 2)), np.swapaxes(x, 0, -1), np.moveaxis(x, 0, -1)
 x.reshape(-1, 8), x.reshape(x.shape[0], -1), x.reshape(*x.shape[:2], 2, 4), x.ravel(), h.flatten()
+x.reshape(int(np.prod(x.shape[:-1])), 8), x.reshape(math.prod(x.shape))
 x[None], x[:, None, ..., None], np.expand_dims(x, (0, -1)), x[:, :1].squeeze(1), w[None].squeeze()
 x[0], x[-1], x[:, 1:], x[:, :-1], x[..., 2:6], x[..., -3:], x[1, 2, 3], x[:, -2:, 1], x[..., 5:99]
 x[..., ::2], x[..., 1::2], x[..., ::3], x[:, ::2], x[:, 1::3], x[::-1], x[..., 6:1:-2], x[..., 4:2]
@@ -65,6 +69,7 @@ x[:, : x.shape[1] // 2], x[:, x.shape[1] // 2 :], np.flip(x, (1, 2))
 np.roll(x, 3, -1), np.roll(h, -1, 0)
 *np.split(x, 2, axis=-1), *np.split(x, [1, 3], 1), *np.array_split(v, 3), *np.hsplit(h, 4)
 np.concatenate([x, y], 1), np.concatenate((h, w.T)), np.stack([x, y], -1), np.vstack([v, h])
+np.lib.stride_tricks.sliding_window_view(x, (3, 2), (1, 2)), np.fliplr(h), np.indices(h.shape)
 np.hstack([h, h]), np.array([x.sum(), 2.0]), np.append(v, 1), np.column_stack([l, l])
 np.repeat(x, 2, axis=1), h.repeat(3), np.tile(h, (2, 1, 3)), np.broadcast_to(v, x.shape)
 np.pad(h, 1), np.pad(x, ((0, 0), (2, 0), (0, 1)), constant_values=-1), np.pad(h, 2, "reflect")
@@ -78,6 +83,7 @@ MAKING = """
 np.zeros(x.shape) + x, np.ones((len(x), 2), np.int32), np.full_like(h, 3), np.zeros_like(i, float)
 np.full((2, x.shape[1]), -np.inf, np.float32), np.full(8, v), np.arange(x.shape[1])
 np.arange(1, x.shape[1], 2), np.arange(x.shape[1], 0, -1), np.arange(0, 1, 0.25), np.arange(8.0)
+np.arange(0, len(l), 1.0), np.ldexp(x, 3), h * np.arctan(len(l)), np.array_equal(x, y)
 np.eye(x.shape[1]), np.eye(3, 5, 1, dtype=bool), np.tri(x.shape[1], k=-1), np.tril(x), np.triu(m, 1)
 np.triu(np.ones((len(l), len(l)), bool), 1), np.linspace(0, 1, len(l)), np.linspace(-1, 1, 8) * x
 x * np.array([1, -1] * 4, np.float32), x + [0, 1, 2, 3, 4, 5, 6, 7], w * np.array([[0.5]] * 8)

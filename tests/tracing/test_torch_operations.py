@@ -43,6 +43,8 @@ x.mean(), x.mean(1), b.mean(-1), x.var(1)
 x.std(-1, unbiased=False), *torch.var_mean(x, 1, correction=0)
 x.prod(-1), m.any(), m.all(1), i.count_nonzero(), x.log().nansum(1), x.logsumexp(1), x.var(False)
 x.norm(), x.norm(dim=-1, p=1), torch.linalg.norm(x, dim=1), F.normalize(x, dim=1), torch.dist(x, y)
+*x.cummax(2), *q.cummin(1), *x.kthvalue(2, 1), torch.isin(i, l), torch.bucketize(x, v.sort()[0])
+torch.cdist(x, y), x.masked_select(v > 0).mean(), w.fill_diagonal_(0), x * torch.equal(x, y)
 x.softmax(1), F.softmax(h, -1, dtype=torch.float32), F.log_softmax(x, -1), F.cosine_similarity(x, y)
 x.cumsum(1), m.cumsum(0), x.cumprod(-1)
 *x.sort(descending=True), *x.topk(2, 1), x.argsort(1), x.diff()
@@ -198,7 +200,8 @@ def test_linear_and_softmax_keep_their_natural_form(tmp_path):
         "torch.nn.LayerNorm(8, eps=k)(x), F.normalize(x, eps=k * 9), x.add(x, alpha=k)",
         "k**x, x % k, x > k, F.cross_entropy(x[0], l, label_smoothing=k)",
         "F.scaled_dot_product_attention(x, x, x, scale=k)",
-        "torch.tensor(k) * x, torch.full_like(x, k), x.clamp(-k, k), F.leaky_relu(x, k), h * k",
+        "torch.tensor(k) * x, torch.full_like(x, k), x.clamp(-k, k), F.leaky_relu(x, k)",
+        "h * k, h * x.new_tensor(k)",
         "x.mul_(1 - k), x.masked_fill(x > 0, k), torch.where(x > 0, k, x), F.softplus(x, k), k / x",
     ],
 )

@@ -228,6 +228,11 @@ def test_an_unsupported_op_names_itself_and_its_callers(case):
     assert [at.line - FIRST_LINE for at in caught.value.location.chain()] == [1, 2]
 
 
+def test_ties_keep_their_order_in_the_reference_too(case):
+    body = "xp.argsort(ids), ids.argsort(), ids.topk(9)[1] if hasattr(ids, 'topk') else ids"
+    case("ids: i32[B, N]", body).check({"B": 2, "N": 300})
+
+
 def test_a_golden_gets_copies_of_its_inputs(case):
     made = case("x: f32[B, 8]", "x *= 2\nreturn x")
     arguments = made.arguments({"B": 2})

@@ -18,6 +18,7 @@ from orchestrator.scaffold.request import Input, Request, bad_argument, chip_dty
 from orchestrator.scaffold.saved_golden import saved_golden
 from orchestrator.scaffold.split import split
 from orchestrator.tracing import Golden, load_golden, trace_golden
+from pypto.graph import ops
 from pypto.graph.scalars import Var
 
 
@@ -122,9 +123,12 @@ def _trace(request: Request, golden: Golden, axes: dict[str, Var], variant: int)
 def _output_names(computation: Computation) -> list[str]:
     taken = [parameter.name for parameter in computation.parameters]
     for value in computation.outputs:
-        stem = f"{value.name}_out" if value.name in taken else value.name or "out"
-        variables = (name for name, bound in computation.variables.items() if bound[-1:] != [value])
-        unavailable = {*taken, *variables}
+        source = value
+        while not source.name and source.op in (ops.cast, ops.reshape):
+            source = source.inputs[0]
+        stem = f"{source.name}_out" if source.name in taken else source.name or "out"
+        others = set(computation.outputs) - {value}
+        unavailable = {*taken, *(n for n, x in computation.variables.items() if x[-1] in others)}
         options = (stem + str(number or "") for number in range(len(unavailable) + 1))
         taken.append(next(option for option in options if option not in unavailable))
     return taken[len(computation.parameters) :]

@@ -45,7 +45,7 @@ class _Splitter:
                 self.steps.append(value)
                 if is_heavy(value) or not self.after_heavy.isdisjoint(value.inputs):
                     self.after_heavy.add(value)
-        self.names = _boundary_names(computation)
+        self.names = _boundary_names(computation, output_names)
         self.names |= {value: name for name, value in reversed(self.finals.items())}
         place = {value: at for at, value in enumerate(self.steps)}
         self.last_use = {x: place[value] for value in self.steps for x in value.inputs}
@@ -119,13 +119,15 @@ def _belong_together(first: Value, second: Value) -> bool:
     return is_one_reduction or first.inputs[0].shape == second.inputs[0].shape
 
 
-def _boundary_names(computation: Computation) -> dict[Value, str]:
+def _boundary_names(computation: Computation, taken: Sequence[str]) -> dict[Value, str]:
     """A name in the YAML means its variable's last binding of that type, short of the results."""
     inner = {value for value in computation.values if value.inputs} - set(computation.outputs)
     names: dict[Value, str] = {}
     for name, bindings in computation.variables.items():
         usable = [value for value in bindings if value in inner]
-        is_usable = usable and name != "_" and set(bindings).isdisjoint(computation.outputs)
+        is_usable = (
+            usable and name not in ("_", *taken) and set(bindings).isdisjoint(computation.outputs)
+        )
         if is_usable and (usable[-1].name == name or usable[-1] not in names):
             names[usable[-1]] = name
     return names

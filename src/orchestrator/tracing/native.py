@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -18,12 +18,16 @@ from orchestrator.tracing.goldens.conversion import (
     to_torch,
 )
 from orchestrator.tracing.goldens.golden import Golden
-from orchestrator.tracing.goldens.instrument import is_instrumented
 from orchestrator.tracing.goldens.observer import Observer, observing
 from pypto.graph.dtypes import Array
 
 _NARROW_FLOATS = (np.dtype(np.float16), BFLOAT16, np.dtype(np.float32))
-_ABOUT_THE_TYPE_ITSELF = ("finfo", "view", "isinstance", "issubdtype", "dtype", "get", "str")
+_ABOUT_THE_TYPE_ITSELF = ("finfo", "view", "issubdtype", "dtype")
+_STABLE: dict[str, Callable[..., Any]] = {
+    "argsort": lambda a, axis=-1, *_, **__: np.argsort(a, axis, "stable"),
+    "argpartition": lambda a, kth, axis=-1: np.argsort(a, axis, "stable"),
+    "partition": lambda a, kth, axis=-1: np.sort(a, axis),
+}
 
 
 @dataclass(frozen=True)
@@ -46,10 +50,12 @@ def run_golden(
     for name, value in given.items():
         recorder.bound(name, value)
     with ExitStack() as stack:
-        if exact and golden.library == "torch":
-            from orchestrator.tracing.from_torch.widening import in_float64
+        if golden.library == "torch":
+            from orchestrator.tracing.from_torch import reference
 
-            stack.enter_context(in_float64())
+            stack.enter_context(reference.deterministic())
+            if exact:
+                stack.enter_context(reference.in_float64())
         with observing(recorder), np.errstate(all="ignore"):
             returned = golden.call(given)
     outputs = [np.array(to_numpy(result), order="C") for result in golden.results(returned)]
@@ -65,6 +71,14 @@ class _Recorder(Observer):
         if not isinstance(argument, np.ndarray):
             return argument
         return to_torch(argument.copy()) if library == "torch" else argument.copy()
+
+    def callee(self, function: Any) -> Any:
+        """Where NumPy leaves an order open, takes the kernel's: a full and stable sort."""
+        if not _belongs_to_numpy(function) or function.__name__ not in _STABLE:
+            return function
+        owner = getattr(function, "__self__", None)
+        stable = _STABLE[function.__name__]
+        return functools.partial(stable, owner) if isinstance(owner, np.ndarray) else stable
 
     def bound(self, name: str, value: Any) -> None:
         if name not in self.variables:
@@ -95,17 +109,17 @@ class _Widener(_Recorder):
     def callee(self, function: Any) -> Any:
         if _is_narrow_float(function):
             return np.float64
-        owner = getattr(function, "__self__", function)
-        from_numpy = isinstance(owner, np.ndarray | np.generic | np.ufunc) or str(
-            getattr(function, "__module__", "")
-        ).startswith("numpy")
-        if (
-            not from_numpy
-            or getattr(function, "__name__", "") in _ABOUT_THE_TYPE_ITSELF
-            or is_instrumented(getattr(function, "__globals__", {}))
-        ):
-            return function
-        return functools.partial(_call_widened, function)
+        if _belongs_to_numpy(function) and function.__name__ not in _ABOUT_THE_TYPE_ITSELF:
+            return functools.partial(_call_widened, super().callee(function))
+        return function
+
+
+def _belongs_to_numpy(function: Any) -> bool:
+    owner = getattr(function, "__self__", function)
+    return hasattr(function, "__name__") and (
+        isinstance(owner, np.ndarray | np.generic | np.ufunc)
+        or str(getattr(function, "__module__", "")).startswith("numpy")
+    )
 
 
 def _is_narrow_float(value: Any) -> bool:

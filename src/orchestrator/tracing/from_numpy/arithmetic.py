@@ -15,6 +15,7 @@ from orchestrator.tracing.from_numpy.shaping import axes_of
 from orchestrator.tracing.number_types import NumpyType
 from orchestrator.tracing.symbols import to_scalar
 from orchestrator.tracing.tensors import contraction, creation, layout, pointwise
+from orchestrator.tracing.trace import unsupported
 from pypto.graph import ops
 from pypto.graph.ir import Value
 
@@ -105,6 +106,11 @@ def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
     return isclose(a, b, rtol, atol).all()
 
 
+@implements("array_equal")
+def array_equal(a1: Any, a2: Any) -> Any:
+    return np.shape(a1) == np.shape(a2) and (as_array(a1) == a2).all()
+
+
 @implements("polyval")
 def polyval(p: Any, x: Any) -> Any:
     total = np.zeros_like(x)
@@ -179,6 +185,8 @@ def outer(a: Any, b: Any) -> Any:
 
 @implements("einsum")
 def einsum(subscripts: str, *operands: Any, dtype: Any = None, optimize: Any = False) -> Any:
+    if not isinstance(subscripts, str):
+        raise unsupported("np.einsum with lists of axes in place of a string")
     result = np.dtype(dtype or np.result_type(*(as_array(x).dtype for x in operands)))
     return _product(lambda *values: contraction.einsum(subscripts, values), operands, result)
 

@@ -70,6 +70,11 @@ def linspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, dtype:
     return (arange(num).astype(float) * step + start).astype(dtype or float)
 
 
+@implements("indices", creates=True)
+def indices(dimensions: Any, dtype: Any = int) -> Any:
+    return np.stack(np.meshgrid(*(arange(n, dtype=dtype) for n in dimensions), indexing="ij"))
+
+
 @implements("eye", creates=True)
 def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> TracedArray:
     return _band(N, M, k, dtype, ops.eq)
@@ -92,7 +97,9 @@ def _band(rows: Any, columns: Any, k: Any, dtype: Any, compare: ops.Elementwise)
 
 
 @implements("astype", ".astype")
-def astype(a: Any, dtype: Any, *, copy: Any = True, casting: str = "unsafe") -> TracedArray:
+def astype(
+    a: Any, dtype: Any, order: Any = None, casting: str = "unsafe", *, copy: Any = True
+) -> TracedArray:
     dtype = np.dtype(dtype)
     if not copy and isinstance(a, TracedArray) and a.dtype == dtype and not a.is_weak:
         return a
@@ -100,7 +107,7 @@ def astype(a: Any, dtype: Any, *, copy: Any = True, casting: str = "unsafe") -> 
 
 
 @implements("array")
-def array(object: Any, dtype: Any = None, *, copy: Any = True) -> TracedArray:
+def array(object: Any, dtype: Any = None, *, copy: Any = True, order: Any = None) -> TracedArray:
     return astype(object, dtype_from(np.asarray, object, dtype=dtype), copy=copy)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 from orchestrator.tracing.from_numpy.array import TracedArray, as_array, dtype_from, value_of
 from orchestrator.tracing.from_numpy.registry import implements
 from orchestrator.tracing.from_numpy.shaping import axes_of, axis_of, ravel
+from orchestrator.tracing.symbols import Size
 from orchestrator.tracing.tensors import pointwise, reductions
 from orchestrator.tracing.trace import unsupported
 from pypto.graph import ops
@@ -61,11 +63,18 @@ def _selecting(op: ops.Reduction, dtype: Any = None) -> Callable[..., TracedArra
 
 
 total = implements("sum", ".sum")(_accumulating(ops.sum, np.sum))
-implements("prod", ".prod")(_accumulating(ops.prod, np.prod))
+_product = implements(".prod")(_accumulating(ops.prod, np.prod))
 highest = implements("max", "amax", ".max")(_selecting(ops.amax))
 lowest = implements("min", "amin", ".min")(_selecting(ops.amin))
 implements("any", ".any")(_selecting(ops.amax, bool))
 implements("all", ".all")(_selecting(ops.amin, bool))
+
+
+@implements("prod")
+def prod(a: Any, *args: Any, **options: Any) -> Any:
+    """The product of a shape stays a size."""
+    is_shape = isinstance(a, tuple | list) and all(isinstance(x, int | Size) for x in a)
+    return math.prod(a) if is_shape else _product(a, *args, **options)
 
 
 @implements("mean", ".mean")
@@ -120,6 +129,22 @@ def nansum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = Fals
     return total(a, axis, dtype, keepdims=keepdims, where=a == a)
 
 
+@implements("nanmax")
+def nanmax(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    best = highest(a, axis, keepdims=keepdims, where=a == a)
+    return np.where((a == a).any(axis, keepdims=keepdims), best, np.nan).astype(best.dtype)
+
+
+@implements("nanmin")
+def nanmin(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return -nanmax(-a, axis, keepdims=keepdims)
+
+
+def log_sum_exp(a: Any, axis: Any, *, keepdims: bool = False) -> TracedArray:
+    value = reductions.log_sum_exp(as_array(a).value, _axes(axis), keepdims)
+    return TracedArray(value, dtype_from(np.exp, a))
+
+
 @implements("nanmean")
 def nanmean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
     return mean(a, axis, dtype, keepdims=keepdims, where=a == a)
@@ -166,15 +191,3 @@ for _name in ("argmax", "argmin"):
     implements(_name, f".{_name}")(_locating(_name))
 for _name in ("cumsum", "cumprod"):
     implements(_name, f".{_name}")(_scanning(_name))
-
-
-@implements("sort")
-def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> TracedArray:
-    a = ravel(a) if axis is None else as_array(a)
-    return TracedArray(ops.sort(a.value, axis_of(a, axis or 0), False)[0], a.dtype)
-
-
-@implements("argsort", ".argsort")
-def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> TracedArray:
-    a = ravel(a) if axis is None else as_array(a)
-    return TracedArray(ops.sort(a.value, axis_of(a, axis or 0), False)[1], _INDEX)

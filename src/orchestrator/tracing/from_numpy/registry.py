@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import operator
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -41,7 +42,7 @@ def implements(*names: str, creates: bool = False) -> Callable[[F], F]:
 def _in_numpy(name: str) -> Any:
     """None if the installed NumPy is too old to have it."""
     package, _, last = name.rpartition(".")
-    return getattr(getattr(np, package) if package else np, last, None)
+    return getattr(operator.attrgetter(package)(np) if package else np, last, None)
 
 
 def _checked(function: Callable[..., Any], name: str) -> Callable[..., Any]:

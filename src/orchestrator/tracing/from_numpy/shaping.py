@@ -12,7 +12,7 @@ import numpy as np
 from orchestrator.tracing.from_numpy.array import TracedArray, as_array, index_items, value_of
 from orchestrator.tracing.from_numpy.registry import implements
 from orchestrator.tracing.symbols import size, to_scalar
-from orchestrator.tracing.tensors import handle, indexing, layout, lookup
+from orchestrator.tracing.tensors import handle, indexing, layout, lookup, windows
 from orchestrator.tracing.trace import error, unsupported
 from pypto.graph.ir import Shape
 
@@ -241,6 +241,27 @@ def flip(m: Any, axis: Any = None) -> Any:
     m = as_array(m)
     axes = layout.normalise_axes(None if axis is None else axes_of(axis), m.ndim)
     return m[tuple(slice(None, None, -1 if at in axes else 1) for at in range(m.ndim))]
+
+
+@implements("fliplr")
+def fliplr(m: Any) -> Any:
+    return flip(m, 1)
+
+
+@implements("flipud")
+def flipud(m: Any) -> Any:
+    return flip(m, 0)
+
+
+@implements("lib.stride_tricks.sliding_window_view")
+def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> TracedArray:
+    x = as_array(x)
+    value = x.value
+    for at, length in zip(
+        axes_of(range(x.ndim) if axis is None else axis), axes_of(window_shape), strict=True
+    ):
+        value = layout.stack(windows.taps(value, axis_of(x, at), length, 1, 1), -1)
+    return TracedArray(value, x.dtype)
 
 
 @implements("roll")

@@ -8,8 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.tracing.from_numpy import arithmetic, making, reducing, registry  # noqa: F401
-from orchestrator.tracing.from_numpy.array import TracedArray, as_array, call_numpy, is_traced
+from orchestrator.tracing.from_numpy import arithmetic, making, reducing, registry, sorting  # noqa: F401
+from orchestrator.tracing.from_numpy.array import (
+    TracedArray,
+    as_array,
+    call_numpy,
+    is_traced,
+    leaves,
+    stand_in,
+)
 from orchestrator.tracing.goldens.golden import Golden
 from orchestrator.tracing.goldens.observer import observing
 from orchestrator.tracing.python_calls import TracingObserver, is_hashable
@@ -17,7 +24,7 @@ from orchestrator.tracing.symbols import HostNumber, Symbol, on_host
 from orchestrator.tracing.tensors import pointwise
 from orchestrator.tracing.tensors.constants import constant_array
 from orchestrator.tracing.tensors.handle import Handle
-from orchestrator.tracing.trace import Result, current_trace, unsupported
+from orchestrator.tracing.trace import Result, current_trace, error, unsupported
 from pypto.graph.ir import Value
 
 _UFUNC_NAMES = {"min": "minimum", "max": "maximum", "pow": "power"} | {
@@ -54,7 +61,9 @@ class _NumpyObserver(TracingObserver):
         if not isinstance(ufunc := getattr(np, _UFUNC_NAMES.get(name, name), None), np.ufunc):
             raise unsupported(f"math.{name} of a tensor")
         if name in ("min", "max"):
-            return ufunc(*operands)
+            result = ufunc(*operands)
+            result.is_weak = all(type(stand_in(x)) in (int, float) for x in operands)
+            return result
         return TracedArray(as_array(ufunc(*operands)).value, np.dtype(float), is_weak=True)
 
     def callee(self, function: Any) -> Any:
@@ -114,6 +123,10 @@ def _make_scalar(kind: Any, *args: Any) -> Any:
     return making.astype(args[0], kind)
 
 
+def _is_known(operand: Any) -> bool:
+    return not isinstance(operand, TracedArray) or constant_array(operand.value) is not None
+
+
 class _ConstantTable:
     """A real array, which cannot take a traced index."""
 
@@ -124,4 +137,6 @@ class _ConstantTable:
         return (as_array(self._array) if is_traced(key) else self._array)[key]
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if is_traced(key, value) and not all(map(_is_known, leaves((key, value)))):
+            raise error("a constant array cannot take a tensor; start it with `np.zeros` instead")
         self._array[key] = value

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.tracing.from_numpy import registry
+from orchestrator.tracing.from_numpy import reducing, registry, sorting
 from orchestrator.tracing.from_numpy.array import (
     TracedArray,
     as_array,
@@ -42,6 +42,7 @@ _COMPOSITES: dict[str, Callable[..., Value]] = {
     "conjugate": lambda x: x,
     "square": lambda x: apply("mul", x, x),
     "sign": _sign,
+    "ldexp": pointwise.in_float32(lambda x, n: x * ops.exp2(n)),
     "isinf": pointwise.is_infinite,
     "logical_xor": lambda a, b: apply("ne", a, b),
     "fmax": pointwise.ignoring_nan(ops.maximum),
@@ -61,9 +62,16 @@ _FOLDS: dict[str, dict[str, Any]] = {
         "minimum": np.min,
         "logical_and": np.all,
         "logical_or": np.any,
+        "logaddexp": reducing.log_sum_exp,
     },
-    "accumulate": {"add": np.cumsum, "multiply": np.cumprod},
+    "accumulate": {
+        "add": np.cumsum,
+        "multiply": np.cumprod,
+        "maximum": partial(sorting.running, ops.ge),
+        "minimum": partial(sorting.running, ops.le),
+    },
 }
+_OPERATORS = ("add", "subtract", "multiply", "divide", "power", "negative", "absolute")
 _IN_MATH = ("sqrt", "exp", "log", "log2", "log10", "log1p", "expm1", "sin", "cos", "tan", "tanh")
 _ON_HOST = {name: call_template(f"math.{name}", 1) for name in _IN_MATH} | {
     "floor": "math.floor({})",
@@ -100,7 +108,7 @@ def apply_ufunc(ufunc: Any, method: str, inputs: Sequence[Any], options: dict[st
     elif method == "at" and name == "add":
         return registry.METHODS["_add_at"](*inputs)
     elif name in _FOLDS.get(method, ()):
-        result = call_numpy(_FOLDS[method][name], *inputs, **{"axis": 0, **options})
+        result = _FOLDS[method][name](as_array(inputs[0]), **{"axis": 0, **options})
     else:
         raise unsupported(f"np.{name}.{method}")
     return result if out is None else _store(result, out, name, options.get("casting"))
@@ -119,6 +127,8 @@ def _call(ufunc: Any, inputs: Sequence[Any], dtype: Any) -> Any:
     name = ufunc.__name__
     if ufunc in registry.FUNCTIONS:
         return registry.FUNCTIONS[ufunc](*inputs, dtype=dtype)
+    if name == "divmod":
+        return inputs[0] // inputs[1], inputs[0] % inputs[1]
     if name in _ON_HOST and dtype is None and all(map(is_host_value, inputs)):
         return on_host(_ON_HOST[name], ufunc, *inputs)
     if name not in _COMPOSITES and name not in _OP_NAMES:
@@ -126,7 +136,7 @@ def _call(ufunc: Any, inputs: Sequence[Any], dtype: Any) -> Any:
     result = dtype_from(ufunc, *inputs, dtype=dtype)
     common = _operand_dtype(name, inputs) if result.kind == "b" else result
     function = _COMPOSITES.get(name) or partial(apply, _OP_NAMES[name])
-    is_weak = all(isinstance(stand_in(x), int | float) for x in inputs)
+    is_weak = name in _OPERATORS and all(type(stand_in(x)) in (int, float) for x in inputs)
     return TracedArray(function(*(value_of(x, common) for x in inputs)), result, is_weak)
 
 

@@ -48,6 +48,8 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
             tensor.__getitem__: self._read,
             tensor.__setitem__: self._write,
             tensor.item: self.item,
+            **dict.fromkeys((torch.masked_select, tensor.masked_select), self._masked_select),
+            **dict.fromkeys((torch.equal, tensor.equal), lambda a, b: self.item((a == b).all())),
             tensor.tolist: self._tolist,
             tensor.numpy: self._numpy,
             tensor.__array__: self._numpy,
@@ -64,7 +66,8 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
         """Calls torch with its own kind of symbols."""
         is_arithmetic = getattr(function, "__name__", "").strip("_") in _ARITHMETIC
         as_operand = is_arithmetic and any(
-            isinstance(arg, torch.Tensor) and arg.is_floating_point() for arg in args
+            isinstance(arg, torch.Tensor) and arg.is_floating_point()
+            for arg in (*args, getattr(function, "__self__", None))
         )
         args = self._for_torch(args, as_operand)
         kwargs = {key: self._for_torch(value, as_operand) for key, value in kwargs.items()}
@@ -143,6 +146,9 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
         key = self._for_torch(tuple(map(_as_symbols, plain)))
         fake = self.tensors.unrecorded(operator.getitem, self._for_torch(tensor), key)
         return self.tensors.bind(fake, view)
+
+    def _masked_select(self, tensor: Any, mask: Any) -> Any:
+        return self._read(*torch.broadcast_tensors(tensor, mask))
 
     def _write(self, tensor: Any, key: Any, new: Any) -> None:
         if tensor.requires_grad or getattr(new, "requires_grad", False):

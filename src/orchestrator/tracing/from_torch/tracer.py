@@ -87,8 +87,11 @@ class _TorchObserver(TracingObserver):
             return replacement
         if isinstance(function, type):
             return functools.partial(_construct, function)
-        if getattr(function, "__name__", "") in ("size", "numel"):
+        if function.__name__ in ("size", "numel"):
             return function
+        if function.__name__ == "new_tensor":
+            make = functools.partial(self.functions.make_tensor, torch.tensor)
+            return functools.partial(make, dtype=function.__self__.dtype)
         return functools.partial(self.functions.call, function)
 
     def bound(self, name: str, value: Any) -> None:

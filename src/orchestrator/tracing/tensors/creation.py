@@ -51,6 +51,9 @@ def positions(count: Scalar, start: Scalar = 0, step: Scalar = 1) -> Value:
 
 
 def arange(start: Any, stop: Any, step: Any, dtype: DataType) -> Value:
+    start, stop, step = (
+        int(x) if isinstance(x, float) and x.is_integer() else x for x in (start, stop, step)
+    )
     if not all(isinstance(example_of(x), int | np.integer) for x in (start, stop, step)):
         return float_range(max(math.ceil(float((stop - start) / step)), 0), start, step, dtype)
     step = operator.index(step)

@@ -86,7 +86,7 @@ class Handle:
         if self._source is not None:
             base, lens = self._source
             if lens.write is None:
-                raise error("a broadcast view cannot be written to; copy it first")
+                raise error("writing through this kind of view is not supported; copy it first")
             if lens.may_copy and not base._is_row_major():
                 base._root()._is_in_doubt, self._source = True, None
             else:

@@ -14,6 +14,7 @@ from orchestrator.tracing.symbols import is_constant, size
 from orchestrator.tracing.tensors import contraction, creation, layout, lookup, reductions, windows
 from orchestrator.tracing.tensors.creation import number
 from orchestrator.tracing.tensors.pointwise import cast
+from orchestrator.tracing.trace import unsupported
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import BOOL, F32, I32
 from pypto.graph.ir import Value
@@ -181,6 +182,8 @@ def _window(sizes: Any, arguments: Arguments) -> windows.Window:
 
 def _pooling(rank: int) -> None:
     def window(arguments: Arguments) -> tuple[Value, windows.Window]:
+        if arguments["ceil_mode"]:
+            raise unsupported("pooling with ceil_mode=True")
         x, sizes = arguments["self"], arguments["kernel_size"]
         return x, _window(sizes * rank if len(sizes) == 1 else sizes, arguments)
 
@@ -199,8 +202,8 @@ def _pooling(rank: int) -> None:
             x = windows.adaptive_mean(cast(x, F32), axis, int(count))
         return x
 
-    rule(f"max_pool{rank}d", applies=lambda given: not given["ceil_mode"])(highest)
-    rule(f"avg_pool{rank}d", applies=lambda given: not given["ceil_mode"])(average)
+    rule(f"max_pool{rank}d")(highest)
+    rule(f"avg_pool{rank}d")(average)
     rule(f"adaptive_avg_pool{rank}d", f"_adaptive_avg_pool{rank}d")(adaptive)
 
 

@@ -57,6 +57,12 @@ def eye(n: Any, m: Any = None) -> Value:
     return creation.diagonal_mask(to_scalar(n), to_scalar(n if m is None else m), 0, ops.eq)
 
 
+@rule("fill_diagonal", applies=lambda given: given["self"].rank == 2 and not given["wrap"])
+def fill_diagonal(x: Value, fill_value: Any) -> Value:
+    mask = creation.diagonal_mask(x.shape[0], x.shape[1], 0, ops.eq)
+    return ops.where(mask, number(fill_value, x.dtype), x)
+
+
 @rule("tril")
 def tril(x: Value, diagonal: Any) -> Value:
     return creation.triangle(x, to_scalar(diagonal), ops.le)

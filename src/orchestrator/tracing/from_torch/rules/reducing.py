@@ -7,7 +7,8 @@ from typing import Any
 
 from orchestrator.tracing.from_torch.rules.registry import Arguments, rule
 from orchestrator.tracing.symbols import to_scalar
-from orchestrator.tracing.tensors import layout, pointwise, reductions
+from orchestrator.tracing.tensors import layout, ordering, pointwise, reductions
+from orchestrator.tracing.tensors.creation import number
 from orchestrator.tracing.tensors.pointwise import cast
 from orchestrator.tracing.trace import current_trace
 from pypto.graph import ops, scalars
@@ -117,6 +118,40 @@ def cumsum(x: Value, dim: int, result: DataType) -> Value:
 @rule("cumprod")
 def cumprod(x: Value, dim: int, result: DataType) -> Value:
     return reductions.scan(ops.cumprod, cast(x, result), dim)
+
+
+@rule("cummax")
+def cummax(x: Value, dim: int) -> list[Value]:
+    return list(ordering.running_extreme(x, layout.normalise_axis(dim, x.rank), ops.ge))
+
+
+@rule("cummin")
+def cummin(x: Value, dim: int) -> list[Value]:
+    return list(ordering.running_extreme(x, layout.normalise_axis(dim, x.rank), ops.le))
+
+
+@rule("kthvalue")
+def kthvalue(x: Value, k: Any, dim: int, keepdim: bool) -> list[Value]:
+    axis = layout.normalise_axis(dim, x.rank)
+    shape = layout.replaced(x.shape, axis, *[1] * keepdim)
+    return [layout.reshape(part, shape) for part in ordering.ranked(x, axis, to_scalar(k - 1))]
+
+
+@rule("isin", applies=lambda given: all(isinstance(x, Value) for x in list(given.values())[:2]))
+def isin(x: Value, test_elements: Value, invert: bool, promoted: DataType) -> Value:
+    found = ordering.is_among(cast(x, promoted), cast(test_elements, promoted))
+    return ops.logical_not(found) if invert else found
+
+
+@rule("bucketize")
+def bucketize(x: Any, boundaries: Value, right: bool, promoted: DataType) -> Value:
+    return ordering.count_below(cast(boundaries, promoted), number(x, promoted), right)
+
+
+@rule("cdist")
+def distances(x1: Value, x2: Value, p: Any) -> Value:
+    differences = layout.unsqueeze(x1, -2) - layout.unsqueeze(x2, -3)
+    return reductions.norm(differences, float(p), [-1], False)
 
 
 @rule("sort")

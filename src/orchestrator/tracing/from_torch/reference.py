@@ -1,0 +1,78 @@
+"""How torch is set up for a native run of a golden."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_map
+
+_NARROWING = (torch.Tensor.float, torch.Tensor.half, torch.Tensor.bfloat16)
+
+
+def _widen(argument: Any) -> Any:
+    if isinstance(argument, torch.dtype) and argument.is_floating_point:
+        return torch.float64
+    if isinstance(argument, torch.Tensor) and argument.is_floating_point():
+        return argument.double()
+    return argument
+
+
+class _Widening(TorchFunctionMode):  # type: ignore[misc]
+    def __torch_function__(
+        self, function: Callable[..., Any], _: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if function in _NARROWING:
+            return args[0].double()
+        if function is not torch.Tensor.view:
+            args, kwargs = tree_map(_widen, (args, kwargs))
+        return function(*args, **(kwargs or {}))
+
+
+def _stable_sort(input: Any, dim: int = -1, descending: bool = False, **options: Any) -> Any:
+    return torch.sort(input, dim=dim, descending=descending, **options | {"stable": True})
+
+
+def _stable_topk(
+    input: Any, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
+) -> Any:
+    return torch.return_types.topk([x.narrow(dim, 0, k) for x in _stable_sort(input, dim, largest)])
+
+
+_STABLE: dict[str, Callable[..., Any]] = {
+    "sort": _stable_sort,
+    "argsort": lambda *args, **kwargs: _stable_sort(*args, **kwargs).indices,
+    "topk": _stable_topk,
+}
+
+
+class _StableOrder(TorchFunctionMode):  # type: ignore[misc]
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return _STABLE.get(function.__name__, function)(*args, **(kwargs or {}))
+
+
+@contextmanager
+def deterministic() -> Iterator[None]:
+    """Where torch leaves an order open, takes the kernel's: ties and writes go by position."""
+    before = torch.get_deterministic_debug_mode()
+    torch.set_deterministic_debug_mode("warn")
+    try:
+        with _StableOrder():
+            yield
+    finally:
+        torch.set_deterministic_debug_mode(before)
+
+
+@contextmanager
+def in_float64() -> Iterator[None]:
+    """Whatever float types the golden asks for."""
+    default = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float64)
+    try:
+        with _Widening():
+            yield
+    finally:
+        torch.set_default_dtype(default)
