@@ -137,9 +137,8 @@ class Blocking:
         for axis, span in enumerate(region):
             seams = sorted(x for x in self.axes[value, axis].seams if x < span.size)
             parts = [Span(a, b - a, b - a) for a, b in pairwise([0, *seams, span.size])]
-            is_long = all(
-                x.size * math.prod(sizes(region[axis + 1 :])) >= SHORTEST_PIECE for x in parts
-            )
+            inner = math.prod(sizes(region[axis + 1 :]))
+            is_long = all(part.size * inner >= SHORTEST_PIECE for part in parts)
             if 1 < len(parts) <= MOST_PIECES and is_long and span == whole(value.shape[axis], {}):
                 return [(*region[:axis], part, *region[axis + 1 :]) for part in parts]
         return [region]

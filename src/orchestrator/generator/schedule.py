@@ -170,9 +170,11 @@ class _Scheduler:
                 for span, extent in zip(region, value.shape, strict=True)
             )
             if cover != region and variables_in(cover) == variables_in(region):
-                is_indivisible = not self._can_compute(value, region)
-                if (is_costly and cover in wanted) or (
-                    is_indivisible and self._can_compute(value, cover)
+                is_divisible = self._can_compute(value, region)
+                if (
+                    (is_costly and cover in wanted)
+                    if is_divisible
+                    else self._can_compute(value, cover)
                 ):
                     cuts[region] = cover
                     time = max(moment.time, wanted.get(cover, moment).time)
