@@ -22,6 +22,7 @@ from pypto_cli import (
     rollback,
     run,
     status,
+    verify,
 )
 from pypto_cli.common import reporting_errors
 
@@ -38,6 +39,7 @@ COMMANDS = (
     diff.diff,
     measure.measure,
     profile.profile,
+    verify.verify,
     doctor.doctor,
 )
 

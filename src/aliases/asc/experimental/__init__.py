@@ -1,0 +1,5 @@
+import sys
+
+import asctile
+
+sys.modules[f"{__name__}.asctile"] = asctile

@@ -1,0 +1,3 @@
+from asc.runtime import config
+
+__all__ = ["config"]

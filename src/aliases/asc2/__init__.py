@@ -1,0 +1,9 @@
+"""The AscTile language under its first name, with the calls of both spellings."""
+
+from pypto.tile import early as _early
+from pypto.tile import language as _language
+from pypto.tile.language import *  # noqa: F403
+
+copy, load, matmul_acc, store = _early.copy, _early.load, _early.matmul_acc, _early.store
+tensor, Tensor = _language.global_tensor, _language.GlobalTensor
+Tile, TileLocation = _language.LocalTensor, _language.TensorLocation

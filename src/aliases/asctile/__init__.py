@@ -1,0 +1,3 @@
+"""The AscTile language."""
+
+from pypto.tile.language import *  # noqa: F403

@@ -1,0 +1,1 @@
+"""The AscTile language, recorded as graphs. Users import it as `asctile` or `asc2`."""

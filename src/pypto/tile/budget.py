@@ -1,0 +1,117 @@
+"""Whether the tiles that a kernel holds at once fit UB.
+
+The compiler could cut them smaller, but whoever writes tiles chooses their sizes, and must be told.
+Only what the user names is counted, from where it is made to its last use.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pypto.chips import Chip
+from pypto.frontend.liveness import place_read, place_written
+from pypto.graph import ir, ops, scalars
+from pypto.graph.dtypes import BOOL
+from pypto.source import Location
+from pypto.tile.capture import Allocation
+from pypto.tile.errors import TileError, warn
+from pypto.tile.padding import padded
+from pypto.tile.types import TensorLocation
+
+_BLOCK_BYTES = 32
+_LISTED = 4
+
+
+@dataclass(eq=False)
+class _Tile:
+    name: str
+    nbytes: int
+    location: Location | None
+    first: int
+    last: int
+    is_in_ub: bool
+
+
+def _nbytes(value: ir.Value) -> int:
+    count = scalars.evaluate(scalars.product(value.shape), {})
+    size = -(-count // 8) if value.dtype is BOOL else count * value.dtype.size
+    return -(-size // _BLOCK_BYTES) * _BLOCK_BYTES
+
+
+def _lifetimes(body: ir.Block, allocations: Mapping[ir.Value, Allocation]) -> list[_Tile]:
+    order = list(ir.walk(body))
+    loops = [
+        (at, at + sum(1 for _ in ir.walk(loop.body)) + 1)
+        for at, loop in enumerate(order)
+        if isinstance(loop, ir.Loop)
+    ]
+    tiles: dict[object, _Tile] = {}
+    holders: dict[ir.Value, set[_Tile]] = {}
+    undecided: set[_Tile] = set()
+
+    def use(tile: _Tile, here: int) -> None:
+        ends = (end for start, end in loops if tile.first < start < here < end)
+        tile.last = max(tile.last, here, *ends)
+
+    for here, statement in enumerate(order):
+        sources = {tile for x in ir.operands_of(statement) for tile in holders[x]}
+        if isinstance(statement, ir.Declare):
+            storage = statement.storage
+            tiles[storage] = _Tile(storage.name, 0, statement.location, here, here, False)
+        if home := tiles.get(place_read(statement) or place_written(statement)):
+            if isinstance(statement, ir.Store):  # a carried tile is computed where it is kept
+                home.is_in_ub |= any(tile.is_in_ub or tile in undecided for tile in sources)
+                home.nbytes = _nbytes(statement.value)
+                if statement.value in tiles:
+                    tiles[statement.value].nbytes = 0
+            sources.add(home)
+        op = getattr(statement, "op", None)
+        for tile in sources:
+            use(tile, here)
+            is_for_cube = op in (padded, ops.matmul) or isinstance(op, ops.Movement)
+            tile.is_in_ub |= tile in undecided and not is_for_cube
+        if not isinstance(statement, ir.Value):
+            continue
+        holders[statement] = set() if op is ops.matmul else sources
+        if allocation := allocations.get(statement):
+            size, is_in_ub = (
+                _nbytes(statement) * allocation.copies,
+                allocation.memory is TensorLocation.UB,
+            )
+            tile = tiles[statement] = _Tile(
+                statement.name, size, statement.location, here, here, is_in_ub
+            )
+            holders[statement] = {tile}
+            undecided |= {tile} if allocation.memory is TensorLocation.Auto else set()
+    return [tile for tile in tiles.values() if tile.is_in_ub and tile.nbytes]
+
+
+def check_ub(body: ir.Block, allocations: Mapping[ir.Value, Allocation], chip: Chip) -> None:
+    """A result gets room of its own if there is any, else that of an operand which it outlives."""
+    capacity = chip.ub_physical if chip.arch == 2201 else chip.ub
+    live: list[_Tile] = []
+    peak, crowd = 0, live
+    for tile in _lifetimes(body, allocations):
+        live = [*(other for other in live if other.last >= tile.first), tile]
+        need = sum(other.nbytes for other in live)
+        if need > capacity:
+            need -= min(tile.nbytes, sum(x.nbytes for x in live[:-1] if x.last == tile.first))
+        if need > peak:
+            peak, crowd = need, live
+    if peak > capacity:
+        largest = sorted(crowd, key=lambda tile: -tile.nbytes)[:_LISTED]
+        lines = [
+            f"  {t.nbytes} bytes: {t.location}: {t.location.text}" for t in largest if t.location
+        ]
+        raise TileError(
+            f"UB overflow: {capacity} bytes are available on {chip.name}, and {peak} bytes are "
+            "used. Use smaller tiles, or a smaller unroll_factor, which multiplies those that are "
+            "copied in. The largest:\n" + "\n".join(lines)
+        )
+    if peak > chip.ub:
+        warn(
+            f"these tiles take {peak} bytes ({peak / 1024:.0f} KiB) of UB, but on {chip.name} all "
+            f"above {chip.ub} is the library's scratch area; the compiler keeps them out of it",
+            crowd[-1].location,
+        )
