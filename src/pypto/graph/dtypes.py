@@ -50,7 +50,8 @@ class DataType(Enum):
         if self is BF16:
             import ml_dtypes  # half a second, which only users of this type should pay
 
-            return np.dtype(ml_dtypes.bfloat16)
+            bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+            return bfloat16
         return np.dtype(self.value)
 
     @property

@@ -46,18 +46,12 @@ class Expr:
         raise TypeError(f"{self} is not known until the kernel runs")
 
     def __add__(self, other: Scalar) -> Scalar:
-        return self if other == 0 else _collect(self.terms + terms_of(other))
+        return self if other == 0 else _sum(self, other)
 
     __radd__ = __add__
 
     def __mul__(self, other: Scalar) -> Scalar:
-        if other == 1:
-            return self
-        return _collect(
-            (tuple(sorted(left + right, key=_atom_key)), a * b)
-            for left, a in self.terms
-            for right, b in terms_of(other)
-        )
+        return self if other == 1 else _product(self, other)
 
     __rmul__ = __mul__
 
@@ -134,6 +128,21 @@ def _collect(terms: Iterable[tuple[Monomial, int]]) -> Scalar:
     return Expr(tuple(kept))
 
 
+# Dependence tests meet the same few offsets again and again, so results are remembered.
+@lru_cache(maxsize=1 << 16)
+def _sum(first: Expr, second: Scalar) -> Scalar:
+    return _collect(first.terms + terms_of(second))
+
+
+@lru_cache(maxsize=1 << 16)
+def _product(first: Expr, second: Scalar) -> Scalar:
+    return _collect(
+        (tuple(sorted(left + right, key=_atom_key)), a * b)
+        for left, a in first.terms
+        for right, b in terms_of(second)
+    )
+
+
 def terms_of(scalar: Scalar) -> Terms:
     return scalar.terms if isinstance(scalar, Expr) else (((), int(scalar)),)
 
@@ -163,6 +172,7 @@ def dot(left: Iterable[Scalar], right: Iterable[Scalar]) -> Scalar:
 # Proofs
 
 
+@lru_cache(maxsize=1 << 17)
 def at_least(a: Scalar, b: Scalar) -> bool:
     """Whether `a >= b` is certain. False means "not proved"."""
     return _non_negative(a - b, _PROOF_DEPTH)
