@@ -189,3 +189,12 @@ def test_transposes_use_the_transpose_instruction(shape, dtype):
     with Program() as program:
         program.output(ops.transpose(ops.load(program.tensor(shape, dtype)), 0, 1))
     assert "TransDataTo5HD" in program.check().source
+
+
+@pytest.mark.parametrize("ways", [2, 4])
+@pytest.mark.parametrize("shape", [(5000,), (7, 33)])
+def test_interleaved_results_leave_in_one_copy(shape, ways):
+    with Program() as program:
+        x = ops.load(program.tensor([n + 1 for n in shape], F16), shape=shape)
+        program.output(ops.concat([ops.unsqueeze(x + n, -1) for n in range(ways)], -1))
+    assert program.check().source.count("DataCopyPad(t1_gm") == 1

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pypto.graph import scalars
-from pypto.graph.dtypes import I16
+from pypto.graph.dtypes import I16, U32
 from pypto.graph.ops import CastMode
 from pypto.graph.scalars import Scalar
 from pypto.lower import vector
 from pypto.lower.builder import Code
-from pypto.lower.program import BLOCK, Global, Local, Pipe, Struct, u16, u32
+from pypto.lower.program import BLOCK, Global, Local, Pipe, Struct, i32, u16, u32
 from pypto.lower.vector import Matrix
 
 _MOST_GAP = 2**32 - 1
@@ -75,7 +76,7 @@ def load(code: Code, dst: Matrix, patch: Patch) -> None:
 
 
 def _may_read_between(code: Code, patch: Patch, step: int) -> bool:
-    """Elements less than a block apart are best copied with the rest, which nobody may be writing."""
+    """Elements within a block of each other are best copied with the rest, if nobody writes it."""
     is_constant = code.written is not None and patch.at.storage not in code.written
     return is_constant and 0 < step * patch.at.dtype.size <= BLOCK
 
@@ -95,6 +96,29 @@ def store(code: Code, src: Matrix, patch: Patch) -> None:
             with code.loop("row", patch.rows, disjoint=True) as row:
                 first = blocks[row * src.pitch * per_block]
                 _copy(code, first, per_block, patch.elements_of(row), inwards=False)
+
+
+def store_interleaved(code: Code, sources: Sequence[Matrix], patch: Patch) -> None:
+    """`patch` is that of the first source; the others' elements follow each of its own."""
+    first, ways = sources[0], len(sources)
+    plane = first.rows * first.pitch
+    with code.when(patch.has_data):
+        planes = vector.new_matrix(code, "planes", first.dtype, ways, plane)
+        for number, source in enumerate(sources):
+            vector.move(code, planes.at[number * plane], source.at, plane)
+        woven = vector.new_matrix(code, "woven", first.dtype, first.rows, first.pitch * ways)
+        # Element j is number j / ways of plane j % ways.
+        size, count = first.dtype.size, woven.pitch
+        offsets = vector.iota(code, "offsets", count, step=plane * size)
+        within = vector.iota(code, "within", count)
+        vector.apply(code, "ShiftRight", within, within, i32(ways.bit_length() - 1), count=count)
+        vector.apply(code, "Muls", within, within, i32((1 - ways * plane) * size), count=count)
+        vector.apply(code, "Add", offsets, offsets, within, count=count)
+        with code.loop("row", patch.rows, disjoint=True) as row:
+            places = offsets.reinterpret(U32), u32(row * first.pitch * size)
+            code.call(Pipe.V, "Gather", woven.at[row * count], planes.at, *places, u32(count))
+        packed = replace(patch, columns=patch.columns * ways, column_stride=1)
+        _copy(code, woven.at, woven.pitch, packed, inwards=False)
 
 
 def _as_words(code: Code, src: Matrix) -> Local:

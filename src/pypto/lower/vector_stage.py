@@ -161,18 +161,35 @@ class _Tile:
 
     def run(self, wanted: Sequence[Step], writes: Sequence[plan.Write]) -> None:
         self.evaluate(plan.ancestors(self.stage, wanted, self.values), results=wanted)
-        matrices = []
+        matrices = {}
         for write in writes:
             self.code.location = write.location
-            matrices.append(
-                self.selector.stretch(self.values[write.step], self.span(write.walk.strides))
-            )
-        for write, matrix in zip(writes, matrices, strict=True):
+            span = self.span(write.walk.strides)
+            matrices[write] = self.selector.stretch(self.values[write.step], span)
+        for write, *others in self._interleaved(writes):
             self.code.location = write.location
             # Of the tiles that differ only along axes that the result lacks, the first writes it.
             lacking = (axis for axis in self.stage.parallel if axis not in write.walk.strides)
             with self.code.when(*(scalars.equal(self.starts[axis], 0) for axis in lacking)):
-                self._store(write, matrix)
+                if others:
+                    sources = [matrices[x] for x in (write, *others)]
+                    copies.store_interleaved(self.code, sources, self._patch(write.walk))
+                else:
+                    self._store(write, matrices[write])
+
+    def _interleaved(self, writes: Sequence[plan.Write]) -> Iterator[list[plan.Write]]:
+        """Groups the writes that fill a run together, as the two words of an int64 do."""
+        left = list(writes)
+        while left:
+            group, patch = [left[0]], self._patch(left[0].walk)
+            is_plain = patch.at.dtype.size > 1 and patch.at.storage not in self.on_chip.homes
+            if is_plain and isinstance(ways := patch.column_stride, int) and ways in (2, 4):
+                by_patch = {self._patch(x.walk): x for x in left if not x.combine}
+                wanted = [replace(patch, at=patch.at[number]) for number in range(ways)]
+                if all(each in by_patch for each in wanted):
+                    group = [by_patch[each] for each in wanted]
+            left = [write for write in left if write not in group]
+            yield group
 
     def _store(self, write: plan.Write, matrix: vector.Matrix) -> None:
         code, patch = self.code, self._patch(write.walk)
