@@ -86,6 +86,13 @@ def test_sorting(level, dtype):
 
 
 @pytest.mark.parametrize("level", LEVELS)
+def test_sorting_many_short_rows(level):
+    x, lengths = small(F32, 1001, 200), (1, 20, 32, 100, 160)
+    results = run(level, lambda x: [ops.argsort(ops.narrow(x, 1, 0, n), 1) for n in lengths], x)
+    check(results, [np.argsort(x[:, :n], kind="stable") for n in lengths])
+
+
+@pytest.mark.parametrize("level", LEVELS)
 def test_sorting_rows_larger_than_the_buffer(level):
     # Rounded, so that there are ties between distant parts of a row.
     x = np.random.default_rng(0).standard_normal((2, 131072)).astype(np.float16).astype(np.float32)

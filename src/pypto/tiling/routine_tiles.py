@@ -6,6 +6,7 @@ takes a tile of those two, and one position on each of the remaining axes.
 
 from __future__ import annotations
 
+import bisect
 import math
 from dataclasses import replace
 
@@ -24,6 +25,7 @@ _GATHERED_COLUMNS = 1024
 _SCANNED_COLUMNS = 1024
 _UPDATES_PER_OWNER = 8
 _TYPICAL_EXTENT = 1024
+_HUGE = 1 << 24
 
 
 def scratch_for(value: ir.Value) -> Access | None:
@@ -55,19 +57,14 @@ def choose_routine_tiles(stage: RoutineStage, cores: int) -> None:
     stage.space = (stage.space[0] * present, *stage.space[1:])
 
 
-def _bound(extent: Scalar) -> float:
-    if isinstance(extent, scalars.Call) and extent.function in ("min", "max"):
-        return (min if extent.function == "min" else max)(map(_bound, extent.args))
-    return extent if isinstance(extent, int) else math.inf
-
-
 def _up_to(limit: int, extent: Scalar) -> int:
-    """A tile that covers `extent` if `limit` allows."""
-    return int(max(min(limit, _bound(extent)), 1))
+    """The smallest tile that is sure to cover `extent`, if `limit` allows."""
+    sizes = range(1, limit)
+    return 1 + bisect.bisect_left(sizes, True, key=lambda size: scalars.at_least(size, extent))
 
 
 def _typical(extent: Scalar) -> int:
-    return _up_to(1 << 62, extent) if _bound(extent) < math.inf else _TYPICAL_EXTENT
+    return _up_to(_HUGE, extent) if scalars.at_least(_HUGE, extent) else _TYPICAL_EXTENT
 
 
 def _in_blocks(count: int, size: int) -> int:
@@ -111,7 +108,10 @@ def _cut_rows(stage: RoutineStage, value: ir.Value, cores: int) -> None:
     else:
         space[-1], columns = scalars.minimum(space[-1], 1), 1
         if value.op is ops.sort_keys:
-            stage.chunk, most_rows = math.ceil(_up_to(_SORT_CHUNK, length) / 32) * 32, 1
+            stage.chunk = math.ceil(_up_to(_SORT_CHUNK, length) / 32) * 32
+            pitch = source.strides[-2]
+            in_one_copy = scalars.at_least(pitch, length) and scalars.at_least(_HUGE, pitch)
+            most_rows = _SORT_CHUNK // stage.chunk if in_one_copy and not stage.scratch else 1
         else:
             stage.chunk = max(1 << (_up_to(_SCAN_CHUNK, length) - 1).bit_length(), 8)
             most_rows = _SCAN_CHUNK // stage.chunk

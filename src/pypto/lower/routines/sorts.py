@@ -7,6 +7,7 @@ between the two halves of its scratch memory. No run keeps more records than the
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -31,10 +32,11 @@ from pypto.lower.program import (
     u16,
     u32,
 )
-from pypto.lower.routines.task import Counter, Task, chunks
-from pypto.lower.vector import Matrix
+from pypto.lower.routines.task import Counter, Task, chunks, line_of
+from pypto.lower.vector import Matrix, Strided
 
 _FIRST_RUN = 32
+_PER_BLOCK = 8
 _WAYS = 4
 _WINDOW = 2048
 _ODD_WORDS = 2
@@ -43,57 +45,77 @@ _MINUS_INFINITY = int(np.array(-np.inf, np.float32).view(np.int32))
 
 def sort_keys(task: Task, value: ir.Value) -> None:
     code, stage, most = task.code, task.stage, task.stage.chunk
-    keys, result = task.patch(stage.inputs[0]).at, task.patch(stage.result).at
     length = code.named("length", stage.inputs[0].extents[-1])
     kept = code.named("kept", scalars.minimum(stage.result.extents[-1], length))
+    keys = replace(task.patch(stage.inputs[0]), columns=length)
+    result = replace(task.patch(stage.result), columns=kept)
     for is_short in code.cases(stage.scratch is None or scalars.less_equal(length, most)):
         if is_short:
             with code.turn():
-                _store_positions(code, result, _sort_chunk(code, keys, 0, length, most), kept, most)
+                _store_positions(code, result, _sort_rows(task, keys, 0))
             continue
         assert stage.scratch
         scratch = task.patch(stage.scratch).at
         with chunks(code, length, most) as (first, count), code.turn():
-            records = _sort_chunk(code, keys, first, count, most)
+            records = _sort_rows(task, Patch(keys.at[first], count), first)
             _store_records(code, scratch[2 * first], records, scalars.minimum(count, kept))
         merged = _merge_in_memory(code, scratch, length, kept, most, value.inputs[0].shape[-1])
         code.add(Fence(Pipe.MTE2))
         with chunks(code, kept, most) as (first, count), code.turn():
             records = _load_records(code, merged[2 * first], count, most)
-            _store_positions(code, result[first], records, count, most)
+            _store_positions(code, Patch(result.at[first], count), records)
 
 
-def _sort_chunk(code: Code, keys: Global, first: Scalar, count: Scalar, most: int) -> Local:
-    """Minus infinity fills the chunk up, and stays behind every key since the sort is stable."""
-    bits = code.tile("keys", I32, most)
-    if count != most:
-        vector.fill(code, bits, _MINUS_INFINITY, most)
-    padding = (True, 0, u8(scalars.round_up(count, 8) - count), Typed(_MINUS_INFINITY, I32))
+def _load_keys(code: Code, dst: Matrix, keys: Patch) -> None:
+    """Minus infinity fills each row up, and stays behind every key since the sort is stable."""
+    count, in_blocks = keys.columns, scalars.round_up(keys.columns, _PER_BLOCK)
+    if count != dst.pitch:
+        vector.fill(code, dst.at, _MINUS_INFINITY, keys.rows * dst.pitch)
+    gaps = (keys.row_stride - count) * F32.size, scalars.divide(dst.pitch - in_blocks, _PER_BLOCK)
+    gaps = gaps if dst.rows > 1 else (0, 0)
+    padding = (True, 0, u8(in_blocks - count), Typed(_MINUS_INFINITY, I32))
     code.call(
         Pipe.MTE2,
         "DataCopyPad",
-        bits,
-        Global(keys.storage, I32, keys.offset + first),
-        Struct("DataCopyExtParams", (1, u32(count * F32.size), 0, 0, 0)),
+        dst.at,
+        replace(keys.at, dtype=I32),
+        Struct("DataCopyExtParams", (u16(keys.rows), u32(count * F32.size), *map(u32, gaps), 0)),
         Struct("DataCopyPadExtParams", padding, element=I32),
     )
-    positions = vector.iota(code, "positions", most, first).reinterpret(U32)
-    records = code.tile("records", F32, 2 * most)
-    code.call(Pipe.V, "Sort32", records, bits.reinterpret(F32), positions, i32(most // _FIRST_RUN))
-    spare, width = code.tile("merged", F32, 2 * most), _FIRST_RUN
+
+
+def _sort_rows(task: Task, keys: Patch, first: Scalar) -> Matrix:
+    """Records, whose positions count from `first`."""
+    code, most_rows, most = task.code, task.most_rows, task.stage.chunk
+    bits = vector.new_matrix(code, "keys", I32, most_rows, most)
+    _load_keys(code, bits, keys)
+    positions = vector.iota(code, "positions", most, first)
+    if most_rows > 1:
+        repeated = vector.new_matrix(code, "positions", I32, most_rows, most)
+        vector.sweep(code, "Copy", repeated, [Strided(positions, 1, 0)], keys.rows)
+        positions = repeated.at
+    records = vector.new_matrix(code, "records", F32, most_rows, 2 * most)
+    operands = records.at, bits.at.reinterpret(F32), positions.reinterpret(U32)
+    code.call(Pipe.V, "Sort32", *operands, i32(keys.rows * (most // _FIRST_RUN)))
+    spare, width = vector.new_matrix(code, "merged", F32, most_rows, 2 * most), _FIRST_RUN
     while width < most:
-        groups, left_over = divmod(most, _WAYS * width)
-        if groups:
-            runs = [(records[2 * way * width], width) for way in range(_WAYS)]
-            _merge(code, spare, runs, repeats=groups)
-        starts = range(most - left_over, most, width)
-        runs = [(records[2 * start], min(width, most - start)) for start in starts]
-        if len(runs) == 1:
-            vector.move(code, spare[2 * starts[0]], runs[0][0], 2 * left_over)
-        elif runs:
-            _merge(code, spare[2 * starts[0]], runs)
+        with code.loop("row", keys.rows, disjoint=True) as row:
+            _merge_level(code, line_of(spare, row).at, line_of(records, row).at, most, width)
         records, spare, width = spare, records, width * _WAYS
     return records
+
+
+def _merge_level(code: Code, dst: Local, src: Local, count: int, width: int) -> None:
+    """Merges runs of `width` records, four at a time."""
+    groups, left_over = divmod(count, _WAYS * width)
+    if groups:
+        _merge(code, dst, [(src[2 * way * width], width) for way in range(_WAYS)], repeats=groups)
+    starts = range(count - left_over, count, width)
+    runs = [(src[2 * start], min(width, count - start)) for start in starts]
+    if len(runs) == 1:
+        vector.move(code, dst[2 * starts[0]], runs[0][0], 2 * left_over)
+    elif runs:
+        _merge(code, dst[2 * starts[0]], runs)
 
 
 def _merge(
@@ -165,40 +187,41 @@ def _merge_pair(
 
 
 def _merge_windows(
-    code: Code, dst: Global, windows: Sequence[tuple[Local, Scalar]]
+    code: Code, dst: Global, windows: Sequence[tuple[Matrix, Scalar]]
 ) -> list[Scalar]:
     """How many records of each window were stored."""
-    merged = code.tile("merged", F32, 2 * len(windows) * _WINDOW)
-    _merge(code, merged, windows, until_one_ends=True)
+    merged = vector.new_matrix(code, "merged", F32, 1, 2 * len(windows) * _WINDOW)
+    _merge(code, merged.at, [(records.at, size) for records, size in windows], until_one_ends=True)
     taken = [Var("taken", 0, _WINDOW) for _ in range(_WAYS)]
     outputs = tuple(Output(variable, U16) for variable in taken)
-    code.add(Instruction(Pipe.S, "GetMrgSortResult", outputs, (merged,), (), code.location))
+    code.add(Instruction(Pipe.S, "GetMrgSortResult", outputs, (merged.at,), (), code.location))
     _store_records(code, dst, merged, taken[0] + taken[1])
     return [taken[0], taken[1]]
 
 
-def _load_records(code: Code, src: Global, count: Scalar, most: int) -> Local:
+def _load_records(code: Code, src: Global, count: Scalar, most: int) -> Matrix:
     records = vector.new_matrix(code, "records", F32, 1, 2 * most)
     copies.load(code, records, Patch(src, 2 * count))
-    return records.at
+    return records
 
 
-def _store_records(code: Code, dst: Global, records: Local, count: Scalar) -> None:
-    copies.store(code, Matrix(records, 1, records.tile.nbytes // F32.size), Patch(dst, 2 * count))
+def _store_records(code: Code, dst: Global, records: Matrix, count: Scalar) -> None:
+    copies.store(code, records, Patch(dst, 2 * count))
 
 
-def _store_positions(code: Code, dst: Global, records: Local, count: Scalar, most: int) -> None:
-    positions = vector.new_matrix(code, "order", I32, 1, most)
-    repeats = u16(scalars.ceil_divide(count, _FIRST_RUN))
-    code.call(
-        Pipe.V,
-        "GatherMask",
-        positions.at,
-        records.reinterpret(I32),
-        u8(_ODD_WORDS),
-        False,
-        0,
-        Struct("GatherMaskParams", (1, repeats, 8, 0)),
-        Output(Var("gathered"), U64),
-    )
-    copies.store(code, positions, Patch(dst, count))
+def _store_positions(code: Code, dst: Patch, records: Matrix) -> None:
+    order = vector.new_matrix(code, "order", I32, records.rows, records.pitch // 2)
+    repeats = scalars.ceil_divide((dst.rows - 1) * order.pitch + dst.columns, _FIRST_RUN)
+    with code.when(dst.has_data):
+        code.call(
+            Pipe.V,
+            "GatherMask",
+            order.at,
+            records.at.reinterpret(I32),
+            u8(_ODD_WORDS),
+            False,
+            0,
+            Struct("GatherMaskParams", (1, u16(repeats), 8, 0)),
+            Output(Var("gathered"), U64),
+        )
+    copies.store(code, order, dst)
