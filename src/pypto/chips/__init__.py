@@ -1,25 +1,25 @@
-"""Chips as data, shared by the tiler and the CPU model."""
+"""Chips as data, shared by the tiler and the CPU model.
+
+A test checks the table with pydantic, whose import would double the time to a first launch.
+"""
 
 from __future__ import annotations
 
 import os
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Literal
 
 import yaml
-from pydantic import BaseModel, ConfigDict
 
 from pypto.error import FeError
 
 DEFAULT_PLATFORM = "Ascend910B2"
 
 
-class _Data(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class Rates(_Data):
+@dataclass(frozen=True)
+class Rates:
     """Work that one core does in a cycle. The model's C++ takes these fields in this order."""
 
     vector_bytes: float
@@ -36,7 +36,8 @@ class Rates(_Data):
     scalar_accesses: float
 
 
-class Timing(_Data):
+@dataclass(frozen=True)
+class Timing:
     """The timing model's parameters, in the order of its C++. docs/profiling.md has the sources."""
 
     launch_us: float
@@ -62,7 +63,8 @@ class Timing(_Data):
     """What each copy that reaches device memory costs it, beyond the data."""
 
 
-class Chip(_Data):
+@dataclass(frozen=True)
+class Chip:
     name: str
     arch: Literal[2201, 3510]
     cube_cores: int
@@ -86,8 +88,11 @@ class Chip(_Data):
 
 @cache
 def all_chips() -> dict[str, Chip]:
-    table = yaml.safe_load(Path(__file__).with_name("chips.yaml").read_bytes())
-    return {name: Chip(name=name, **fields) for name, fields in table.items()}
+    chips = {}
+    for name, fields in yaml.safe_load(Path(__file__).with_name("chips.yaml").read_bytes()).items():
+        parts = {"rates": Rates(**fields["rates"]), "timing": Timing(**fields["timing"])}
+        chips[name] = Chip(name=name, **(fields | parts))
+    return chips
 
 
 def find_chip(platform: str | None = None) -> Chip:

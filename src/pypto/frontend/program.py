@@ -6,10 +6,11 @@ import time
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pypto.chips import find_chip
+from pypto.compiled import CompiledKernel
 from pypto.error import FeError, PyptoNote
 from pypto.frontend import probes
 from pypto.frontend.capture import Capture, identifier
@@ -20,18 +21,14 @@ from pypto.frontend.platform import platform
 from pypto.graph import ir, scalars
 from pypto.graph.dtypes import Array
 from pypto.graph.scalars import Var
+from pypto.kernel_cache import compile_cached
+from pypto.runtime.device import DeviceArray, Npu, choose_npu
+from pypto.runtime.executable import Executable
 from pypto.source import Location
-
-if TYPE_CHECKING:
-    from pypto.compiled import CompiledKernel
-    from pypto.runtime.device import Npu
-    from pypto.runtime.executable import Executable
 
 
 def _npu_for(run_mode: object, arrays: Sequence[object]) -> Npu | None:
     """Without a `run_mode`, a kernel runs where its tensors are."""
-    from pypto.runtime.device import DeviceArray, Npu, choose_npu
-
     if run_mode is not None and run_mode not in list(RunMode):
         raise FeError(f"run_mode must be pypto.RunMode.SIM or NPU, not {run_mode!r}")
     if run_mode is None and any(isinstance(array, DeviceArray) for array in arrays):
@@ -93,11 +90,8 @@ class Program:
 
     @cached_property
     def compiled(self) -> CompiledKernel:
-        from pypto.chips import find_chip
-        from pypto.compiler import compile_graph
-
         start = time.perf_counter()
-        compiled = compile_graph(self.graph, find_chip(self.platform))
+        compiled = compile_cached(self.graph, find_chip(self.platform))
         Program.seconds_compiling += time.perf_counter() - start
         file, line = (self.location.file, self.location.line) if self.location else ("", 0)
         for note in compiled.notes:
@@ -106,8 +100,6 @@ class Program:
 
     @cached_property
     def _executable(self) -> Executable:
-        from pypto.runtime.executable import Executable
-
         return Executable(self.compiled)
 
     def run(self, arrays: Sequence[Array], run_mode: object = None) -> None:

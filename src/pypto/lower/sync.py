@@ -13,8 +13,6 @@ from functools import cache
 from itertools import pairwise, permutations
 from typing import NamedTuple, TypeAlias
 
-import networkx as nx
-
 from pypto.graph import scalars
 from pypto.lower import program
 from pypto.lower.place import Placement
@@ -69,8 +67,9 @@ def insert_sync(side: program.Side, placement: Placement) -> program.Side:
 
 @cache
 def _route(unit: Unit, source: Pipe, target: Pipe) -> list[Pipe] | None:
-    events: nx.DiGraph[Pipe] = nx.DiGraph(_EVENTS[unit])
-    return nx.shortest_path(events, source, target) if {source, target} <= set(events) else None
+    """Not every two pipes of a cube core have a flag, but most have one with a third."""
+    routes = [[source, target], *([source, between, target] for between in Pipe)]
+    return next((r for r in routes if all(step in _EVENTS[unit] for step in pairwise(r))), None)
 
 
 class _Synchroniser:

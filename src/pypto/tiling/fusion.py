@@ -9,9 +9,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
 from typing import TypeAlias
-
-import networkx as nx
 
 from pypto.graph import ir, ops
 from pypto.graph.ir import Value
@@ -48,6 +47,13 @@ class Group:
     reduced: Axis | None
     is_fusable: bool
     touches: list[Touch] = field(default_factory=list)
+    before: set[Group] = field(default_factory=set)
+    after: set[Group] = field(default_factory=set)
+
+    def precede(self, later: Group) -> None:
+        if later is not self:
+            self.after.add(later)
+            later.before.add(self)
 
     def result_frame(self, value: Value) -> Frame:
         pairs = zip(self.frames[value], value.shape, strict=True)
@@ -76,10 +82,17 @@ def fuse(nodes: Sequence[Node]) -> list[Group]:
     for node in nodes:
         fuser.add(node)
     position = {node: number for number, node in enumerate(nodes)}
-    for group in fuser.order:
+    groups = dict.fromkeys(fuser.group_of.values())
+    for group in groups:
         group.frames = dict(sorted(group.frames.items(), key=lambda item: position[item[0]]))
-    first = {group: position[next(iter(group.frames))] for group in fuser.order}
-    return list(nx.lexicographical_topological_sort(fuser.order, key=first.__getitem__))
+    sorter = TopologicalSorter({group: group.before for group in groups})
+    sorter.prepare()
+    ordered, ready = [], list[Group]()
+    while ready := [*ready, *sorter.get_ready()]:
+        ordered.append(min(ready, key=lambda group: position[next(iter(group.frames))]))
+        ready.remove(ordered[-1])
+        sorter.done(ordered[-1])
+    return ordered
 
 
 def _alone(node: Node) -> Group:
@@ -109,7 +122,6 @@ def _touches(node: Node) -> Iterator[Touch]:
 
 class _Fuser:
     def __init__(self) -> None:
-        self.order: nx.DiGraph[Group] = nx.DiGraph()
         self.group_of: dict[Node, Group] = {}
         self.history: dict[ir.Storage, list[Touch]] = defaultdict(list)
         self.last_reader: dict[Access | None, Touch] = {}
@@ -117,10 +129,10 @@ class _Fuser:
     def add(self, node: Node) -> None:
         group = self.group_of[node] = _alone(node)
         group.touches = list(_touches(node))
-        self.order.add_node(group)
         bases = (access.strip_movement(operand)[0] for operand in ir.operands_of(node))
         producers = [base for base in bases if base in self.group_of]
-        self.order.add_edges_from((self.group_of[base], group) for base in producers)
+        for base in producers:
+            self.group_of[base].precede(group)
         for touch in group.touches:
             self._order_after_conflicts(touch)
         for touch in group.touches:
@@ -137,7 +149,7 @@ class _Fuser:
         for earlier in self.history[touch.region.storage]:
             writes = earlier.operand is None or touch.operand is None
             if writes and may_overlap(earlier.region, touch.region):
-                self.order.add_edge(self.group_of[earlier.node], self.group_of[touch.node])
+                self.group_of[earlier.node].precede(self.group_of[touch.node])
 
     def _try_sharing(self, first: Touch, second: Touch) -> None:
         """Two readers of one tensor can share its load."""
@@ -164,10 +176,10 @@ class _Fuser:
             self._merge(first, second, same)
 
     def _has_detour(self, start: Group, end: Group) -> bool:
-        seen = set(self.order.successors(start)) - {end}
+        seen = start.after - {end}
         frontier = list(seen)
         while frontier and end not in seen:
-            fresh = set(self.order.successors(frontier.pop())) - seen
+            fresh = frontier.pop().after - seen
             seen |= fresh
             frontier += fresh
         return end in seen
@@ -208,10 +220,12 @@ class _Fuser:
             kept.axes = [same.get(axis, axis) for axis in gone.axes]
         kept.reduced = kept.reduced or (gone.reduced and same.get(gone.reduced, gone.reduced))
         kept.touches = kept.touches + gone.touches
-        before, after = list(self.order.predecessors(gone)), list(self.order.successors(gone))
-        self.order.remove_node(gone)
-        self.order.add_edges_from((group, kept) for group in before if group is not kept)
-        self.order.add_edges_from((kept, group) for group in after if group is not kept)
+        for group in gone.before:
+            group.after.remove(gone)
+            group.precede(kept)
+        for group in gone.after:
+            group.before.remove(gone)
+            kept.precede(group)
 
 
 def _reads(touches: Sequence[Touch], node: Node) -> Iterator[Touch]:

@@ -1,0 +1,84 @@
+"""Compiled kernels on disk, so that a new process need not load the compiler at all."""
+
+from __future__ import annotations
+
+import json
+import os
+from dataclasses import asdict, fields
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pypto.chips import Chip
+from pypto.compiled import CompiledKernel, StageSummary
+from pypto.graph import ir, scalars
+from pypto.graph.fingerprint import fingerprint
+from pypto.graph.scalars import Call, Expr, Scalar, Var
+from pypto.runtime.cache import cache_path, digest, ensure
+
+_COMPILER = ("graph", "tiling", "lower")
+
+
+def compile_cached(graph: ir.Graph, chip: Chip) -> CompiledKernel:
+    def compile_into(path: Path) -> None:
+        from pypto.compiler import compile_graph
+
+        path.write_text(json.dumps(_to_plain(compile_graph(graph, chip))), "utf-8")
+
+    key = digest(_compiler_version(), repr(chip), fingerprint(graph))
+    path = ensure(cache_path("kernels", key).with_suffix(".json"), compile_into)
+    return _from_plain(json.loads(path.read_bytes()), graph.extents)
+
+
+@cache
+def _compiler_version() -> str:
+    """From the files themselves, since two installs from a repository may share a number."""
+    root = Path(__file__).parent
+    files = [*root.glob("*.py")]
+    for folder, _, names in (entry for name in _COMPILER for entry in os.walk(root / name)):
+        files += [Path(folder, name) for name in names if not name.endswith(".pyc")]
+    return digest(*(file.read_text("utf-8") for file in sorted(files)))
+
+
+def _to_plain(kernel: CompiledKernel) -> dict[str, Any]:
+    def plain(scalar: Scalar) -> Any:
+        if isinstance(scalar, Var):
+            return ["extent", kernel.extents.index(scalar)]
+        if isinstance(scalar, Call):
+            return [scalar.function, *map(plain, scalar.args)]
+        if isinstance(scalar, Expr):
+            return ["sum", *(["product", f, *map(plain, atoms)] for atoms, f in scalar.terms)]
+        return scalar
+
+    return {field.name: getattr(kernel, field.name) for field in fields(kernel)} | {
+        "extents": None,
+        "blocks": plain(kernel.blocks),
+        "workspace_bytes": plain(kernel.workspace_bytes),
+        "stages": [asdict(stage) for stage in kernel.stages],
+        "requirements": [(plain(condition), text) for condition, text in kernel.requirements],
+    }
+
+
+def _from_plain(stored: dict[str, Any], extents: tuple[Var, ...]) -> CompiledKernel:
+    def scalar(plain: Any) -> Scalar:
+        if isinstance(plain, int):
+            return plain
+        kind, *args = plain
+        if kind == "extent":
+            return extents[int(args[0])]
+        parts = [*map(scalar, args)]
+        if kind == "sum":
+            return sum(parts)
+        return scalars.product(parts) if kind == "product" else Call(kind, *parts)
+
+    def frozen(record: dict[str, Any]) -> dict[str, Any]:
+        return {key: tuple(x) if isinstance(x, list) else x for key, x in record.items()}
+
+    restored = {
+        "extents": extents,
+        "blocks": scalar(stored["blocks"]),
+        "workspace_bytes": scalar(stored["workspace_bytes"]),
+        "stages": tuple(StageSummary(**frozen(stage)) for stage in stored["stages"]),
+        "requirements": tuple((scalar(plain), text) for plain, text in stored["requirements"]),
+    }
+    return CompiledKernel(**(frozen(stored) | restored))
