@@ -1,5 +1,6 @@
 """Golden files as people keep them, and goldens made of formulas."""
 
+import subprocess
 import sys
 
 import numpy as np
@@ -70,6 +71,45 @@ def test_bom_crlf_prints_and_a_main_block(tmp_path, capsys):
     golden = load_golden(write(tmp_path / "g.py", text, encoding="utf-8-sig", newline="\r\n"))
     np.testing.assert_array_equal(traced_outputs(golden), [-X])
     assert not capsys.readouterr().out
+
+
+def test_other_encodings(tmp_path):
+    text = "# 中文\ndef op_golden(x): return x\n"
+    for encoding in ("gbk", "utf-16"):
+        with pytest.raises(FeError, match="not in UTF-8"):
+            load_golden(write(tmp_path / "g.py", text, encoding=encoding))
+    declared = load_golden(write(tmp_path / "g.py", f"# coding: gbk\n{text}", encoding="gbk"))
+    assert declared.source == f"# coding: utf-8\n{text}"
+
+
+@pytest.mark.parametrize(
+    ("text", "library"),
+    [
+        ("import torch\ndef op_golden(x): return x", "torch"),
+        ("from torch.nn.functional import silu\ndef op_golden(x): return silu(x)", "torch"),
+        ("def op_golden(x):\n    import torch\n    return x", "torch"),
+        ("import torch\ndef op_golden(x: 'np.ndarray'): return x", "numpy"),
+        ("def op_golden(x): return x\ndef _validate():\n    import torch", "numpy"),
+    ],
+)
+def test_library(tmp_path, text, library):
+    pytest.importorskip("torch")
+    assert load_golden(write(tmp_path / "g.py", text)).library == library
+
+
+def test_a_numpy_golden_never_imports_torch(tmp_path):
+    path = write(tmp_path / "g.py", "def op_golden(x): return x.sum(0)")
+    script = """
+import sys, numpy
+from orchestrator.computation import TensorType
+from orchestrator.tracing import load_golden, run_golden, trace_golden
+from pypto.graph.dtypes import F32
+golden = load_golden(sys.argv[1])
+trace_golden(golden, {"x": TensorType((2, 3), F32)}, {}, {})
+run_golden(golden, {"x": numpy.ones((2, 3), "f4")}, exact=True)
+assert "torch" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script, path], check=True)
 
 
 def test_each_golden_has_its_own_helpers(tmp_path):

@@ -121,9 +121,7 @@ def load_golden(path: Path, op_name: str | None = None) -> Golden:
         namespace = vars(importer.load(path))
     name = _entry_point(namespace, op_name, top)
     function = namespace[name]
-    library: Literal["numpy", "torch"] = "numpy"
-    if importer.imports_torch and not _is_written_for_numpy(function):
-        library = "torch"
+    library = _library(function, importer)
     source = importer.sources[path]
     return Golden(path, name, function, library, _definition(function), source, importer, namespace)
 
@@ -161,10 +159,18 @@ def _entry_point(namespace: dict[str, Any], op_name: str | None, top: Location) 
     return candidates[0]
 
 
-def _is_written_for_numpy(function: Callable[..., Any]) -> bool:
-    """A NumPy golden's file may import torch to check itself."""
+def _library(function: Callable[..., Any], importer: Importer) -> Literal["numpy", "torch"]:
+    """A NumPy golden's file may import torch to check itself, so the entry point speaks first."""
     annotations = str(inspect.get_annotations(function))
-    return "ndarray" in annotations.lower() and "Tensor" not in annotations
+    if "Tensor" in annotations or "torch" in inspect.unwrap(function).__code__.co_names:
+        return "torch"
+    if "ndarray" in annotations.lower():
+        return "numpy"
+    imported = (value for module in importer.modules.values() for value in vars(module).values())
+    origins = (
+        x.__name__ if inspect.ismodule(x) else getattr(x, "__module__", "") for x in imported
+    )
+    return "torch" if any(str(name).partition(".")[0] == "torch" for name in origins) else "numpy"
 
 
 def _definition(function: Callable[..., Any]) -> Location:

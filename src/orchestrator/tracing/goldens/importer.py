@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import importlib.util
 import linecache
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,8 @@ from typing import Any, NoReturn
 
 from orchestrator.tracing.goldens.devices import NPU_MANAGEMENT, NpuManagement, OntoCpu
 from orchestrator.tracing.goldens.instrument import compile_instrumented, execute
+from pypto.error import FeError
+from pypto.source import Location
 
 
 class Importer(MetaPathFinder, Loader):
@@ -23,7 +26,6 @@ class Importer(MetaPathFinder, Loader):
         self.directories = [str(directory)]
         self.modules: dict[str, ModuleType] = {}
         self.sources: dict[Path, str] = {}
-        self.imports_torch = False
         self._outside_path: list[str] = []
 
     @contextmanager
@@ -74,11 +76,10 @@ class Importer(MetaPathFinder, Loader):
             _furnish_stand_in(module)
             return
         path = Path(str(module.__file__))
-        source = self.sources[path] = importlib.util.decode_source(path.read_bytes())
+        source = self.sources[path] = _read_source(path)
         linecache.checkcache(str(path))
         tree = ast.parse(source, str(path))
         if _imports_torch(tree):
-            self.imports_torch = True
             tree = OntoCpu().visit(tree)
             vars(module)[NPU_MANAGEMENT] = NpuManagement()
         execute(compile_instrumented(tree, str(path)), vars(module))
@@ -86,6 +87,16 @@ class Importer(MetaPathFinder, Loader):
     def _user_directories(self) -> list[str]:
         added = [str(entry) for entry in sys.path if entry not in self._outside_path]
         return list(dict.fromkeys(self.directories + added))
+
+
+def _read_source(path: Path) -> str:
+    """As text that can be saved again in UTF-8, whatever encoding the file declared."""
+    try:
+        source = importlib.util.decode_source(path.read_bytes())
+    except (SyntaxError, UnicodeDecodeError) as error:
+        message = f"{path.name} is not in UTF-8 ({error}); save it in that encoding"
+        raise FeError(message, Location(str(path), 1)) from None
+    return re.sub(r"\A((?:.*\n)??[ \t]*#.*?coding[:=][ \t]*)[-\w.]+", r"\1utf-8", source)
 
 
 def _imports_torch(tree: ast.Module) -> bool:
