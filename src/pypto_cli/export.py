@@ -63,7 +63,9 @@ def export(
         common.emit_json({"status": "done", "out": str(out), **record.model_dump()})
         return
     target = "an NPU" if backend is Backend.npu else "the CPU model"
-    common.say((record.op_type, "bold"), f" for {record.platform} is in {out}; kernel.o is for {target}")
+    common.say(
+        (record.op_type, "bold"), f" for {record.platform} is in {out}; kernel.o is for {target}"
+    )
     for key, label in enumerate(record.tiling_keys):
         common.say(f"  tiling key {key}: {label}")
     common.say(f"On the CPU model it equals the verified operator in {record.cases_checked} cases.")

@@ -26,6 +26,7 @@ from pypto.rounds.archive import Captured, Estimate
 from pypto.runtime import profile
 from pypto.runtime.estimate import Launch
 from pypto.source import Location
+from pypto.tile.target import pin_platform
 
 _MAIN_BLOCK = re.compile(rb"__name__\s*==\s*['\"]__main__|__main__['\"]\s*==\s*__name__")
 
@@ -76,7 +77,9 @@ def collect(
     """The kernels in name order, and notes. Tries each way to compile them until none is left."""
     path = path.absolute()
     os.environ["PYPTO_RUN_MODE"] = "sim"
-    os.environ.update({"PYPTO_PLATFORM": platform} if platform else {})
+    if platform:
+        os.environ["PYPTO_PLATFORM"] = platform
+        pin_platform(platform)
     warnings.simplefilter("ignore", PyptoNote)
     sys.argv, sys.dont_write_bytecode = [str(path)], True
     sys.path.insert(0, str(path.parent))

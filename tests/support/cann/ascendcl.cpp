@@ -197,6 +197,12 @@ aclError aclrtSynchronizeStream(aclrtStream stream) {
     return 0;
 }
 
+aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t milliseconds) {
+    ENTER(true);
+    REQUIRE(milliseconds >= -1);
+    return aclrtSynchronizeStream(stream);
+}
+
 aclError aclrtMalloc(void** address, size_t size, aclrtMemMallocPolicy policy) {
     ENTER(true);
     REQUIRE(size > 0 && policy == ACL_MEM_MALLOC_HUGE_FIRST);

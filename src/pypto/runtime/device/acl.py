@@ -27,6 +27,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "aclrtCreateStream": (POINTER(c_void_p),),
     "aclrtDestroyStream": (c_void_p,),
     "aclrtSynchronizeStream": (c_void_p,),
+    "aclrtSynchronizeStreamWithTimeout": (c_void_p, c_int32),
     "aclrtMalloc": (POINTER(c_void_p), c_size_t, c_int),
     "aclrtFree": (c_void_p,),
     "aclrtMemcpy": (c_void_p, c_size_t, c_void_p, c_size_t, c_int),

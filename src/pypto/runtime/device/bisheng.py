@@ -10,7 +10,7 @@ from pathlib import Path
 from pypto.error import MachineError, PyptoRtError
 from pypto.runtime.arguments import Parameter
 from pypto.runtime.cache import cache_path, digest, ensure
-from pypto.runtime.device.toolkit import require_toolkit
+from pypto.runtime.device.toolkit import RUNNING, USE_THE_MODEL, require_toolkit
 from pypto.runtime.sources import Entry, Source
 
 LAUNCH = "pypto_device_launch"
@@ -24,8 +24,8 @@ _ANY_TYPE = """struct PyptoValue {
 """
 
 
-def find_bisheng(purpose: str = "running on an NPU") -> Path:
-    toolkit = require_toolkit(purpose)
+def find_bisheng(purpose: str = RUNNING, otherwise: str = USE_THE_MODEL) -> Path:
+    toolkit = require_toolkit(purpose, otherwise)
     if toolkit.bisheng is None:
         raise toolkit.lacks("bisheng compiler")
     return toolkit.bisheng

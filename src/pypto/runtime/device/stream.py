@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from ctypes import c_float
 
 from pypto.runtime.device.memory import Scope
+from pypto.runtime.device.target import Npu
 
 _listeners: ContextVar[tuple[list[float], ...]] = ContextVar("device_times", default=())
 
@@ -23,8 +24,8 @@ def device_times() -> Iterator[list[float]]:
         _listeners.reset(token)
 
 
-def run_on_stream(scope: Scope, stream: int | None, enqueue: Callable[[int], None]) -> None:
-    acl, listeners = scope.acl, _listeners.get()
+def run_on_stream(scope: Scope, npu: Npu, enqueue: Callable[[int], None]) -> None:
+    acl, stream, listeners = scope.acl, npu.stream, _listeners.get()
     if stream is None:
         stream = scope.make("aclrtCreateStream", "aclrtDestroyStream")
     events = [scope.make("aclrtCreateEvent", "aclrtDestroyEvent") for _ in range(2) if listeners]
@@ -36,7 +37,10 @@ def run_on_stream(scope: Scope, stream: int | None, enqueue: Callable[[int], Non
             acl.aclrtRecordEvent(event, stream)
     finally:
         # Also on an error or Ctrl-C: the memory must not be freed under a running kernel.
-        acl.aclrtSynchronizeStream(stream)
+        if npu.timeout_ms is None:
+            acl.aclrtSynchronizeStream(stream)
+        else:
+            acl.aclrtSynchronizeStreamWithTimeout(stream, npu.timeout_ms)
     if events:
         milliseconds = c_float()
         acl.aclrtEventElapsedTime(milliseconds, *events)

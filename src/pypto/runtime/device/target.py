@@ -18,6 +18,7 @@ class Npu:
     """An `aclrtStream`. By default, torch_npu's current stream for its tensors, else a new one."""
     options: tuple[str, ...] = ()
     """More options for bisheng."""
+    timeout_ms: int | None = None
 
 
 def choose_npu(wanted: Npu | None) -> Npu | None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from pypto.error import MachineError
 
 INSTALL_FOLDERS = (Path("/usr/local/Ascend"), Path(os.path.expanduser("~/Ascend")))
+RUNNING = "running on an NPU"
 USE_THE_MODEL = "set PYPTO_RUN_MODE=sim to run on the CPU model"
 
 
@@ -64,14 +65,14 @@ def find_toolkit() -> Toolkit | None:
     return next((Toolkit(home) for home in ([chosen] if chosen else usual) if home.is_dir()), None)
 
 
-def require_toolkit(purpose: str = "running on an NPU") -> Toolkit:
+def require_toolkit(purpose: str = RUNNING, otherwise: str = USE_THE_MODEL) -> Toolkit:
     toolkit = find_toolkit()
     if toolkit is None:
         chosen = _chosen_home()
         absence = f"ASCEND_HOME_PATH names {chosen}, which is not there" if chosen else None
         raise MachineError(
             f"{purpose} needs CANN, and {absence or 'this machine has none'}. Install it and "
-            f"source its set_env.sh, or {USE_THE_MODEL}"
+            f"source its set_env.sh, or {otherwise}"
         )
     if not toolkit.is_set_up:
         lines = "".join(f"\n    {line}" for line in toolkit.setup_lines)

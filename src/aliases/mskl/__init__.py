@@ -1,0 +1,5 @@
+"""msKL's two calls, for the operators that `pypto export` writes."""
+
+from pypto.exported import get_kernel_from_binary, tiling_func
+
+__all__ = ["get_kernel_from_binary", "tiling_func"]

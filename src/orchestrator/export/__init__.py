@@ -1,0 +1,1 @@
+"""`pypto export`: a built operator as C++ sources and binaries that need nothing of ours."""

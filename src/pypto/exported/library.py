@@ -1,0 +1,92 @@
+"""Calls the tiling function in an export's `liboptiling.so`."""
+
+from __future__ import annotations
+
+import ctypes
+import hashlib
+from collections.abc import Mapping, Sequence
+from ctypes import c_char, c_char_p, c_double, c_int32, c_int64, c_size_t, c_uint8, c_uint32
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pypto.error import FeError, MachineError
+from pypto.exported.manifest import ERROR_BYTES, MOST_AXES, TRAILER, Carried, encode_attribute
+from pypto.runtime.cache import cache_path, ensure
+
+
+class TensorType(NamedTuple):
+    dtype: str
+    shape: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    blocks: int
+    tiling_key: int
+    workspace_bytes: int
+    data: bytes
+    outputs: list[TensorType]
+
+
+class _Tensor(ctypes.Structure):
+    _fields_ = (("dtype", c_char_p), ("rank", c_int32), ("shape", c_int64 * MOST_AXES))
+
+
+class _Attribute(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("number", c_double), ("text", c_char_p))
+
+
+class TilingLibrary:
+    def __init__(self, carried: Carried) -> None:
+        self.manifest = manifest = carried.manifest
+        # By its content, as the loader would take a new export at an old path for the old one.
+        copy = cache_path("exports", hashlib.sha256(carried.content).hexdigest()[:32])
+
+        def store(path: Path) -> None:
+            path.write_bytes(carried.content)
+
+        try:
+            self._function = ctypes.CDLL(str(ensure(copy, store)))[f"{manifest.op_type}Tiling"]
+        except OSError as error:
+            raise MachineError(
+                f"the tiling library of {manifest.op_type} does not load here ({error}); "
+                "build it again with the export's CMakeLists.txt"
+            ) from None
+
+        class Result(ctypes.Structure):
+            _fields_ = (
+                ("data", c_uint8 * manifest.tiling_bytes),
+                ("outputs", _Tensor * len(manifest.outputs)),
+                ("block_dim", c_uint32),
+                ("error", c_char * ERROR_BYTES),
+            )
+
+        self._result = Result
+
+    def plan(self, inputs: Sequence[TensorType | None], attributes: Mapping[str, Any]) -> Plan:
+        """`inputs` has one item for each of the manifest's."""
+        tensors = (_Tensor * len(inputs))()
+        for tensor, given, declared in zip(tensors, inputs, self.manifest.inputs, strict=True):
+            if given and len(given.shape) > MOST_AXES:
+                raise FeError(f"{declared.name} has more than {MOST_AXES} axes")
+            if given:
+                tensor.dtype, tensor.rank, tensor.shape = (
+                    given.dtype.encode(),
+                    len(given.shape),
+                    given.shape,
+                )
+        table = (_Attribute * len(attributes))()
+        for entry, (name, value) in zip(table, attributes.items(), strict=True):
+            entry.name, encoded = str(name).encode(), encode_attribute(value)
+            if isinstance(encoded, str):
+                entry.text = encoded.encode()
+            else:
+                entry.number = encoded
+        result = self._result()
+        if self._function(tensors, table, c_size_t(len(table)), ctypes.byref(result)):
+            raise FeError(f"{self.manifest.op_type}: {result.error.decode(errors='replace')}")
+        data = bytes(result.data)
+        key, workspace_bytes = TRAILER.unpack(data[-TRAILER.size :])
+        outputs = [TensorType(x.dtype.decode(), tuple(x.shape[: x.rank])) for x in result.outputs]
+        return Plan(result.block_dim, key, workspace_bytes, data, outputs)

@@ -1,0 +1,127 @@
+"""An exported operator as a `torch.library` custom op."""
+
+from __future__ import annotations
+
+import functools
+import json
+import math
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pypto.error import FeError
+from pypto.exported.binary import get_kernel_from_binary
+from pypto.exported.library import TensorType, TilingLibrary
+from pypto.exported.manifest import Manifest, encode_attribute, require_carried
+from pypto.exported.tiling import dtype_name
+from pypto.runtime import Workspace
+
+
+def register_torch_op(folder: str | os.PathLike[str], namespace: str = "pypto") -> Any:
+    """Defines `torch.ops.<namespace>.<op>` from the export in `folder`, and returns it."""
+    import numpy as np
+    import torch
+
+    library = TilingLibrary(require_carried(Path(folder, "liboptiling.so"), "tiling"))
+    kernel, manifest = get_kernel_from_binary(Path(folder, "kernel.o")), library.manifest
+    declarations = _declarations(manifest)
+
+    def bind(values: Sequence[Any]) -> tuple[list[Any], dict[str, Any]]:
+        """torch leaves out the last arguments if they have their defaults."""
+        given = dict(zip(declarations, values, strict=False))
+        inputs = [given.pop(tensor.name, None) for tensor in manifest.inputs]
+        return inputs, {name: value for name, value in given.items() if value is not None}
+
+    def allocated(inputs: Sequence[Any], types: Sequence[TensorType]) -> list[Any]:
+        device = next(x.device for x in inputs if x is not None)
+        return [torch.empty(x.shape, dtype=getattr(torch, x.dtype), device=device) for x in types]
+
+    def returned(outputs: Sequence[Any]) -> Any:
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def run(*values: Any) -> Any:
+        inputs, attributes = bind(values)
+        inputs = [None if x is None else x.contiguous() for x in inputs]
+        plan = library.plan([*map(_type_of, inputs)], attributes)
+        outputs, data = allocated(inputs, plan.outputs), np.frombuffer(plan.data, np.uint8)
+        kernel[plan.blocks](*inputs, *outputs, Workspace(plan.workspace_bytes), data, timeout=-1)
+        return returned(outputs)
+
+    def infer(*values: Any) -> Any:
+        inputs, attributes = bind(values)
+        types = _output_types(manifest, [*map(_type_of, inputs)], attributes)
+        return returned(allocated(inputs, types))
+
+    results = ", ".join(["Tensor"] * len(manifest.outputs))
+    schema = f"({', '.join(declarations.values())}) -> ({results})"
+    operator = torch.library.custom_op(
+        f"{namespace}::{manifest.name}", run, mutates_args=(), schema=schema
+    )
+    operator.register_fake(infer)
+    return operator
+
+
+def _type_of(tensor: Any) -> TensorType | None:
+    return None if tensor is None else TensorType(dtype_name(tensor.dtype), tuple(tensor.shape))
+
+
+def _declarations(manifest: Manifest) -> dict[str, str]:
+    """An attribute that a schema cannot spell keeps the value that it was built for."""
+    kinds = {
+        x.name: ("Tensor?", "None") if x.is_optional else ("Tensor", None) for x in manifest.inputs
+    }
+    for x in (x for x in manifest.attributes if x.type != "other"):
+        default = json.dumps(x.default) if x.type == "str" else repr(x.default)
+        kinds[x.name] = (x.type, default) if x.default is not None else (f"{x.type}?", "None")
+        kinds[x.name] = kinds[x.name] if x.has_default else (x.type, None)
+    names = [name for name in manifest.parameters if name in kinds]
+    required = max(at for at, name in enumerate(names) if kinds[name][1] is None)
+    return {
+        name: f"{kinds[name][0]} {name}" + f"={kinds[name][1]}" * (at > required)
+        for at, name in enumerate(names)
+    }
+
+
+def _output_types(
+    manifest: Manifest, inputs: Sequence[TensorType | None], attributes: Mapping[str, Any]
+) -> list[TensorType]:
+    """What the tiling function would find, but for shapes that may be symbolic."""
+    import torch
+
+    dtypes = [x and x.dtype for x in inputs]
+    values = {x.name: x.default for x in manifest.attributes if x.type != "other"} | dict(
+        attributes
+    )
+    for variant in manifest.variants:
+        fixed = (
+            str(encode_attribute(values[n])) == str(x)
+            for n, x in variant.fixed.items()
+            if n in values
+        )
+        if variant.dtypes[: len(inputs)] == dtypes and all(fixed):
+            break
+    else:
+        raise FeError(f"{manifest.op_type} was not built for the dtypes {dtypes} with {attributes}")
+    shapes, leading = [x.shape if x else () for x in inputs], None
+    for at, declared in enumerate(manifest.inputs):
+        if declared.is_folded and inputs[at]:
+            cut = len(shapes[at]) - len(declared.shape) + 1
+            leading = shapes[at][:cut] if leading is None else leading
+            shapes[at] = (math.prod(shapes[at][:cut]), *shapes[at][cut:])
+    names: dict[str, Any] = {
+        "__builtins__": {},
+        "shapes": shapes,
+        "min": lambda *x: functools.reduce(torch.sym_min, x),
+        "max": lambda *x: functools.reduce(torch.sym_max, x),
+        "quotient": lambda a, b: b and (a // b if (a >= 0) == (b > 0) else -(-a // b)),
+    }
+    for axis, formula in manifest.axes.items():
+        names[axis] = eval(formula, names)
+    types = []
+    for output, dtype in zip(manifest.outputs, variant.dtypes[len(inputs) :], strict=True):
+        shape = tuple(eval(extent, names) for extent in output.shape)
+        types.append(
+            TensorType(str(dtype), (*(leading or ()), *shape[1:]) if output.is_folded else shape)
+        )
+    return types
