@@ -38,8 +38,9 @@ class TileCapture(Capture):
         """The largest among the open loops."""
         self.facts: list[Scalar] = []
         """What the bounds of the open loops keep from being negative."""
+        self.unrolled: set[Scalar] = set()
         self.parallel: set[Scalar] = set()
-        """The counters of loops that are promised to be independent."""
+        """These two hold the counters of such loops."""
         self.whiles: dict[Scalar, Scalar] = {}
         """For the counter of each `while` loop, the variable that keeps it going."""
         self.mask: Callable[[ir.Value, Any], ir.Value] | None = None

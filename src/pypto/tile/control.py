@@ -5,11 +5,9 @@ from __future__ import annotations
 import builtins
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 from pypto.frontend import loops
-from pypto.frontend.options import settings
 from pypto.frontend.symbolic import SymbolicScalar
 from pypto.graph import ir, ops, scalars
 from pypto.graph.dtypes import I32, I64
@@ -47,11 +45,6 @@ def counted(*bounds: Scalar) -> Iterator[Counter]:
         yield Counter(index)
 
 
-def set_double_buffering(is_on: bool) -> None:
-    ambient = settings.get()
-    settings.set(replace(ambient, hints=replace(ambient.hints, double_buffer=is_on)))
-
-
 def range(
     *bounds: Any, unroll_factor: int = 1, parallel: bool = False, gm_barrier: bool = False
 ) -> Iterator[Counter]:
@@ -81,7 +74,8 @@ def _range(
     for index in counted(start, stop, step):
         capture.unroll_factor = max(outer[0], unroll_factor)
         capture.facts = outer[1] + ([stop - 1 - index.expr] if scalars.at_least(step, 0) else [])
-        set_double_buffering(capture.unroll_factor > 1)
+        if unroll_factor > 1:
+            capture.unrolled.add(index.counter)
         if parallel:
             capture.parallel.add(index.counter)
         yield index

@@ -14,8 +14,8 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 from pypto.error import FeError
-from pypto.frontend import options as ambient
 from pypto.frontend.locations import errors_located, locate
+from pypto.frontend.options import nearest
 from pypto.frontend.rewrite import read_source, rewritten
 from pypto.source import Location
 from pypto.tile import control
@@ -112,7 +112,7 @@ class JITFunction:
             parameters = self._signature.parameters
             settings = {name: x for name, x in kwargs.items() if name not in parameters}
             for name in settings.keys() - NAMES:
-                advice = ambient.nearest(name, [*parameters, *NAMES])
+                advice = nearest(name, [*parameters, *NAMES])
                 raise TileTypeError(f"{name!r} is neither a parameter nor a jit option; {advice}")
             options = self._options.changed(settings)
             given = self._bind(args, {name: x for name, x in kwargs.items() if name in parameters})
@@ -145,9 +145,7 @@ class JITFunction:
         from pypto.tile.program import TileProgram
 
         capture = TileCapture(sys._getframe(), TileDialect(), options)
-        with capture, ambient.restored(), _as_tile_errors(self._location), errors_located():
-            ambient.settings.set(ambient.Settings())
-            control.set_double_buffering(False)
+        with capture, _as_tile_errors(self._location), errors_located():
             parameters, values = arguments.declare(capture)
             call = inspect.BoundArguments(self._signature, values)
             for block in control.counted(capture.block_num):

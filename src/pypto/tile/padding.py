@@ -87,7 +87,9 @@ def _demands(body: ir.Block) -> dict[ir.Value, ir.Shape]:
         )
         for operand, roles in zip(statement.inputs, statement.op.axes(statement), strict=True):
             pairs = zip(roles, operand.shape, strict=True)
-            demand(operand, [wanted[role] if isinstance(role, int) else n for role, n in pairs])
+            needed = [wanted[role] if isinstance(role, int) else n for role, n in pairs]
+            # An index must not be junk even in a lane that is dropped.
+            demand(operand, operand.shape if isinstance(statement.op, ops.Indexing) else needed)
     return demands
 
 

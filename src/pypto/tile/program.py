@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from pypto.error import PyptoRtError
 from pypto.frontend.capture import identifier
 from pypto.frontend.program import Program
 from pypto.graph import ir, ops
+from pypto.graph.scalars import Scalar
 from pypto.runtime.cache import kernels_kept_in
 from pypto.runtime.device import Npu
 from pypto.source import Location
@@ -37,7 +37,7 @@ class TileProgram(Program):
         chip: Chip,
         location: Location,
     ) -> None:
-        self._chip, self._block_num = chip, capture.block_num
+        self._chip = chip
         (grid,) = (statement for statement in capture.body if isinstance(statement, ir.Loop))
         _mark_loops(grid, capture)
         self._pasted = None
@@ -52,8 +52,8 @@ class TileProgram(Program):
         budget.check_ub(body, capture.allocations, chip)
         self._doubts = list(offsets.doubts_in(body, frozenset(self.graph.extents)))
         self._check_kernel_type(capture)
+        _set_hints(body, capture.unrolled)
         merge_contractions(body)
-        _wish_for_whole_tiles(body)
         resolve_padding(body)
 
     def _check_kernel_type(self, capture: TileCapture) -> None:
@@ -95,12 +95,10 @@ class TileProgram(Program):
     def _dump(self, npu: Npu | None) -> None:
         if not (folder := os.environ.get("PYASC_DUMP_PATH")):
             return
+        texts = self.compiled.levels | {"ascendc.cpp": self._executable.source}
         try:
             Path(folder).mkdir(parents=True, exist_ok=True)
-            for name, text in {
-                **self.compiled.levels,
-                "ascendc.cpp": self._executable.source,
-            }.items():
+            for name, text in texts.items():
                 Path(folder, name).write_text(text, "utf-8")
             shutil.copyfile(self._executable.kernel(npu).binary, Path(folder, "binary.o"))
         except OSError as error:
@@ -124,11 +122,16 @@ def _mark_loops(grid: ir.Loop, capture: TileCapture) -> None:
         loop.proceed = cells.get(capture.whiles.get(loop.index))
 
 
-def _wish_for_whole_tiles(body: ir.Block) -> None:
-    for statement in ir.walk(body):
+def _set_hints(block: ir.Block, unrolled: set[Scalar], double_buffer: bool = False) -> None:
+    """Asks the tiler for the user's own tiles, and two buffers where a loop is unrolled."""
+    for statement in block:
+        for nested in ir.blocks_of(statement):
+            is_unrolled = isinstance(statement, ir.Loop) and statement.index in unrolled
+            _set_hints(nested, unrolled, double_buffer or is_unrolled)
         if isinstance(statement, ir.Value | ir.Store):
             shape = (statement if isinstance(statement, ir.Value) else statement.value).shape
             tile = tuple(extent for extent in shape if isinstance(extent, int))
-            statement.hints = replace(
-                statement.hints, vector_tile=tile if tile == shape and tile else None
+            wish = tile if tile and tile == shape else None
+            statement.hints = ir.Hints(
+                wish, statement.hints.cube_tiles, double_buffer=double_buffer
             )

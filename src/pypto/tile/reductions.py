@@ -11,7 +11,7 @@ from pypto.tile.capture import tile_capture
 from pypto.tile.creation import axes_of
 from pypto.tile.errors import TileError, TileTypeError
 from pypto.tile.operands import scalar_as, scalar_result, tile_of, vector_result, vector_value
-from pypto.tile.padding import padded, without_padding
+from pypto.tile.padding import padded, reshaped, without_padding
 from pypto.tile.values import LocalTensor
 
 
@@ -23,17 +23,17 @@ def _reduction(name: str, op: ops.Reduction) -> Callable[..., Any]:
         value, identity = ops.cast(value, dtype), op.identity(dtype)
         if mask := tile_capture().mask:
             value = mask(value, identity)
-        if len(axes) == 1:
-            value = without_padding(value, identity)
-        elif dtype.is_float:
+        wide = [axis for axis in axes if input.shape[axis] > 1]
+        value = without_padding(value, identity)
+        if len(wide) > 1 and dtype.is_float:
             value = ops.cast(value, F32)
-        for axis in sorted(axes, reverse=True):
+        for axis in sorted(wide, reverse=True):
             value = op(value, axis)
         value = padded(ops.cast(value, dtype), ops.full((), identity, dtype))
         if keep_dims:
             return LocalTensor.of(value)
         shape = [extent for axis, extent in enumerate(input.shape) if axis not in axes]
-        return LocalTensor.of(ops.reshape(value, shape)) if shape else scalar_result(value)
+        return LocalTensor.of(reshaped(value, shape)) if shape else scalar_result(value)
 
     call.__name__ = call.__qualname__ = name
     return call
