@@ -211,7 +211,7 @@ def profile_operator(
     if unknown := sizes.keys() - extents.keys():
         axes = ", ".join(extents) or "none"
         raise FeError(f"--size {min(unknown)}: no such axis; the dynamic ones are {axes}")
-    case = CasePlanner(operator, operator.variants[0], True)._case("", extents | sizes)
+    case = CasePlanner(operator, operator.variants[0], True).case("", extents | sizes)
     module = load_implementation(out / PhaseFiles(operator.name, False).implementation)
     wrapper = getattr(module, f"{operator.name}_wrapper")
     arguments = Inputs(interface.made).arguments(case)

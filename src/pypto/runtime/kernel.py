@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import json
 import numbers
 import os
 import sys
@@ -95,6 +96,35 @@ class Kernel:
         self, blocks: int, arguments: Sequence[Any], read_only: Collection[int] = ()
     ) -> None:
         """`read_only` holds the positions of arguments that the kernel must not write."""
+        request = self._prepare(blocks, arguments, read_only)
+        profiles = active_profiles()
+        if not profiles:
+            self._send(request)
+            return
+        from pypto.runtime.estimate import read_estimate
+
+        innermost = profiles[-1]
+        request.timing = library.timing_of(self.chip)
+        request.warm_l2, request.span_limit = innermost.warm_l2, innermost.trace_limit
+        if not innermost.arithmetic:
+            request.arithmetic = request.check_races = request.check_junk = False
+        workspace = sum(int(value.nbytes) for value in arguments if isinstance(value, Workspace))
+        record = read_estimate(self._send(request), self.entry, self.source, self.chip, workspace)
+        for profile in profiles:
+            profile.launches.append(record)
+
+    def journal(self, blocks: int, arguments: Sequence[Any]) -> list[list[list[Any]]]:
+        """Launches, and lists for each core what it did, so that a verdict can be checked by
+        other means. An entry is `[set | wait | barrier | drain | signal | await, pipe, line, key]`
+        or `[read | write | atomic, pipe, line, serial, memory, length, starts]`."""
+        request = self._prepare(blocks, arguments, ())
+        request.timing, request.keeps_journal = library.timing_of(self.chip), True
+        cores: list[list[list[Any]]] = json.loads(self._send(request).journal)
+        return cores
+
+    def _prepare(
+        self, blocks: int, arguments: Sequence[Any], read_only: Collection[int]
+    ) -> library.Request:
         if not isinstance(blocks, numbers.Integral) or not 1 <= blocks <= 65535:
             raise FeError(f"a launch takes 1 to 65535 blocks, not {blocks!r}")
         if len(arguments) != len(self.parameters):
@@ -116,17 +146,14 @@ class Kernel:
 
         request = library.Request.from_buffer_copy(self._request)
         request.parameters = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
+        request.values = values  # keeps them alive
         request.arguments = (library.Argument * len(memories))(*memories)
         request.argument_count = len(memories)
         request.blocks = int(blocks)
         request.threads = thread_count()
-        profiles = active_profiles()
-        if profiles:
-            innermost = profiles[-1]
-            request.timing = library.timing_of(self.chip)
-            request.warm_l2, request.span_limit = innermost.warm_l2, innermost.trace_limit
-            if not innermost.arithmetic:
-                request.arithmetic = request.check_races = request.check_junk = False
+        return request
+
+    def _send(self, request: library.Request) -> library.Reply:
         reply = library.launch(request, self.time_limit)
         if reply.printed:
             sys.stdout.write(reply.printed)
@@ -136,13 +163,7 @@ class Kernel:
             raise TimeoutError(f"{self.entry.expression} ran for more than {self.time_limit} s")
         if reply.fault:
             raise read_fault(reply.fault, self.source)
-        if profiles:
-            from pypto.runtime.estimate import read_estimate
-
-            workspace = sum(value.nbytes for value in arguments if isinstance(value, Workspace))
-            record = read_estimate(reply, self.entry, self.source, self.chip, int(workspace))
-            for profile in profiles:
-                profile.launches.append(record)
+        return reply
 
 
 def load_text(

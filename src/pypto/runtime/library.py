@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import threading
 from ctypes import POINTER, Structure, c_char_p, c_double, c_int64, c_void_p
+from dataclasses import astuple
 from functools import cache
 from typing import NamedTuple
 
@@ -27,6 +28,9 @@ def _integers(names: str) -> list[tuple[str, type[c_int64]]]:
 
 
 class Request(Structure):
+    values: list[ctypes.Array[ctypes.c_char]]
+    """What `parameters` points at."""
+
     _fields_ = (
         ("entry", c_void_p),
         ("parameters", POINTER(c_void_p)),
@@ -35,7 +39,7 @@ class Request(Structure):
         ("capacity", c_int64 * 7),
         *_integers("auto_sync check_races check_junk check_tensor_sizes arithmetic threads"),
         ("timing", POINTER(c_double)),
-        *_integers("warm_l2 span_limit"),
+        *_integers("warm_l2 span_limit keeps_journal"),
     )
 
 
@@ -46,10 +50,11 @@ class Reply(NamedTuple):
     printed: str
     estimate: str
     spans: str
+    journal: str
 
 
 def timing_of(chip: Chip) -> ctypes.Array[c_double]:
-    values = [chip.clock_mhz, chip.l2, *dict(chip.timing).values(), *dict(chip.rates).values()]
+    values = [chip.clock_mhz, chip.l2, *astuple(chip.timing), *astuple(chip.rates)]
     return (c_double * len(values))(*values)
 
 

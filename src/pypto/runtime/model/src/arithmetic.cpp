@@ -10,7 +10,8 @@ namespace pypto_model {
 namespace {
 
 template <typename T, typename F> inline void map(T* out, const T* a, const T* b, int count, F f) {
-    INDEPENDENT for (int i = 0; i < count; ++i) out[i] = f(a[i], b[i]);
+    INDEPENDENT
+    for (int i = 0; i < count; ++i) out[i] = f(a[i], b[i]);
 }
 
 // The 910B's Rsqrt and Reciprocal are rough. Its error is not published; nine bits miss the

@@ -17,10 +17,11 @@ void Core::reset(Launch& owner, Group& home, int at_slot) {
     const int64_t ratio = slot ? request.vectors_per_block : 1, sub_block = slot ? slot - 1 : 0;
     id = {slot == 0, home.index * ratio + sub_block, home.index, request.blocks, sub_block, ratio};
     site = {}, instruction = "the kernel's start";
-    trace = nullptr;
+    trace = nullptr, journal = nullptr;
     if (request.timing) {
         home.traces.push_back({id.cube, home.index, sub_block});
         trace = &home.traces.back().events;
+        if (request.keeps_journal) journal = &home.traces.back().journal;
     }
     for (auto& memory : memories)
         if (memory) memory->poisoned = 0, memory->log.clear();
@@ -58,6 +59,20 @@ void Core::note(Event event) {
     event.line = site.line, event.file = site.file, event.name = instruction;
     if (event.pipe == CACHE_LANE) event.pipe = PIPE_S;
     trace->push_back(event);
+    if (!journal || event.kind < Event::set || event.kind > Event::await) return;
+    static const char* const kinds[] = {"set", "wait", "barrier", "drain", "signal", "await"};
+    *journal += text(R"(["%s","%s",%d,%llu],)", kinds[event.kind - Event::set],
+                     pipe_name(event.pipe), site.line, (unsigned long long)event.key);
+}
+
+void Core::write_journal(Hardware which, const Footprint& where, Effect effect) {
+    static const char* const effects[] = {"read", "write", "atomic"};
+    std::string runs;
+    where.each_run(
+        [&](int64_t start) { runs += (runs.empty() ? "" : ",") + std::to_string(start); });
+    *journal += text(R"(["%s","%s",%d,%u,"%s",%lld,[%s]],)", effects[int(effect)],
+                     pipe == CACHE_LANE ? "cache" : pipe_name(pipe), site.line, issued[pipe],
+                     name_of(which), (long long)where.run, runs.c_str());
 }
 
 Clock Core::completion(int of_pipe) const {
@@ -157,6 +172,7 @@ void Core::record(Hardware which, const Footprint& where, Effect effect) {
     if (!launch->request.check_races && !launch->request.auto_sync &&
         !(is_950 && trace && !id.cube))
         return;
+    if (journal) write_journal(which, where, effect);
     AccessLog& log = memory(which).log;
     Access now = access(where, effect);
     now.barriers[0] = now.barriers[1] = 0;
@@ -199,6 +215,7 @@ Region& Core::region_of(const Global& tensor, const Footprint& where, Effect eff
 
 void Core::record(Region& region, const Footprint& where, Effect effect) {
     if (!region.can_race || !launch->request.check_races) return;
+    if (journal) write_journal(Hardware::GM, where, effect);
     if (dirty_lines && pipe != CACHE_LANE) check_against_cache(where);
     const Access now = access(where, effect);
     const bool scalar = pipe == CACHE_LANE;

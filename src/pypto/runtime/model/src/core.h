@@ -77,6 +77,7 @@ struct Core : Registers {
     int awaited;  // the cross-core flag
     bool is_950, arithmetic;
     std::deque<Event>* trace;
+    std::string* journal;
     Fiber fiber;
     Flag flags[64][8];
     std::unique_ptr<Memory> memories[7];
@@ -147,6 +148,7 @@ struct Core : Registers {
 private:
     bool ignore_on_this_side();
     bool ordered_implicitly(int earlier_pipe);
+    void write_journal(Hardware, const Footprint&, Effect);
     Access access(const Footprint&, Effect) const;
     [[noreturn]] void fail_range(const char* field, int64_t value, int64_t low, int64_t high);
     [[noreturn]] void fail_type(Type);

@@ -93,8 +93,10 @@ void spread_junk(uint8_t* out, int out_bits, const uint8_t* in, int in_bits, int
         with_width(in_bits / 8, [&](auto wide_in) {
             using Out = decltype(wide_out);
             const Out kept = keep ? Out(-1) : 0;
-            INDEPENDENT for (int i = 0; i < count; ++i)((Out*)out)[i] =
-                ((const decltype(wide_in)*)in)[i] ? Out(-1) : ((Out*)out)[i] & kept;
+            INDEPENDENT
+            for (int i = 0; i < count; ++i)
+                ((Out*)out)[i] =
+                    ((const decltype(wide_in)*)in)[i] ? Out(-1) : ((Out*)out)[i] & kept;
         });
     });
 }
@@ -113,8 +115,9 @@ void pass_junk(const Arithmetic& arithmetic, bool reads_dst, uint8_t* out, uint8
     } else if (op == Op::And || op == Op::Or) {
         // A written 0 decides an And, and a written 1 an Or.
         const uint8_t flip = op == Op::Or ? 0xFF : 0, *x = in[2], *y = in[3];
-        INDEPENDENT for (int i = 0; i < bytes; ++i) out[i] =
-            (a[i] & (b[i] | (y[i] ^ flip))) | (b[i] & (x[i] ^ flip));
+        INDEPENDENT
+        for (int i = 0; i < bytes; ++i)
+            out[i] = (a[i] & (b[i] | (y[i] ^ flip))) | (b[i] & (x[i] ^ flip));
     } else {
         alignas(64) uint8_t either[8 * CHUNK];
         for (int i = 0; i < bytes; ++i) either[i] = a[i] | b[i];

@@ -51,7 +51,7 @@ struct Request {
     int64_t arch, cube_cores, capacity[7];
     int64_t auto_sync, check_races, check_junk, check_tensor_sizes, arithmetic, threads;
     const Timing* timing;  // null unless the launch is profiled
-    int64_t warm_l2, span_limit;
+    int64_t warm_l2, span_limit, keeps_journal;
 };
 
 // Valid until the next launch. Each text may be empty, and all but `printed` are JSON.
@@ -60,6 +60,7 @@ struct Outcome {
     const char* printed;
     const char* estimate;
     const char* spans;
+    const char* journal;
 };
 
 }  // namespace pypto_model

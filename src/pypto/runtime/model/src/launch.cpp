@@ -53,6 +53,15 @@ bool can_run(const Core& core) {
             !core.group->mailbox(core.slot).received[core.awaited].empty());
 }
 
+std::string journal_of(const Launch& launch) {
+    std::string cores;
+    for (const Group& group : launch.groups)
+        for (const CoreTrace& trace : group.traces)
+            cores += (cores.empty() ? "[" : ",[") +
+                     trace.journal.substr(0, trace.journal.size() - 1) + "]";
+    return "[" + cores + "]";
+}
+
 bool is_paused(const Core* core) { return core && core->state == Core::paused; }
 
 }  // namespace
@@ -182,19 +191,21 @@ Fault Launch::run() {
 
 extern "C" void pypto_launch(const pypto_model::Request* request, pypto_model::Outcome* outcome) {
     using namespace pypto_model;
-    static std::string fault, printed;
+    static std::string fault, printed, journal;
     static Estimate estimated;
-    fault.clear(), printed.clear(), estimated = {};
+    fault.clear(), printed.clear(), journal.clear(), estimated = {};
     try {
         SignalHandlers handlers;
         Launch launch(*request);
         const Fault found = launch.run();
         for (const Group& group : launch.groups) printed += group.printed;
+        if (request->keeps_journal) journal = journal_of(launch);
         if (found) fault = found.json();
         else if (request->timing) estimated = estimate(launch);
         if (cancelled()) fault = Fault{"cancelled"}.json();
     } catch (const std::bad_alloc&) {
         fault = Fault{"memory", "the model ran out of memory"}.json();
     }
-    *outcome = {fault.c_str(), printed.c_str(), estimated.summary.c_str(), estimated.spans.c_str()};
+    *outcome = {fault.c_str(), printed.c_str(), estimated.summary.c_str(), estimated.spans.c_str(),
+                journal.c_str()};
 }

@@ -39,13 +39,15 @@ void choose(int size, uint8_t* out, const uint8_t* bits, const uint8_t* a, const
     with_width(size, [&](auto zero) {
         using T = decltype(zero);
         unpack_bits(bits, flags, count);
-        INDEPENDENT for (int i = 0; i < count; ++i) {
+        INDEPENDENT
+        for (int i = 0; i < count; ++i) {
             const T x = ((const T*)a)[i], y = ((const T*)b)[i];
             ((T*)out)[i] = flags[i] ? x : y;
         }
         if (!spoiled) return;
         unpack_bits(spoiled, flags, count);
-        INDEPENDENT for (int i = 0; i < count; ++i)((T*)out)[i] |= flags[i] ? T(-1) : T(0);
+        INDEPENDENT
+        for (int i = 0; i < count; ++i) ((T*)out)[i] |= flags[i] ? T(-1) : T(0);
     });
 }
 
@@ -94,7 +96,8 @@ void compare(Site site, CMPMODE mode, const Extent& extent, const Operands& oper
                       with_width(size_of(type), [&](auto zero) {
                           const auto *x = (const decltype(zero)*)in[0],
                                      *y = (const decltype(zero)*)in[1];
-                          INDEPENDENT for (int i = 0; i < count; ++i) flags[i] = (x[i] | y[i]) != 0;
+                          INDEPENDENT
+                          for (int i = 0; i < count; ++i) flags[i] = (x[i] | y[i]) != 0;
                       });
                       pack_bits(flags, out, count);
                   });

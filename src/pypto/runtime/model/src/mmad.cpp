@@ -54,18 +54,23 @@ void multiply_tile(const T* a, const T* b, int64_t b_strip, int k, T* c, int64_t
         // C grows by one fractal's products at a time, so the result does not depend on how k is
         // tiled.
         Vector sums[ROWS][COLUMNS];
-        UNROLLED for (int row = 0; row < ROWS; ++row) UNROLLED for (int j = 0; j < COLUMNS; ++j)
-            sums[row][j] = Vector{};
+        UNROLLED
+        for (int row = 0; row < ROWS; ++row) UNROLLED
+        for (int j = 0; j < COLUMNS; ++j) sums[row][j] = Vector{};
         for (int i = 0, end = std::min(DEPTH, k - start); i < end; ++i, b += 16) {
             Vector across[COLUMNS];
-            UNROLLED for (int j = 0; j < COLUMNS; ++j) across[j] =
-                *(const Vector*)(b + j / PARTS * b_strip + j % PARTS * LANES);
-            UNROLLED for (int row = 0; row < ROWS; ++row) UNROLLED for (int j = 0; j < COLUMNS; ++j)
-                sums[row][j] += a[row * DEPTH + i] * across[j];
+            UNROLLED
+            for (int j = 0; j < COLUMNS; ++j)
+                across[j] = *(const Vector*)(b + j / PARTS * b_strip + j % PARTS * LANES);
+            UNROLLED
+            for (int row = 0; row < ROWS; ++row) UNROLLED
+            for (int j = 0; j < COLUMNS; ++j) sums[row][j] += a[row * DEPTH + i] * across[j];
         }
         // Rows beyond m are within the fractal, and are junk whatever they get.
-        UNROLLED for (int row = 0; row < ROWS; ++row) UNROLLED for (int j = 0; j < COLUMNS; ++j) *
-            (Vector*)(c + j / PARTS * c_strip + row * 16 + j % PARTS * LANES) += sums[row][j];
+        UNROLLED
+        for (int row = 0; row < ROWS; ++row) UNROLLED
+        for (int j = 0; j < COLUMNS; ++j)
+            *(Vector*)(c + j / PARTS * c_strip + row * 16 + j % PARTS * LANES) += sums[row][j];
     }
 }
 

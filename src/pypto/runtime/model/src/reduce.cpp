@@ -46,8 +46,8 @@ template <typename T> struct Reducer {
         for (; group > 1; group /= 2) {
             count /= 2;
             const auto pairs = [&](auto f) {
-                INDEPENDENT for (int i = 0; i < count; ++i) values[i] =
-                    f(values[2 * i], values[2 * i + 1]);
+                INDEPENDENT
+                for (int i = 0; i < count; ++i) values[i] = f(values[2 * i], values[2 * i + 1]);
             };
             if (kind == ReduceType::MAX) pairs([](T a, T b) { return larger(a, b); });
             else if (kind == ReduceType::MIN) pairs([](T a, T b) { return smaller(a, b); });

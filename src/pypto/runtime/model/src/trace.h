@@ -40,6 +40,8 @@ struct CoreTrace {
     bool cube;
     int64_t group, sub_block;
     std::deque<Event> events;
+    // If asked for: every synchronisation and access, as JSON lists that each end in a comma.
+    std::string journal;
 };
 
 struct Estimate {
