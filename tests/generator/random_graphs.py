@@ -18,24 +18,29 @@ LARGEST_EXTENT = 5
 class RandomGraph:
     """Its numbers are small integers, so the order of a sum changes nothing."""
 
+    lowest_extents = 0, 0, 1
+
     def __init__(self, seed, steps=8):
         self.random = random.Random(seed)
-        self.axes = {name: Var(name, self.random.choice([0, 0, 1])) for name in "BNM"}
+        self.axes = {name: Var(name, self.random.choice(self.lowest_extents)) for name in "BNM"}
         self.parameters, self.pool = [], []
-        self.moves = [getattr(self, name) for name in dir(self) if name.startswith("add_")]
+        moves = self.choose_moves()
         with Builder() as builder:
             for name, axis in self.axes.items():
                 self.parameter([axis], F32, f"has_{name}")
             self.pool = [self.parameter(self.shape())]
             while len(self.pool) <= steps:
                 recent = self.pool[-1] if self.random.random() < 0.7 else self.pick(self.pool)
-                value = self.pick(self.moves)(recent)
+                value = self.pick(moves)(recent)
                 if value is not None and value.rank <= 6 and self.size(value) <= MOST_ELEMENTS:
                     self.pool.append(value)
         outputs = [self.pool[-1], *self.random.sample(self.pool, self.pick([0, 0, 1, 2]))]
         self.computation = Computation(
             "numpy", self.axes, self.parameters, builder.body, outputs, True, {}
         )
+
+    def choose_moves(self):
+        return [getattr(self, name) for name in dir(self) if name.startswith("add_")]
 
     def pick(self, options):
         return self.random.choice(options)
@@ -214,3 +219,32 @@ class RandomGraph:
             count = self.pick([1, x.shape[axis], scalars.minimum(x.shape[axis], 2)])
             values, order = ops.topk(x, count, axis, self.pick([True, False]))
             return self.tamed(self.pick([values, order, ops.argmax(x, axis)]))
+
+
+class SoftmaxGraph(RandomGraph):
+    """Exponentials less their maximum, and whatever linear things may follow them."""
+
+    lowest_extents = (1,)
+
+    def choose_moves(self):
+        linear = [self.softmax, self.softmax, self.weigh, self.mask, self.total, self.contract]
+        return [*linear, *linear, self.add_permutation, self.add_merge, self.add_expansion]
+
+    def softmax(self, x):
+        if (axis := self.filled_axis(x)) is not None:
+            axis = self.pick([axis, x.rank - 1]) if scalars.at_least(x.shape[-1], 1) else axis
+            weights = ops.exp(x - ops.amax(x, axis))
+            return self.pick([weights, weights / ops.sum(weights, axis)])
+
+    def weigh(self, x):
+        return x * self.partner(x)
+
+    def mask(self, x):
+        return ops.where(ops.gt(self.parameter(x.shape[self.pick([0, x.rank // 2]) :]), 0), x, 0)
+
+    def total(self, x):
+        return ops.sum(x, self.pick([-1, self.axis(x)])) if x.rank else None
+
+    def contract(self, x):
+        if x.rank >= 2:
+            return ops.matmul(x, self.parameter([x.shape[-1], self.extent()]), F32)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 from generator.kit import assert_close, load, phase_of
-from generator.random_graphs import RandomGraph
+from generator.random_graphs import RandomGraph, SoftmaxGraph
 
 from orchestrator.generator import generate
 from orchestrator.phase import Module, Tiling
@@ -24,8 +24,8 @@ def random_phase(graph, seed):
     return replace(phase, modules=tuple(modules))
 
 
-def check(seed, folder, *, steps=8, on_model=False):
-    graph = RandomGraph(seed, steps)
+def check(seed, folder, *, kind=RandomGraph, steps=8, on_model=False):
+    graph = kind(seed, steps)
     source = generate(random_phase(graph, seed)).source
     module = load(source, folder, on_model=on_model)
     for trial in range(3):
@@ -40,3 +40,13 @@ def check(seed, folder, *, steps=8, on_model=False):
 @pytest.mark.parametrize("seed", range(100))
 def test_random_graph(seed, tmp_path):
     check(seed, tmp_path)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_random_graph_round_a_softmax(seed, tmp_path):
+    check(seed, tmp_path, kind=SoftmaxGraph, steps=5)
+
+
+@pytest.mark.parametrize("seed", range(100, 104))
+def test_random_graph_on_the_model(seed, tmp_path):
+    check(seed, tmp_path, steps=5, on_model=True)

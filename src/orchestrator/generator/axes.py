@@ -21,6 +21,8 @@ Place = tuple[Value, int]
 @dataclass(eq=False)
 class Axis:
     places: list[Place] = field(default_factory=list)
+    shared_by: Value | None = None
+    """A reduction along it that is split into shares."""
     seams: set[int] = field(default_factory=set)
     """Where the pieces of a static concatenation meet."""
     is_inner: bool = False
@@ -92,6 +94,8 @@ def _note_uses(value: Value, axes: dict[Place, Axis]) -> None:
     if value.op is ops.concat and isinstance(value.shape[value.attrs["axis"]], int):
         ends = accumulate(operand.shape[value.attrs["axis"]] for operand in value.inputs[:-1])
         axes[value, value.attrs["axis"]].seams.update(x for x in ends if isinstance(x, int))
+    if value.op is partial:
+        axes[value.inputs[0], value.attrs["axis"]].shared_by = value
     if value.op in (partial, row_at):
         axes[value, value.attrs["axis"]].is_single = True
     if is_contraction(value):

@@ -19,7 +19,7 @@ from orchestrator.generator.regions import (
     whole,
     wide_axes,
 )
-from orchestrator.generator.running import Running, partial, rescaled, row_at
+from orchestrator.generator.running import Running, element_at, partial, rescaled, row_at
 from orchestrator.phase import Phase
 from pypto.chips import find_chip
 from pypto.graph import scalars
@@ -81,6 +81,7 @@ class Blocking:
         self.flow, self.phase, self.bounds = flow, phase, bounds
         self.axes = find_axes(flow, through_slices=True)
         self.chip = find_chip(phase.platform)
+        self.users = flow.users()
         self.widths: dict[Axis, int] = {}
 
     def nest(self, value: Value) -> list[Cut]:
@@ -94,6 +95,7 @@ class Blocking:
                 continue
             cut = self._cut(value, axis)
             is_single = value.op in (partial, row_at) and axis == value.attrs["axis"]
+            is_single |= value.op is element_at
             if room <= 0 or is_single or (is_contraction(value) and axis < value.rank - 3):
                 cut = Cut(axis, 1, 1)
             cut.carried = axis == scanned
@@ -145,20 +147,55 @@ class Blocking:
 
     def lanes(self, value: Value) -> int:
         """Into how many shares to split a reduction that would leave most cores idle."""
-        axis = value.attrs["axis"]
-        operand, cores = value.inputs[0], self.chip.vector_cores
-        extent, traits = operand.shape[axis], self.axes[operand, axis]
-        if (
-            whole(extent, self.bounds)
-            or traits.is_matrix
-            or traits.is_batch
-            or len(wide_axes(operand.shape)) >= MAX_RANK
+        operand, axis = value.inputs[0], value.attrs["axis"]
+        traits, block = self.axes[operand, axis], self.fold(value, axis, ())
+        if not self._is_lonely(value) or traits.is_matrix or not block or block == 1:
+            return 1
+        # Only the listed shapes can say that a dynamic result is small.
+        is_short = typical(operand.shape[axis], self.phase) < FEWEST_LANES * block
+        if len(wide_axes(operand.shape)) >= MAX_RANK or (
+            is_short and scalars.variables_of(*value.shape)
         ):
             return 1
-        block = self.fold(value, axis, ()) or 1
-        blocks, rows = typical(extent, self.phase) // block, self._trips(value, self.nest(value))
-        lanes = min(cores // rows, blocks)
-        return lanes if lanes >= FEWEST_LANES and block > 1 else 1
+        return self.chip.vector_cores // self._trips(value, self.nest(value))
+
+    def sums_up_rows(self, value: Value) -> bool:
+        """Whether a lonely reduction's operand is tiny beside what it is computed from."""
+        operand, axis = value.inputs[0], value.attrs["axis"]
+        if not self._is_lonely(value) or scalars.variables_of(*value.shape):
+            return False
+        size = typical(scalars.product(value.shape), self.phase)
+        return size * SHORTEST_COPY <= self._width(self.axes[operand, axis])
+
+    def shares_along(self, value: Value, axis: int) -> tuple[int, int] | None:
+        """The lanes and the block of a reduction in shares along the same axis."""
+        shares = self.axes[value, axis].shared_by
+        if shares is None or len(self.nest(shares)) > 1:
+            return None
+        at = shares.attrs["axis"]
+        lanes, block = typical(shares.shape[at], self.phase), self.fold(shares, at, ())
+        is_same = shares.inputs[0].shape[at] == value.shape[axis]
+        is_alike = (
+            block and is_same and all(cut.block > 1 for cut in self.nest(value) if cut.axis == axis)
+        )
+        return (lanes, block) if block and is_alike else None
+
+    def is_used_along_its_axis(self, reduction: Value) -> bool:
+        traits = self.axes[reduction.inputs[0], reduction.attrs["axis"]]
+        pending, seen = [reduction], set()
+        while pending:
+            value = pending.pop()
+            if any(self.axes[value, axis] is traits for axis in range(value.rank)):
+                return True
+            seen.add(value)
+            pending += [user for user in self.users[value] if user not in seen]
+        return False
+
+    def _is_lonely(self, reduction: Value) -> bool:
+        """Whether it runs along a dynamic axis, for too few results to keep the cores busy."""
+        is_dynamic = not whole(reduction.inputs[0].shape[reduction.attrs["axis"]], self.bounds)
+        trips = self._trips(reduction, self.nest(reduction))
+        return is_dynamic and trips * FEWEST_LANES <= self.chip.vector_cores
 
     def _trips(self, value: Value, cuts: list[Cut]) -> int:
         return math.prod(-(-typical(value.shape[x.axis], self.phase) // x.block) for x in cuts)

@@ -15,7 +15,7 @@ from orchestrator.generator.program import (
     ReadElement,
     Tensor,
 )
-from orchestrator.generator.recorder import READS, WRITES, Recorder
+from orchestrator.generator.recorder import READS, RESHAPES, WRITES, Recorder
 from orchestrator.generator.regions import (
     UNIT,
     Region,
@@ -26,11 +26,13 @@ from orchestrator.generator.regions import (
 )
 from orchestrator.generator.running import (
     LoopOp,
+    element_at,
     row_at,
+    set_aside,
 )
 from orchestrator.generator.schedule import Schedule, Work
 from pypto.error import FeError
-from pypto.graph import ops
+from pypto.graph import ops, scalars
 from pypto.graph.ir import Storage, Value
 
 
@@ -94,7 +96,8 @@ class Emitter:
             scope = pending.pop()
             pending += scope.loops.values()
             for lookup in scope.lookups:
-                vector = self.memory.alias(self._home(lookup.index, scope)[0], lookup.index.shape)
+                flat = (scalars.product(lookup.index.shape),)
+                vector = self.memory.alias(self._home(lookup.index, scope)[0], flat)
                 self.recorder.reads[scope].append(
                     ReadElement(lookup.variable, vector, lookup.offset)
                 )
@@ -109,7 +112,7 @@ class Emitter:
             target = self.outputs[place] if isinstance(place, int) else self.homes[place]
             self.recorder.moment, self.recorder.part = work.moment, self.flow.module[value]
             dense = Block(self.calls.dense(block), block.region, sizes(block.region))
-            self.recorder.part = WRITES
+            self.recorder.part = RESHAPES
             moved = zip(work.region, destination.offsets, strict=True)
             offsets = [span.offset + at for span, at in moved]
             # An output leaves out the axes that flattening has emptied.
@@ -120,12 +123,13 @@ class Emitter:
             if source is not dense.data:
                 source.fallback = f"{dense.tensor.name or self.recorder.stem}_{len(layout)}d"
             args = source, tuple(0 if at is None else offsets[at] for at in layout), target
+            self.recorder.part = WRITES
             self.recorder.append(Call(None, "assemble", args))
 
     def _home(self, value: Value, scope: Scope) -> tuple[Tensor, int | None, str]:
         """The tensor that holds a value's elements, a scalar's place in it, and a name."""
         source = value
-        while source not in self.homes and source.op is ops.reshape:
+        while source not in self.homes and source.op in (ops.reshape, set_aside):
             source = source.inputs[0]
         if source in self.homes:
             tensor, place = self.homes[source], None
@@ -156,7 +160,7 @@ class Emitter:
             return constant(value.attrs["fill"], value.dtype, region)
         if op is ops.iota:
             return calls.iota(region)
-        if op in (ops.view, ops.expand, row_at):
+        if op in (ops.view, ops.expand, row_at, element_at):
             return operands[0].within(region)
         if op is ops.permute:
             return calls.permute(operands[0], value.attrs["order"], region)

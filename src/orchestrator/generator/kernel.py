@@ -15,8 +15,8 @@ from orchestrator.generator.online import OnlineSoftmax
 from orchestrator.generator.program import Body, Branch, Call, Tensor, finish
 from orchestrator.generator.regions import wide_axes
 from orchestrator.generator.resident import resident_plans
-from orchestrator.generator.running import partial
 from orchestrator.generator.schedule import Schedule, schedule
+from orchestrator.generator.sharing import share_reductions
 from orchestrator.generator.simplify import simplify
 from orchestrator.generator.unbounded import block_whole_axes
 from orchestrator.generator.variants import all_variants, tensor_parameters, translated
@@ -171,7 +171,8 @@ def _arms(
 
     def planned(bounds: Mapping[Scalar, int]) -> tuple[Dataflow, Schedule]:
         online = OnlineSoftmax(phase.exact, frozenset(bounds))
-        blocked = block_whole_axes(online.apply(_split_reductions(flow, phase, bounds)), bounds)
+        blocked = online.apply(share_reductions(flow, phase, bounds))
+        blocked = block_whole_axes(blocked, phase, bounds)
         liberties.extend(online.liberties)
         return blocked, schedule(blocked, Blocking(blocked, phase, bounds))
 
@@ -180,20 +181,11 @@ def _arms(
     for bounds in reversed(resident_plans(phase, flow, plan.root)):
         resident = emit(*planned(bounds), sources, outputs, memory)
         fits = scalars.logical_and(*(scalars.less_equal(*bound) for bound in bounds.items()))
-        body = resident if fits == 1 else body if fits == 0 else [Branch(fits, resident, body)]
+        body = (
+            resident
+            if fits == 1
+            else body
+            if fits == 0
+            else [Branch(fits, max(bounds.values()), resident, body)]
+        )
     return body
-
-
-def _split_reductions(flow: Dataflow, phase: Phase, bounds: Mapping[Scalar, int]) -> Dataflow:
-    """Where rows are few and long, each core reduces a share, and the shares are reduced last."""
-    blocking, originals = Blocking(flow, phase, bounds), iter(flow.values)
-
-    def split(value: Value) -> Value:
-        original = next(originals)
-        if isinstance(value.op, ops.Reduction) and (lanes := blocking.lanes(original)) > 1:
-            shares = partial(value, lanes)
-            shares.name = f"{value.name or value.op.name}_shares"
-            return value.op(shares, value.attrs["axis"])
-        return value
-
-    return flow.rewritten(split)

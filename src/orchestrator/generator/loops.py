@@ -47,7 +47,7 @@ class KernelWriter:
         self.wishes: dict[Scalar, str] = {axis: axis.name for axis in self.extents.formulas}
         self.uses: Counter[Tensor] = Counter()
         self.moved: set[Tensor] = set()
-        self.resident: set[Node] = set()
+        self.resident: dict[Node, int] = {}
         for node, loops in walk(kernel.body):
             self._survey(node, loops)
         self.usages = {
@@ -56,6 +56,7 @@ class KernelWriter:
             for step in run
         }
         self.names = Names()
+        self.whole: set[str] = set()
         self.tensors: dict[Tensor, Text] = {}
         self.scalars: dict[Scalar, str] = {}
         self.used: set[Scalar] = set()
@@ -87,8 +88,7 @@ class KernelWriter:
         if not self.moved.isdisjoint(step.outputs):
             return "accumulate"
         if step in self.resident:
-            shapes = (x.shape for x in (*step.inputs, *step.outputs))
-            return f"rows_of_{max(shape[-1] for shape in shapes if isinstance(shape[-1], int))}"
+            return f"rows_of_{self.resident[step]}"
         result = next((x for x in step.outputs if x.name), step.outputs[0])
         return result.name or result.fallback
 
@@ -97,6 +97,8 @@ class KernelWriter:
             scope = node.scope
             stem = _loop_stem(scope.extent, len(loops))
             self.wishes[scope.index] = f"{stem}_idx"
+            if scope.lane and isinstance(scope.trips, scalars.Call):
+                self.wishes.setdefault(scope.trips, f"{stem}_share")
             if isinstance(scope.span.valid, scalars.Call):
                 self.wishes.setdefault(scope.span.valid, f"{stem}_valid")
         elif isinstance(node, ReadElement):
@@ -106,12 +108,15 @@ class KernelWriter:
             self.moved.add(node.source)
             node.source.fallback = f"{node.target.name or node.target.fallback}_next"
         elif isinstance(node, Branch):
-            self.resident.update(inner for inner, _ in walk(node.body))
+            self.resident.update((inner, node.longest) for inner, _ in walk(node.body))
         elif isinstance(node, Step | Call):
             self.uses.update(node.inputs if isinstance(node, Step) else node.operands)
 
     def _name(self, tensor: Tensor, suffix: str = "_block") -> str:
-        name = self.names.fresh(tensor.name or tensor.fallback, suffix)
+        wish = tensor.name or tensor.fallback
+        name = self.names.fresh(wish + suffix * (wish in self.whole))
+        if suffix == "_out":
+            self.whole.add(wish)
         self.tensors[tensor] = name, Binding.ATOM
         return name
 
@@ -222,25 +227,30 @@ class KernelWriter:
 
     def _loop(self, loop: Loop, indent: str) -> list[str]:
         scope, notation = loop.scope, self.notation
-        valid = scope.span.valid
-        index = self.scalars[scope.index] = self.names.fresh(self.wishes[scope.index])
-        if has_tail := isinstance(valid, scalars.Call) and valid not in self.scalars:
-            self.scalars[valid] = self.names.fresh(self.wishes[valid])
-        body = self._nested(loop.body, indent)
-        if has_tail:
-            name = self.scalars.pop(valid)
-            if valid in self.used:
-                body[:0] = fold(f"{name} = {notation.format(valid)}", indent + INDENT)
         if isinstance(scope.trips, int) or scope.block == 1:
             trips = notation.format(scope.trips)
         else:
             trips = f"pypto.ceildiv({notation.format(scope.extent)}, {scope.stride})"
             trips += ".max(1)" * (scope.trips != scalars.ceil_divide(scope.extent, scope.stride))
+        lines, outer = [], dict(self.scalars)
+        if scope.lane and scope.trips in self.wishes and scope.trips not in outer:
+            self.scalars[scope.trips] = self.names.fresh(self.wishes[scope.trips])
+            lines = fold(f"{self.scalars[scope.trips]} = {trips}", indent)
+            trips = self.scalars[scope.trips]
+        index = self.scalars[scope.index] = self.names.fresh(self.wishes[scope.index])
+        valid = scope.span.valid
+        if has_tail := valid in self.wishes and valid not in outer:
+            self.scalars[valid] = self.names.fresh(self.wishes[valid])
+        body = self._nested(loop.body, indent)
+        if has_tail and valid in self.used:
+            name = self.scalars.pop(valid)
+            body[:0] = fold(f"{name} = {notation.format(valid)}", indent + INDENT)
+        self.scalars = outer
         label = string(f"LOOP_{index.replace('_idx', '').upper()}")
         options = f"name={label}, idx_name={string(index)}"
         options += ", submit_before_loop=True" * (scope.carried or loop.waits)
         variable = index if scope.index in self.used else "_"
-        return [*fold(f"for {variable} in pypto.loop({trips}, {options}):", indent), *body]
+        return [*lines, *fold(f"for {variable} in pypto.loop({trips}, {options}):", indent), *body]
 
 
 def _loop_stem(extent: Scalar, depth: int) -> str:

@@ -99,7 +99,10 @@ class OnFirstTrip:
 
 @dataclass(eq=False)
 class Branch:
+    """`body` is the plan for rows of at most `longest` elements."""
+
     condition: Scalar
+    longest: int
     body: Body
     otherwise: Body
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from dataclasses import replace
 from itertools import groupby
@@ -26,7 +25,7 @@ from orchestrator.generator.regions import (
 from orchestrator.generator.schedule import Moment
 from pypto.graph import scalars
 
-READS, WRITES = -1, math.inf
+READS, RESHAPES, WRITES = -1, 1 << 30, 1 << 31
 """Layer I's part of a moment comes before and after the modules' steps."""
 
 _NOUNS = {
@@ -44,14 +43,14 @@ _NOUNS = {
 
 
 class Recorder:
-    """`calls` records at `moment`, in `part` of it: a module's position, `READS` or `WRITES`."""
+    """`calls` records at `moment`, in `part` of it: a module's position, or one of Layer I's."""
 
     def __init__(self, root: Scope) -> None:
-        self.moment, self.part = Moment(root, 0), float(READS)
+        self.moment, self.part = Moment(root, 0), READS
         self.stem = ""
         """What results are named after, for want of better."""
         self.calls = Calls(self._record)
-        self.recorded: dict[Scope, dict[int, list[tuple[float, Call]]]] = defaultdict(dict)
+        self.recorded: dict[Scope, dict[int, list[tuple[int, Call]]]] = defaultdict(dict)
         self.known: dict[object, Tensor] = {}
         self.producers: dict[Tensor, Call] = {}
         self.reads: dict[Scope, list[ReadElement]] = defaultdict(list)
@@ -68,7 +67,7 @@ class Recorder:
             in_order = sorted(recorded.get(time, ()), key=lambda entry: entry[0])
             for part, group in groupby(in_order, key=lambda entry: entry[0]):
                 calls = [call for _, call in group]
-                body += calls if part in (READS, WRITES) else [Step(int(part), calls)]
+                body += calls if part in (READS, RESHAPES, WRITES) else [Step(part, calls)]
             for loop in loops[time]:
                 body += self._loop(loop)
         return body + list(self.moves[scope])

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from orchestrator.generator.running import partial, row_at
+from orchestrator.generator.running import element_at, partial, row_at, set_aside
 from pypto.graph import ops, scalars
 from pypto.graph.ir import Shape, Value, row_major_strides
 from pypto.graph.ops import Role
@@ -49,7 +49,7 @@ def whole(extent: Scalar, bounds: Mapping[Scalar, int]) -> Span | None:
 
 @dataclass(frozen=True)
 class Lookup:
-    """Each trip of a loop starts by reading `variable` from `index[offset]`."""
+    """Each trip of a loop starts by reading `variable` from the flattened `index` at `offset`."""
 
     variable: Var
     index: Value
@@ -71,7 +71,7 @@ class Scope:
     """Each trip needs the one before."""
     time: int = 0
     lane: Scope | None = None
-    """An outer loop whose trips take turns at this one's blocks."""
+    """An outer loop whose trips each take an equal share of this one's blocks."""
     loops: dict[object, Scope] = field(default_factory=dict)
     lookups: list[Lookup] = field(default_factory=list)
 
@@ -84,7 +84,7 @@ class Scope:
             # Over an empty axis, one empty block still initialises the accumulators.
             self.trips = scalars.maximum(self.trips, 1)
         self.index: Var = Var("index", 0, self.trips - 1)
-        offset = self.index * self.stride + lane * self.block
+        offset = (lane * self.trips + self.index) * self.block
         valid = 1 if self.block == 1 else scalars.minimum(self.extent - offset, self.block)
         self.span = Span(offset, self.block, scalars.maximum(valid, 0) if self.lane else valid)
 
@@ -120,12 +120,12 @@ def operand_regions(
         return None if source is None else [source]
     if value.op is ops.concat:
         return _through_concat(value, region)
-    if value.op is row_at:
+    if value.op in (row_at, element_at):
         axis = value.attrs["axis"]
-        is_one_row = region[axis].size == 1 and variables_in(region[axis : axis + 1])
-        return (
-            [(*region[:axis], along, *region[axis + 1 :]), None] if along and is_one_row else None
-        )
+        named = index_region(value, region)
+        if along is None or wide_axes(sizes(named)) or not variables_in(named):
+            return None
+        return [(*region[:axis], along, *region[axis + 1 :]), None]
     if any(region[axis] != whole(value.shape[axis], bounds) for axis in indivisible_axes(value)):
         return None
     if is_contraction(value) and len(wide_axes(sizes(region[:-2]))) > MAX_RANK - 2:
@@ -147,6 +147,11 @@ def operand_regions(
     return found
 
 
+def index_region(value: Value, region: Region) -> Region:
+    """The indices that a region of a lookup follows."""
+    return region if value.op is element_at else (region[value.attrs["axis"]],)
+
+
 def is_contraction(value: Value) -> bool:
     return any(Role.CONTRACTED in roles for roles in value.op.axes(value))
 
@@ -162,7 +167,7 @@ def folded_axis(value: Value) -> int | None:
 
 def indivisible_axes(value: Value) -> list[int]:
     """The axes of a result that its op can only make whole."""
-    if not value.inputs or isinstance(value.op, ops.Movement) or value.op is partial:
+    if not value.inputs or isinstance(value.op, ops.Movement) or value.op in (partial, set_aside):
         return []
     parallel = {role for roles in value.op.axes(value) for role in roles}
     return [axis for axis in wide_axes(value.shape) if axis not in parallel]

@@ -61,7 +61,7 @@ class Swept(LoopOp):
 
 
 class Partial(LoopOp):
-    """A reduction in `lanes` shares: share `i` takes blocks `i`, `i + lanes`, ... of the axis."""
+    """A reduction of each of `lanes` equal shares of the axis."""
 
     def __call__(self, value: Value, lanes: int) -> Value:
         axis = value.attrs["axis"]
@@ -72,6 +72,14 @@ class Partial(LoopOp):
         )
 
 
+class SetAside(LoopOp):
+    """The same value by way of the workspace, so that its users choose their own blocks."""
+
+    def __call__(self, operand: Value) -> Value:
+        roles = ((Role.BROADCAST,) * operand.rank,)
+        return self.record([operand], operand.dtype, operand.shape, operand.valid, roles=roles)
+
+
 class RowAt(LoopOp):
     """`index_select` one slice at a time: each index is read as a scalar, and moves a view."""
 
@@ -79,6 +87,16 @@ class RowAt(LoopOp):
         roles = tuple(Role.WHOLE if at == axis else at for at in range(table.rank)), (axis,)
         shape = ops.replace_axis(table.shape, axis, *index.shape)
         return self.record([table, index], table.dtype, shape, shape, roles=roles, axis=axis)
+
+
+class ElementAt(LoopOp):
+    """`gather` one element at a time, likewise."""
+
+    def __call__(self, value: Value, index: Value) -> Value:
+        roles, inputs = value.op.axes(value), [value.inputs[0], index]
+        return self.record(
+            inputs, value.dtype, value.shape, value.valid, roles=roles, **value.attrs
+        )
 
 
 class Leaders(LoopOp):
@@ -106,5 +124,7 @@ running_scans = {ops.cumsum: Running("cumsum"), ops.cumprod: Running("cumprod")}
 rescaled = Rescaled("rescaled")
 swept = Swept("swept")
 partial = Partial("partial")
+set_aside = SetAside("set_aside")
 row_at = RowAt("row_at")
+element_at = ElementAt("element_at")
 leaders = Leaders("leaders")

@@ -21,6 +21,7 @@ from orchestrator.generator.regions import (
     Scope,
     Span,
     folded_axis,
+    index_region,
     is_contraction,
     operand_regions,
     variables_in,
@@ -30,15 +31,17 @@ from orchestrator.generator.running import (
     RowAt,
     Running,
     decay,
+    element_at,
     partial,
     rescaled,
     row_at,
     running_max,
     running_scans,
+    set_aside,
 )
 from pypto.error import FeError
 from pypto.graph import ops, scalars
-from pypto.graph.ir import Shape, Value
+from pypto.graph.ir import Shape, Value, row_major_strides
 from pypto.graph.scalars import Scalar, Var
 
 MOST_PASSES = 3
@@ -105,6 +108,7 @@ class _Scheduler:
         self.needed_in_memory: dict[Value, int] = {}
         self.cost: dict[Value, int] = {}
         self.heavy: set[Value] = set()
+        self.after_shares: set[Value] = set()
         self.running: set[Value] = set()
         for value in flow.values:
             self._weigh(value)
@@ -117,6 +121,11 @@ class _Scheduler:
         return self.plan
 
     def _weigh(self, value: Value) -> None:
+        if value.op is partial or not self.after_shares.isdisjoint(value.inputs):
+            self.after_shares.add(value)
+        if value.op is set_aside:
+            self.cost[value] = 0
+            return
         is_free = not value.inputs or isinstance(value.op, ops.Movement)
         cost = sum(self.cost[operand] for operand in set(value.inputs)) + (not is_free)
         self.cost[value] = min(cost, NEARLY_FREE)
@@ -139,9 +148,9 @@ class _Scheduler:
     def _place(self, value: Value) -> None:
         wanted = self.wanted.pop(value, {})
         works = self._with_cuts(value, wanted)
-        if value.op is ops.load or (value.op is ops.reshape and self._is_alias(value, works)):
-            if value.op is ops.reshape:
-                self._need_in_memory(value.inputs[0], self._latest(value, works))
+        if value.op is ops.load or self._is_alias(value, works):
+            for operand in value.inputs:
+                self._need_in_memory(operand, self._latest(value, works))
             self.plan.read[value] = self._with_stores(value, works)
             return
         if value in self.needed_in_memory or not self._is_worth_computing(value, works):
@@ -189,6 +198,8 @@ class _Scheduler:
 
     def _is_alias(self, value: Value, works: list[Work]) -> bool:
         """Any reshape is free once its operand is in memory."""
+        if value.op is not ops.reshape:
+            return value.op is set_aside
         if value.inputs[0].op is ops.load or value in self.needed_in_memory:
             return True
         regions = [work.region for work in works if work.cut_from is None]
@@ -261,7 +272,13 @@ class _Scheduler:
         spans = [whole(extent, self.bounds) for extent in value.shape]
         scope = root
         for cut in self.blocking.nest(value):
-            scope = self._loop(scope, value.shape[cut.axis], cut.block, cut.carried, time)
+            extent, shares = value.shape[cut.axis], self.blocking.shares_along(value, cut.axis)
+            if shares and scope is root and not cut.carried and value not in self.after_shares:
+                # The loops that add up the shares pass over the same rows, so this rides along.
+                lane = self._loop(scope, shares[0], 1, False, max(time, 1))
+                scope = self._loop(lane, extent, shares[1], True, 1, lane)
+            else:
+                scope = self._loop(scope, extent, cut.block, cut.carried, time)
             spans[cut.axis], time = scope.span, 0
         region = tuple(span for span in spans if span is not None)
         if len(region) < value.rank:
@@ -289,9 +306,10 @@ class _Scheduler:
     def _look_up(self, value: Value, work: Work) -> Span:
         """The row of the table that one index names. One out of range reads the nearest."""
         (table, index), axis = value.inputs, value.attrs["axis"]
-        span, row = work.region[axis], Var("row")
-        scope = self.loop_of[row] = self._scope_of((span,))
-        scope.lookups.append(Lookup(row, index, span.offset))
+        named, row = index_region(value, work.region), Var("row")
+        offset = scalars.dot([span.offset for span in named], row_major_strides(index.shape))
+        scope = self.loop_of[row] = self._scope_of(named)
+        scope.lookups.append(Lookup(row, index, offset))
         self._need_in_memory(index, self._seen_from(self.plan.root, work.moment))
         return Span(scalars.clamp(row, 0, table.shape[axis] - 1), 1, 1)
 
@@ -306,7 +324,7 @@ class _Scheduler:
                 work.along, moment = work.loop.span, Moment(work.loop, 0)
         elif isinstance(value.op, Running):
             work.loop = moment.scope
-        elif value.op is row_at:
+        elif value.op in (row_at, element_at):
             work.along = self._look_up(value, work)
         operands = operand_regions(value, work.region, work.along, self.bounds)
         if operands is None:

@@ -12,7 +12,13 @@ _LAYOUT = (ops.permute, ops.reshape, ops.expand, ops.view)
 
 
 def simplify(flow: Dataflow) -> Dataflow:
-    for rule in (_without_empty_operands, _shortest_movement, _widened_sums, _folded_casts):
+    for rule in (
+        _without_empty_operands,
+        _shortest_movement,
+        _widened_sums,
+        _folded_casts,
+        _gathered_first,
+    ):
         flow = flow.rewritten(rule)
     return flow
 
@@ -58,6 +64,27 @@ def _widened_sums(value: Value) -> Value:
     if value.op in (ops.sum, ops.prod) and value.dtype in HALF_FLOATS:
         return ops.cast(again(value, ops.cast(value.inputs[0], F32), dtype=F32), value.dtype)
     return value
+
+
+def _gathered_first(value: Value) -> Value:
+    """Picks one element of each row before the arithmetic on those rows, not after it."""
+    if value.op is not ops.gather:
+        return value
+    (rows, index), axis = value.inputs, value.attrs["axis"]
+    if index.shape != ops.replace_axis(rows.shape, axis, 1):
+        return value
+    back, users = axis - value.rank, []
+    while isinstance(rows.op, ops.Pointwise):
+        along = [x for x in rows.inputs if x.rank >= -back and x.shape[back] != 1]
+        if len(along) != 1 or along[0].shape != rows.shape:
+            break
+        users.append((rows, along[0]))
+        rows = along[0]
+    picked = again(value, rows, index, dtype=rows.dtype)
+    for user, operand in reversed(users):
+        inputs = (picked if x is operand else x for x in user.inputs)
+        picked = again(user, *inputs, shape=value.shape, valid=value.valid)
+    return picked
 
 
 def narrow_source(value: Value) -> DataType | None:

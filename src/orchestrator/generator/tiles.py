@@ -128,7 +128,7 @@ class Tiler:
     def _own_vector(self, calls: Sequence[Call], stage: Sequence[Call]) -> VectorTile:
         rank, lanes = rank_of(calls[0]), self._lanes(calls)
         shapes = (_extents(x) for call in calls for x in tensors_of(call) if len(x.shape) == rank)
-        shape = max(shapes, key=math.prod)
+        shape = max(shapes, key=lambda extents: (math.prod(extents), extents[-1]))
         most = self._most_elements(calls)
         room = min(SLOT_BYTES // self._live_bytes(stage, math.prod(shape)), most)
         tile = [1] * (rank - 1) + [lanes]

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from orchestrator.generator.blocks import typical
 from orchestrator.generator.dataflow import Dataflow, again
-from orchestrator.generator.running import leaders, row_at, running_scans, swept
+from orchestrator.generator.running import element_at, leaders, row_at, running_scans, swept
 from orchestrator.generator.simplify import HALF_FLOATS
+from orchestrator.phase import Phase
 from pypto.graph import ops
 from pypto.graph.dtypes import BOOL, F32, I32
 from pypto.graph.ir import Value
@@ -14,9 +16,11 @@ from pypto.graph.ops import Role
 from pypto.graph.scalars import Scalar
 
 MOST_LEADERS = 2048
+SPARSE = 4096
+"""Reading one element by its index costs about as much as streaming this many."""
 
 
-def block_whole_axes(flow: Dataflow, resident: Collection[Scalar]) -> Dataflow:
+def block_whole_axes(flow: Dataflow, phase: Phase, resident: Collection[Scalar]) -> Dataflow:
     """Axes whose extent is in `resident` do fit a block."""
 
     def rule(value: Value) -> Value:
@@ -38,13 +42,9 @@ def block_whole_axes(flow: Dataflow, resident: Collection[Scalar]) -> Dataflow:
             is_few = isinstance(count, int) and count <= MOST_LEADERS
             return leaders(value) if is_few else _order_by_counting(value)
         if value.op is ops.index_select and _takes_rows(value):
-            table, index = value.inputs
-            is_argument = index.op is ops.load or (
-                index.op is ops.reshape and index.inputs[0].op is ops.load
-            )
-            return row_at(
-                table, value.attrs["axis"], index if is_argument else ops.cast(index, I32)
-            )
+            return row_at(value.inputs[0], value.attrs["axis"], _readable(value.inputs[1]))
+        if value.op is ops.gather and _takes_few(value, phase):
+            return element_at(value, _readable(value.inputs[1]))
         if value.op in (ops.gather, ops.index_select):
             return swept(value)
         if value.op in (ops.scatter, ops.index_update):
@@ -63,6 +63,18 @@ def block_whole_axes(flow: Dataflow, resident: Collection[Scalar]) -> Dataflow:
 def _takes_rows(value: Value) -> bool:
     axis = value.attrs["axis"]
     return value.shape[axis] != 1 and any(extent != 1 for extent in value.shape[axis + 1 :])
+
+
+def _takes_few(value: Value, phase: Phase) -> bool:
+    axis = value.attrs["axis"]
+    count, extent = (typical(x.shape[axis], phase) for x in (value, value.inputs[0]))
+    return count * SPARSE <= extent and any(extent != 1 for extent in value.shape)
+
+
+def _readable(index: Value) -> Value:
+    """Scalars of any integer type can be read from an argument, but only int32 from elsewhere."""
+    source = index.inputs[0] if index.op is ops.reshape else index
+    return index if source.op is ops.load else ops.cast(index, I32)
 
 
 def _widened(value: Value) -> Value:
