@@ -2,8 +2,8 @@
 
 # ruff: noqa: F401
 
-import importlib
-from typing import Any
+from importlib import import_module as _import
+from typing import Any as _Any
 
 from pypto import converter, distributed, error, experimental, frontend, op, operation, pypto_impl
 from pypto.frontend import jit
@@ -90,9 +90,9 @@ def bytes_of(dtype: DataType) -> int:
     return dtype.size
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> _Any:
     if name == "runtime":
-        return importlib.import_module("pypto.runtime")
+        return _import("pypto.runtime")
     if name in _DEFERRED:
-        return getattr(importlib.import_module(_DEFERRED[name]), name)
+        return getattr(_import(_DEFERRED[name]), name)
     raise AttributeError(f"module 'pypto' has no attribute {name!r}")

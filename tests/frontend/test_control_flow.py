@@ -256,7 +256,7 @@ def test_a_name_that_cannot_be_carried_for_lack_of_source_is_warned_of():
 
 def test_pythons_own_conditions_work_on_run_time_scalars(run):
     def rule(i, values, size):
-        inside = i < size and values[i] > 0
+        inside = (at := i) < size and values[at] > 0
         return (
             (not inside) + 2 * (1 < i <= 3) + 4 * (i % 3 or 7) + (100 if inside else max(i, 2, 3))
         )

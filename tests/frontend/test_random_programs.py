@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import pypto
+from pypto.graph.evaluate import evaluate_graph
 from support.kernels import evaluate
 
 ROWS, COLUMNS = 4, 5
@@ -136,6 +137,23 @@ class Writer:
         return "\n".join(self.lines) + "\n"
 
 
+class RecordingWriter(Writer):
+    """The recording form carries handles only, and repeats a body for each path through it."""
+
+    rebind = count = swap = Writer.move
+
+    def condition(self):
+        return f"pypto.cond({self.scalar()} > {self.random.randrange(3)})"
+
+    def accumulate(self, depth):
+        self.emit(depth, f"part{depth} = {self.tensor()}")
+        self.branch(depth)
+        self.emit(depth, f"g[:] = g + pypto.fillpad(part{depth})")
+
+    def block(self, depth, count):
+        super().block(depth, min(count, 3 if depth == 1 else 2))
+
+
 class Eager:
     """A tile of which the first `rows` are valid."""
 
@@ -181,6 +199,7 @@ def eager_view(source, shape, offsets):
 
 EAGER = SimpleNamespace(
     loop=eager_loop,
+    cond=bool,
     view=eager_view,
     is_loop_begin=lambda index: index.first,
     is_loop_end=lambda index: index.last,
@@ -191,9 +210,17 @@ EAGER = SimpleNamespace(
 )
 
 
-def check(seed, folder, call):
+def evaluate_recorded(kernel, *arrays):
+    tensors = [pypto.from_torch(a, dynamic_axis=[0] * (a.ndim - 1)) for a in arrays]
+    with pypto.function("random", *tensors) as body:
+        for _ in body:
+            kernel.__wrapped__(*tensors)
+    evaluate_graph(body.program.graph, arrays, body.program.extents(arrays))
+
+
+def check(seed, folder, call, writer=Writer):
     path = folder / f"random{seed}.py"
-    path.write_text(text := Writer(seed).program())
+    path.write_text(text := writer(seed).program())
     types = {"ROWS": pypto.Tensor([pypto.DYNAMIC, COLUMNS]), "LIST": pypto.Tensor([4])}
     kernel = pypto.jit(runpy.run_path(str(path), types | {"pypto": pypto})["kernel"])
     plain = runpy.run_path(str(path), types | {"pypto": EAGER})["kernel"]
@@ -210,6 +237,11 @@ def check(seed, folder, call):
 @pytest.mark.parametrize("seed", range(100))
 def test_graph_agrees_with_python(seed, tmp_path):
     check(seed, tmp_path, evaluate)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_recorded_graph_agrees_with_python(seed, tmp_path):
+    check(seed, tmp_path, evaluate_recorded, RecordingWriter)
 
 
 @pytest.mark.parametrize("seed", range(100, 106))

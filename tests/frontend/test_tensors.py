@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pypto
+from pypto.graph import ir
 from support.kernels import evaluate, random
 
 Any = pypto.Tensor()
@@ -105,6 +106,37 @@ def test_an_element_of_a_computed_tensor_steers_the_kernel(run):
     x, out = random(9, 8), np.zeros(8, np.float32)
     run(best_row, x, out)
     assert_array_equal(out, x[x.sum(1).argmax()])
+
+
+@pytest.mark.parametrize("overwritten", [False, True])
+def test_an_element_of_a_view_is_read_in_place_unless_its_source_changes(overwritten):
+    @pypto.jit
+    def kernel(table: Any, out: Any):
+        for b in pypto.loop(3):
+            row = table[b][1:]
+            if overwritten:
+                table[b] = pypto.zeros(4, dtype=table.dtype)
+            out[b] = row[b]
+
+    table, out = np.arange(12, dtype=np.int32).reshape(3, 4), np.zeros(3, np.int32)
+    graph = evaluate(kernel, table, out)
+    assert out.tolist() == [1, 6, 11]
+    assert any(isinstance(s, ir.Declare) for s in ir.walk(graph.body)) == overwritten
+
+
+def test_tensors_of_run_time_shape_are_filled_copied_and_added_into(run):
+    @pypto.jit
+    def kernel(x: Rows, at: Any, out: Rows, sums: Rows):
+        local = pypto.full(x.shape, 7.0, x.dtype)
+        for i in pypto.loop(0, x.shape[0], 2):
+            local[i:] = x[i : i + 1]
+        out[:] = local
+        sums.index_add_(0, at, x[:3])
+
+    x, out, sums = random(5, 12), np.zeros((5, 12), np.float32), np.ones((4, 12), np.float32)
+    run(kernel, x, np.int32([3, 0, 3]), out, sums)
+    assert_array_equal(out, np.where(np.arange(5)[:, None] % 2, 7, x))
+    assert_allclose(sums, 1 + np.stack([x[1], 0 * x[0], 0 * x[0], x[0] + x[2]]), atol=1e-6)
 
 
 def test_an_element_is_read_again_after_a_write():

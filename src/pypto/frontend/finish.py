@@ -22,7 +22,7 @@ from pypto.frontend.liveness import (
     variable_set,
     variables_used,
 )
-from pypto.graph import ir
+from pypto.graph import ir, ops
 from pypto.graph.scalars import Expr, Var
 
 Path: TypeAlias = tuple[tuple[ir.Block, ir.Statement], ...]
@@ -32,6 +32,7 @@ Path: TypeAlias = tuple[tuple[ir.Block, ir.Statement], ...]
 def finish_block(capture: Capture) -> ir.Block:
     body = capture.body
     _dissolve_anchors(body)
+    _read_elements_at_source(body)
     liveness = Liveness(body, capture)
     written = set(map(place_written, ir.walk(body)))
     _keep(body, _needed(body, liveness))
@@ -56,6 +57,38 @@ def _dissolve_anchors(block: ir.Block) -> None:
             block += statement.if_true
         else:
             block.append(statement)
+
+
+def _read_elements_at_source(body: ir.Block) -> None:
+    """Spares `table[b][i]` its copy, where the table is an argument that nothing writes."""
+    writes: dict[Place | None, list[ir.Statement]] = defaultdict(list)
+    places = dict(_paths(body))
+    for statement in places:
+        writes[place_written(statement)].append(statement)
+    for read in (statement for statement in places if isinstance(statement, ir.ReadElement)):
+        match writes[read.buffer.storage]:
+            case [ir.Store(value, buffer, offsets) as store] if buffer == read.buffer:
+                found = _element_origin(value, read.indices)
+                block, path = places[store][-1][0], places[read]
+                follows = any(b is block and b.index(store) < b.index(s) for b, s in path)
+                whole = value.shape == buffer.shape and offsets == (0,) * value.rank
+                if found and follows and whole and not writes[found[0].storage]:
+                    read.buffer, read.indices = found
+
+
+def _element_origin(value: ir.Value, indices: ir.Shape) -> tuple[ir.Buffer, ir.Shape] | None:
+    if value.op in (ops.load, ops.view):
+        indices = tuple(a + b for a, b in zip(value.attrs["offsets"], indices, strict=True))
+        if value.op is ops.load:
+            return value.attrs["buffer"], indices
+        return _element_origin(value.inputs[0], indices)
+    if value.op is not ops.reshape:
+        return None
+    before, after = value.inputs[0].shape, value.shape
+    if [n for n in before if n != 1] != [n for n in after if n != 1]:
+        return None
+    kept = (index for index, extent in zip(indices, after, strict=True) if extent != 1)
+    return _element_origin(value.inputs[0], tuple(0 if n == 1 else next(kept) for n in before))
 
 
 def _paths(block: ir.Block, outer: Path = ()) -> Iterator[tuple[ir.Statement, Path]]:

@@ -123,6 +123,11 @@ def _contains(node: ast.AST, *kinds: type) -> bool:
     return any(isinstance(part, kinds) for part in ast.walk(node))
 
 
+def _assigns(*nodes: ast.expr) -> bool:
+    """Whether `:=` occurs, which would bind in the wrong scope if it were put in a lambda."""
+    return any(_contains(node, ast.NamedExpr) for node in nodes)
+
+
 def _bound(at: ast.stmt, *targets: ast.expr) -> list[ast.stmt]:
     names = [
         node.id
@@ -188,13 +193,15 @@ class _Rewriter(ast.NodeTransformer):
         return fill("hooks.negate(A)", node, A=node.operand).value
 
     def visit_IfExp(self, node: ast.IfExp) -> Any:
-        if _contains(self.generic_visit(node), ast.NamedExpr):
+        self.generic_visit(node)
+        if _assigns(node.body, node.orelse):
             return node
         template = "hooks.choose(TEST, lambda: A, lambda: B)"
         return fill(template, node, TEST=node.test, A=node.body, B=node.orelse).value
 
     def visit_BoolOp(self, node: ast.BoolOp) -> Any:
-        if _contains(self.generic_visit(node), ast.NamedExpr):
+        self.generic_visit(node)
+        if _assigns(*node.values[1:]):
             return node
         hook = "both" if isinstance(node.op, ast.And) else "either"
         *operands, result = node.values
@@ -203,7 +210,7 @@ class _Rewriter(ast.NodeTransformer):
         return result
 
     def visit_Compare(self, node: ast.Compare) -> Any:
-        if len(node.ops) == 1 or _contains(node, ast.NamedExpr):
+        if len(node.ops) == 1 or _assigns(*node.comparators[1:]):
             return self.generic_visit(node)
         left, middle = (ast.Name(f"_pypto_{side}", ast.Load()) for side in ("left", "middle"))
         first = ast.Compare(left, node.ops[:1], [middle])
