@@ -183,7 +183,7 @@ def test_wrong_edit_fails_its_gate_and_stops_the_rest(built):
     [
         (1, "pypto.ceildiv(C, 64)", "C // 64", {"category": "precision", "in_tail": True}, "from 64 on"),
         (12, "pypto.ceildiv(C, 64).max(1)", "(C // 64).max(1)", {"in_tail": True}, "only when C has a tail"),
-        (1, "(C - c_idx * 64).min(64)", "64", {"category": "aicore"}, "out_of_bounds"),
+        (1, "(C - c_idx * 64).min(64)", "64", {"category": "aicore"}, "the model found a fault"),
         (1, ".min(64)", ".min(64) + min(0, 0)", {"category": "structure"}, "OL06"),
         (1, "x * 2.0", "x * * 2.0", {"category": "structure"}, "not valid Python"),
         (1, "    return moved\n\n\n# Layer I", "    return y\n\n\n# Layer I", {}, "'y' is not defined"),

@@ -10,7 +10,6 @@ from orchestrator.explanations import explain
 from orchestrator.lint import lint_file
 from orchestrator.lint.context import Context
 from orchestrator.lint.rules import RULES
-from pypto.runtime.faults import KINDS
 
 IMPLEMENTATION = """\
 import torch
@@ -76,6 +75,7 @@ def test_op_l0():
 def test_op_l1():
     check(4096)
 """
+KINDS = ["race", "out_of_bounds", "misaligned", "uninitialized", "deadlock", "flag", "bad_argument"]
 FILES = {"op_impl.py": IMPLEMENTATION, "op_golden.py": GOLDEN, "test_op.py": TEST}
 CONTEXT = Context(
     wrapper="op_wrapper",

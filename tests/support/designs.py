@@ -15,6 +15,8 @@ from orchestrator.workflow.check import check_documents
 DESIGNS = Path(__file__).parents[2] / "designs"
 SETS = Path(__file__).parents[1] / "orchestrator" / "sets"
 COMMAND = [sys.executable, "-m", "pypto_cli"]
+# Compiling our own modules again would double the cost of every command.
+_WITH_BYTECODE = {"PYTHONDONTWRITEBYTECODE": ""}
 
 
 def copy_set(name, folder):
@@ -83,7 +85,7 @@ def run_python(*arguments, cwd=None, env=None):
     done = subprocess.run(
         [sys.executable, *map(str, arguments)],
         cwd=cwd,
-        env=os.environ | (env or {}),
+        env=os.environ | _WITH_BYTECODE | (env or {}),
         capture_output=True,
         encoding="utf-8",
         timeout=900,

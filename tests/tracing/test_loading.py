@@ -117,13 +117,13 @@ def test_each_golden_has_its_own_helpers(tmp_path):
     for factor in (2, 3):
         folder = tmp_path / str(factor)
         helper = f"import numpy as np\ndef scale(x): return x * np.full(len(x[0]), {factor})\n"
-        write(folder / "utils.py", helper)
-        text = "from utils import scale\nfrom op_impl import op_wrapper\n"
+        write(folder / "ref_impl.py", helper)
+        text = "from ref_impl import scale\nfrom op_impl import op_wrapper\n"
         goldens.append(load_golden(write(folder / "g.py", text + "def g(x): return scale(x)")))
     for factor, golden in zip((2, 3), goldens, strict=True):
-        assert golden.helpers == (tmp_path / str(factor) / "utils.py",)
+        assert golden.helpers == (tmp_path / str(factor) / "ref_impl.py",)
         np.testing.assert_array_equal(traced_outputs(golden), [X * factor])
-    assert "utils" not in sys.modules
+    assert "ref_impl" not in sys.modules
 
 
 def test_dataclasses_and_match_statements_still_work(tmp_path):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -65,7 +66,7 @@ def read_design(path: Path) -> DesignHints:
         dynamic_axes=spec_symbols.declared_axes(document.front_matter),
         module_count=next(reversed(list(counts)), None),
         equations=equations,
-        tolerances=read_tolerances(document, []),
+        tolerances=read_tolerances(replace(document, notes=[]), []),
         tiles=list(_TileReader(document).read()),
         notes=document.notes,
     )

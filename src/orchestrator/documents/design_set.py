@@ -72,6 +72,8 @@ def read_design_set(path: Path) -> DesignSet:
         for other in written
         if name_key(other.value) != name_key(name.value)
     ]
+    if golden and not golden.is_relative_to(layout.folder):
+        notes.append(Note(text=f"the golden is {golden}, outside the design's folder"))
     notes += spec.notes + design.notes
     count = design.module_count
     if count and count.value != max(len(modules), 1):

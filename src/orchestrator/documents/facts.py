@@ -17,7 +17,7 @@ WrittenShape: TypeAlias = tuple[str, ...]
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,8 @@ class TensorEntry(Record):
     is_scalar: bool = False
     value_range: ValueRange | None = None
     note: str = ""
+    is_firm: bool = True
+    """False for an optional tensor, and for a line that may be no listing at all."""
 
 
 class Tolerance(Record):

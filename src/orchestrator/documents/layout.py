@@ -24,6 +24,11 @@ class Layout:
     goldens: tuple[Path, ...]
     """Candidates, of which the operator's name picks one."""
 
+    def files(self) -> list[str]:
+        """As absolute paths. A set with other files may be understood otherwise."""
+        paths = (self.spec, self.design, self.interfaces, *self.goldens)
+        return [str(path.resolve()) for path in paths if path]
+
     def golden_for(self, names: Sequence[str]) -> Path | None:
         keys = {name_key(f"{name}_golden{suffix}") for name in names for suffix in ("", "_cpu")}
         named = [path for path in self.goldens if name_key(path.stem) in keys]
@@ -84,8 +89,11 @@ def _goldens_in_test_tree(folder: Path) -> Iterator[Path]:
     """A repository may keep its documents in one tree and its goldens under `tests/`."""
     for ancestor in list(folder.resolve().parents)[:4]:
         if (tests := ancestor / "tests").is_dir():
-            found = _matching(sorted(tests.rglob("*golden*.py")), _GOLDEN)
-            yield from (file for file in found if not (file.parent / STATE_FILE).exists())
+            if not folder.resolve().is_relative_to(tests):
+                for file in _matching(sorted(tests.rglob("*golden*.py")), _GOLDEN):
+                    beside = list(file.parent.iterdir())
+                    if not _documents(beside) and file.with_name(STATE_FILE) not in beside:
+                        yield file
             return
 
 

@@ -17,7 +17,7 @@ _OUTPUT = r"输出|返回|\boutputs?\b|\breturns?\b|\bresults?\b"
 _KEYWORDS: dict[Topic, str] = {
     "aside": r"中间|边界|性能|参考|数据流|算法描述|特性|intermediate|edge|boundary|perf"
     r"|references?$|data ?flow|algorithm$|features",
-    "cases": r"典型配置|配置|用例|场景|测试|\bcases?\b|batches|\btest|configurations?|\bp0\b",
+    "cases": r"典型配置|用例|场景|测试|\bcases?\b|batches|\btest|typical|examples?\b|示例|\bp0\b",
     "dynamic": r"动态|dynamic",
     "precision": r"精度|容差|容忍|precision|tolerance|accuracy",
     "dtypes": r"数据类型|类型支持|dtypes?\b|data types?",

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from orchestrator.documents import notation, spec_cases, spec_symbols, spec_tensors
-from orchestrator.documents.expressions import NAME
+from orchestrator.documents.expressions import NAME, names_in
 from orchestrator.documents.facts import (
     AxisValues,
     Direction,
@@ -60,6 +60,7 @@ def read_spec(path: Path, known_outputs: list[str] | None = None) -> Spec:
         tensors += _tensors_in(front_matter, direction)
     tensors = tensors or spec_tensors.read_tensors(document)
     outputs = [entry.name for entry in tensors if entry.direction != "input"]
+    symbols = {n for entry in tensors for extent in entry.shape or () for n in names_in(extent)}
     listed = front_matter.get("p0_shapes", "p0_cases")
     tolerances = read_tolerances(document, outputs + (known_outputs or []))
     if (node := front_matter.get("tolerance")) and mentions("m[ae]re|rmse", node.flat_text()):
@@ -72,7 +73,7 @@ def read_spec(path: Path, known_outputs: list[str] | None = None) -> Spec:
         summary=_summary(document),
         tensors=tensors,
         supported_dtypes=_supported_dtypes(document),
-        dynamic_axes=spec_symbols.read_dynamic_axes(document),
+        dynamic_axes=spec_symbols.read_dynamic_axes(document, symbols),
         declares_axes=front_matter.get(*spec_symbols.AXES_KEYS) is not None,
         axis_values=spec_symbols.read_axis_values(document),
         equations=spec_symbols.read_equations(document),

@@ -46,6 +46,7 @@ def read_listed(node: Node | None, source: str = "") -> list[ListedCase]:
         return []
     nearby = " ".join(source.split("\n")[max(node.location.line - 3, 0) : node.location.line + 1])
     comment = re.search(rf"#[^\n#]*?((?:{NAME}\s*,\s*)+{NAME})", nearby)
+    comment = comment or re.search(rf"(?i:p0)[^\n|]*?[(\[（]((?:{NAME}\s*[,，]\s*)+{NAME})", source)
     order = tuple(re.findall(NAME, comment[1])) if comment else ()
     return [_case(entry, order) for entry in _entries(_with_tuples_as_lists(node))]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from orchestrator.documents import expressions, notation
 from orchestrator.documents.expressions import NAME
@@ -41,14 +41,13 @@ def declared_axes(front_matter: Node) -> dict[str, Location]:
     return {name: node.location for name in words if name != "None"}
 
 
-def read_dynamic_axes(document: Document) -> dict[str, Location]:
-    """Candidates: a word that is no symbol of any shape is dropped later."""
+def read_dynamic_axes(document: Document, symbols: Collection[str]) -> dict[str, Location]:
+    """`symbols` are those of the SPEC's own shapes. Other words of prose are dropped later."""
     axes = declared_axes(document.front_matter)
-    if axes:
-        return axes
+    lines = [] if axes else document.lines
     for table in document.tables:
-        axes |= dict(_axes_in_table(table))
-    for line in document.lines:
+        axes |= {n: at for n, at in _axes_in_table(table) if n in symbols and n not in axes}
+    for line in lines:
         is_in_section = topic_of(line.trail) == "dynamic"
         for clause in re.split(r"[;。]|\. ", line.text):
             if mentions(_STATIC, clause):

@@ -23,6 +23,7 @@ NAME_COLUMN = (
 )
 NOTE_COLUMN = r"说明|备注|描述|含义|约束|note|desc|remark|meaning|comment|constraint"
 _DIRECTION_WORD = r"^(?:可选|optional )?(?:(输入|入参|权重|in|inputs?|weight)|(输出|out|outputs?))"
+_OPTIONAL = r"optional|可选|可为空"
 _ATTRIBUTE = r"shape|dtype|type|format|range|name|形状|数据类型|类型|名称|范围"
 
 
@@ -83,7 +84,8 @@ def _from_table(table: Table) -> Iterator[TensorEntry]:
         direction = _direction(row.cell(side)) or default or _prefix_direction(row.cells[name])
         for tensor in _names(row, name):
             texts = (row.cell(column) for column in (shape, dtype, note, values))
-            yield make_entry(tensor, row.location, direction, *texts)
+            entry = make_entry(tensor, row.location, direction, *texts)
+            yield entry.model_copy(update={"is_firm": not mentions(_OPTIONAL, " ".join(row.cells))})
 
 
 def is_case_table(table: Table) -> bool:
@@ -224,7 +226,8 @@ def _from_phrase(text: str, line: Line, direction: Direction | None) -> TensorEn
         return None
     try:
         dtype_text = " ".join(dtypes) or (rest if notation.same_as(rest) else "")
-        return make_entry(name, line.location, direction, shape_text, dtype_text, note)
+        entry = make_entry(name, line.location, direction, shape_text, dtype_text, note)
+        return entry.model_copy(update={"is_firm": bool(dtypes) and not mentions(_OPTIONAL, text)})
     except DesignError:
         if line.kind == "bullet" and re.match(r"\s*:?\s*(shape\W*)?\[", rest):
             raise
@@ -247,7 +250,8 @@ def _shape_within(text: str) -> str:
         inside = next((inside for _, inside in notation.bracketed(text[labelled.end() :])), "")
         return text[labelled.end() :][: len(inside) + 2]
     for start, inside in notation.bracketed(text, "["):
-        if not mentions(r"(range|values?|\bin|∈|范围|取值)\W*$", text[:start]):
+        is_subscript = re.search(NAME + "$", text[:start]) and not notation.dtypes_in(text[:start])
+        if not is_subscript and not mentions(r"(range|values?|\bin|∈|范围|取值)\W*$", text[:start]):
             return text[start:][: len(inside) + 2]
     for start, inside in notation.bracketed(text):
         is_tuple = "," in inside and re.fullmatch(r"[\w\s,*+/.-]*", inside, re.ASCII)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from orchestrator.documents import expressions, notation
 from orchestrator.documents.expressions import NAME
-from orchestrator.documents.facts import Tolerance
+from orchestrator.documents.facts import Note, Tolerance
 from orchestrator.documents.markdown import Document, Table
 from orchestrator.documents.sections import topic_of
 from orchestrator.documents.text import mentions
@@ -25,6 +25,10 @@ _RELATIVE = r"rtol|相对(?:误差|容差)|relative(?: tolerance| error)?"
 _BITWISE = (
     r"bit-?wise|bit-?exact|bit for bit|exact(ly)? (match|equal)|^exact$"
     r"|逐位|二进制一致|完全一致|精确匹配"
+)
+_WITHIN = (
+    r"(?:within|differ by(?: at most| up to)?|off by|±|\+/-|误差不超过|相差不超过)\s*±?(\d)"
+    r"(?![\d^*⁻/%]|\.\d|e-?\d|\s*(?:ulp|个\s*ulp|%|times|倍|x\b))"
 )
 _AMOUNT = rf"{notation.NUMBER}(?:\s*(?:\^|\*\*)\s*\(?-?\d+\)?|[⁻⁰¹²³⁴-⁹]+|\s*/\s*\d+)?"
 
@@ -63,11 +67,10 @@ def _in_text(text: str, location: Location) -> Tolerance | None:
     atol, rtol = amount(_ABSOLUTE), amount(_RELATIVE)
     if atol is not None or rtol is not None:
         return Tolerance(atol=atol or 0, rtol=rtol or 0, location=location)
-    if within := re.search(
-        r"(?:within|±|\+/-|误差不超过|相差不超过)\s*±?(\d+)(?![\d.eE%]\S)", text
-    ):
+    if within := re.search(_WITHIN, text, re.IGNORECASE):
         return Tolerance(atol=int(within[1]), rtol=0, location=location)
-    return Tolerance(atol=0, rtol=0, location=location) if mentions(_BITWISE, text) else None
+    is_bitwise = mentions(_BITWISE, text) and not mentions(r"\bno[tn]?\b|n't|不|无需|无法", text)
+    return Tolerance(atol=0, rtol=0, location=location) if is_bitwise else None
 
 
 def read_tolerances(document: Document, outputs: list[str]) -> dict[str, Tolerance]:
@@ -81,11 +84,15 @@ def read_tolerances(document: Document, outputs: list[str]) -> dict[str, Toleran
             raise node.error("gives no atol or rtol; write it as {atol: 1e-3, rtol: 1e-3}")
     if top_level := tolerance_in(Node(front_matter.entries(), front_matter.location)):
         found.setdefault(GENERAL, top_level)
-    for table in document.tables:
-        for key, tolerance in _in_table(table, outputs):
-            found.setdefault(key, tolerance)
-    for key, tolerance in _in_lines(document, outputs):
-        found.setdefault(key, tolerance)
+    in_tables = [pair for table in document.tables for pair in _in_table(table, outputs)]
+    rows = {tolerance.location for _, tolerance in in_tables}
+    in_lines = [pair for pair in _in_lines(document, outputs) if pair[1].location not in rows]
+    for key, tolerance in (*in_tables, *in_lines):
+        first = found.setdefault(key, tolerance)
+        is_known = any((t.atol, t.rtol) == (tolerance.atol, tolerance.rtol) for t in found.values())
+        if first.location and not is_known:
+            text = f"{tolerance} here, but {first} on line {first.location.line} is used"
+            document.notes.append(Note(text=f"{text}; keep one", location=tolerance.location))
     return found
 
 
@@ -125,6 +132,9 @@ def _in_lines(document: Document, outputs: list[str]) -> Iterator[tuple[str, Tol
         is_output_note = (
             topic == "output" and _keys_in(line.text.split("|")[0], outputs)[0] in outputs
         )
+        is_output_note &= mentions(
+            rf"{_BITWISE}|error|toleran|differ|golden|误差|容差|相差", line.text
+        )
         is_explicit = mentions("atol|rtol", line.text) and topic != "aside"
         if topic != "precision" and not is_output_note and not is_explicit:
             continue
@@ -133,6 +143,13 @@ def _in_lines(document: Document, outputs: list[str]) -> Iterator[tuple[str, Tol
                 before = re.split(rf"{_ABSOLUTE}|{_RELATIVE}", clause, flags=re.IGNORECASE)[0]
                 subject = before.strip(" :|") or " ".join([*line.trail[-1:], clause])
                 for key in _keys_in(subject, outputs):
+                    # A whole step of error is for integers, and never the rule for all outputs.
+                    if (
+                        mentions(_WITHIN, clause)
+                        and (key == GENERAL or "float" in key)
+                        and not is_explicit
+                    ):
+                        continue
                     text, location = texts.get(key, ("", line.location))
                     texts[key] = f"{text} {clause}", location
     for key, (text, location) in texts.items():

@@ -130,7 +130,7 @@ class CasePlanner:
     def _scalars(self, extents: Extents) -> dict[str, Any]:
         return self.interface.scalar_values(extents) | self.variant.flags
 
-    def _case(self, name: str, extents: Extents, **changes: Any) -> Case:
+    def case(self, name: str, extents: Extents, **changes: Any) -> Case:
         values = self._scalars(extents) | changes
         arguments: dict[str, Any] = {}
         for argument in self.interface.arguments:
@@ -164,7 +164,7 @@ class CasePlanner:
             modest = self._admitted(modest_extents(self.interface)) or modest_extents(
                 self.interface
             )
-            yield replace(self._case("", modest), is_listed=True)
+            yield replace(self.case("", modest), is_listed=True)
 
     def _from_example(self, example: Example, extents: Extents) -> Case | None:
         fitted: Extents | None = extents
@@ -197,25 +197,25 @@ class CasePlanner:
                 changes[name] = Made(example.made, self.variant.dtypes[name].value)
         if not self.variant.admits(fitted, self._scalars(fitted) | changes):
             return None
-        return self._case("" if example.made is None else "made inputs, ", fitted, **changes)
+        return self.case("" if example.made is None else "made inputs, ", fitted, **changes)
 
     def _hostile(self, blocks: Mapping[str, int]) -> Iterator[Case]:
         modest = modest_extents(self.interface)
         tails = {name: blocks.get(name, 1) + modest[name] for name in modest}
         ragged = self._admitted(self._shrunk(tails, _HOSTILE_WORK))
         if smallest := self._admitted(dict.fromkeys(modest, 1)):
-            yield self._case("smallest, ", smallest)
+            yield self.case("smallest, ", smallest)
         if ragged is not None:
             yield from self._hostile_values(ragged)
         for name in self.axes:
             block = blocks.get(name, 1)
             for size in (block + 1, block, block - 1) if block > 1 else (1,):
                 if extents := self._admitted(modest | {name: size}):
-                    yield self._case("at a block's edge, " if block > 1 else "", extents)
+                    yield self.case("at a block's edge, " if block > 1 else "", extents)
         for name, axis in self.axes.items():
             size = axis.values.high if axis.values.high < limits.LARGEST_EXTENT else _LARGE_EXTENT
             if extents := self._admitted(self._shrunk(modest | {name: size}, _HOSTILE_WORK)):
-                yield self._case("large, ", extents)
+                yield self.case("large, ", extents)
 
     def _hostile_values(self, extents: Extents) -> Iterator[Case]:
         names = [name for name in self.variant.dtypes if name not in self.variant.flags]
@@ -224,26 +224,26 @@ class CasePlanner:
         signed = {name: d for name, d in floats.items() if d.low is None or d.low < 0}
         negative = {name: self._signed(name, extents, -1) for name in signed}
         if negative:
-            yield self._case("all negative, ", extents, **negative)
+            yield self.case("all negative, ", extents, **negative)
         if len(negative) > 1:
             # A product of two negative tensors is positive, which would hide zero padding.
             positive = {name: self._signed(name, extents, 1) for name in list(signed)[1:]}
-            yield self._case("opposite signs, ", extents, **negative | positive)
+            yield self.case("opposite signs, ", extents, **negative | positive)
         large = {name: replace(d, scale=d.scale * _LARGE_SCALE) for name, d in floats.items()}
         is_weight = self.distributions.depths.__contains__
         large |= {
             n: d for n, d in floats.items() if is_weight(n) or self.distributions.has_range(n)
         }
-        yield self._case("large magnitudes, ", extents, **large)
+        yield self.case("large magnitudes, ", extents, **large)
         masks = {name: d for name, d in draws.items() if d.dtype == BOOL.value and d.shape}
         for pattern in _MASKS if masks else ():
             patterned = {name: replace(d, pattern=pattern) for name, d in masks.items()}
-            yield self._case(f"masks with {pattern}, ", extents, **patterned)
+            yield self.case(f"masks with {pattern}, ", extents, **patterned)
         values = self._scalars(extents)
         others = {n: _another(v) for n, v in values.items() if n not in self.pinned}
         others = {n: v for n, v in others.items() if self.variant.admits(extents, values | {n: v})}
         if others and self.variant.admits(extents, values | others):
-            yield self._case("other scalars, ", extents, **others)
+            yield self.case("other scalars, ", extents, **others)
 
     def _signed(self, name: str, extents: Extents, sign: int) -> Draw:
         tensor = self.distributions.typical(name, extents)

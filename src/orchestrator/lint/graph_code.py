@@ -160,7 +160,7 @@ def _tile_sizes(source: Source, function: ast.FunctionDef, call: ast.Call) -> It
         inner = argument.value if isinstance(argument, ast.Starred) else argument
         entries = _entries(source.resolve(inner, function)) or [inner]
         sizes = [_number(source, function, entry) for entry in entries]
-        whole = [size for size in sizes if isinstance(size, int) and size > 0]
+        whole: list[int] = [size for size in sizes if isinstance(size, int) and size > 0]
         if len(whole) != len(sizes):
             yield Hit(
                 "OL48", call.lineno, f"the tile size `{ast.unparse(inner)}` is no positive literal"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from orchestrator.lint.rules import Severity
@@ -87,36 +87,22 @@ class Source:
         self, roots: Iterable[ast.AST], stops: Iterable[ast.FunctionDef] = ()
     ) -> list[ast.FunctionDef]:
         """The functions that `roots` are or mention, and so on, without looking into `stops`."""
-        pending, stops = list(roots), list(stops)
+        pending, stops = list(roots), tuple(stops)
         found = [root for root in pending if isinstance(root, ast.FunctionDef)]
         while pending:
             if (node := pending.pop()) not in stops:
-                names = {
-                    name.id for name in walk_outside(node, stops) if isinstance(name, ast.Name)
-                }
-                names |= {n.id for name in names for n in self._names_behind(name)}
+                names = _names_in(node, stops)
+                # A table of functions at the top level passes a mention on.
+                tables = [value for name in names for value in self.bindings(name, self.tree)]
+                names = names.union(*(_names_in(table, ()) for table in tables))
                 more = [f for f in self.functions if f.name in names and f not in found]
                 found += more
                 pending += more
         return found
 
-    def _names_behind(self, name: str) -> Iterator[ast.Name]:
-        """A table of functions at the top level passes a mention on."""
-        for value in self.bindings(name, self.tree):
-            yield from (node for node in ast.walk(value) if isinstance(node, ast.Name))
-
     def bindings(self, name: str, scope: ast.AST) -> list[ast.expr]:
         """What `name` is assigned in a function, or at the top level."""
-        values: list[ast.expr] = []
-        for node in scope.body if isinstance(scope, ast.Module) else ast.walk(scope):
-            if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
-                for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                    pairs = [(target, node.value)]
-                    if isinstance(target, ast.Tuple):
-                        parts = getattr(node.value, "elts", [node.value] * len(target.elts))
-                        pairs = list(zip(target.elts, parts, strict=False))
-                    values += [v for t, v in pairs if isinstance(t, ast.Name) and t.id == name]
-        return values
+        return _assignments(scope).get(name, [])
 
     def resolve(self, node: ast.expr | None, scope: ast.FunctionDef) -> ast.expr | None:
         """Follows a name that is assigned just once."""
@@ -148,3 +134,23 @@ def walk_outside(root: ast.AST, stops: Iterable[ast.AST]) -> Iterator[ast.AST]:
     while pending:
         yield (node := pending.pop())
         pending += [child for child in ast.iter_child_nodes(node) if child not in stops]
+
+
+@lru_cache(maxsize=1024)
+def _names_in(root: ast.AST, stops: tuple[ast.AST, ...]) -> frozenset[str]:
+    return frozenset(node.id for node in walk_outside(root, stops) if isinstance(node, ast.Name))
+
+
+@lru_cache(maxsize=1024)
+def _assignments(scope: ast.AST) -> dict[str, list[ast.expr]]:
+    values: dict[str, list[ast.expr]] = {}
+    for node in scope.body if isinstance(scope, ast.Module) else ast.walk(scope):
+        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                targets, parts = [target], [node.value]
+                if isinstance(target, ast.Tuple):
+                    targets = target.elts
+                    parts = getattr(node.value, "elts", parts * len(targets))
+                for name, part in zip(targets, parts, strict=False):
+                    values.setdefault(dotted(name), []).append(part)
+    return values

@@ -61,7 +61,7 @@ class Workbench(_Open):
     sources: dict[str, str | None] = {}
     """Digests of the documents, the golden and its helpers, by absolute path."""
     documents: list[str] = []
-    """Those of `sources` that make up the design set."""
+    """The files that were found in the design set."""
     settings: str = ""
     language: Literal["zh", "en"] = "zh"
     snapshot: dict[str, str | None] = {}

@@ -120,7 +120,13 @@ def _match(
     tensors = [entry for entry in left if not entry.is_scalar]
     required = [argument for argument in free if _needs_tensor(argument, valued)]
     possible = [a for a in free if not a.is_scalar_in_golden and a.name not in valued]
-    for candidates, rows in ((required, tensors), (possible, tensors), (free, left)):
+    firm = [entry for entry in tensors if entry.is_firm]
+    for candidates, rows in (
+        (required, tensors),
+        (possible, tensors),
+        (free, left),
+        (required, firm),
+    ):
         if rows and len(candidates) == len(rows) and _kinds_agree(candidates, rows):
             for argument, entry in list(zip(candidates, rows, strict=True)):
                 pair(argument, entry, "by position")
@@ -132,7 +138,7 @@ def _match(
             break
     for entry in left:
         takes = f"{golden.name} takes ({', '.join(argument.name for argument in arguments)})"
-        if entry.shape and not mentions("optional|可选", entry.note):
+        if entry.shape and entry.is_firm and entry.name not in valued:
             raise DesignError(
                 Problem.CONTRADICTION,
                 f"the input `{entry.name}` is no parameter of the golden: {takes}. Use the same "

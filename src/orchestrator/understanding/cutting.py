@@ -14,7 +14,7 @@ from orchestrator.errors import DesignError, Problem
 from orchestrator.phase import Module
 from orchestrator.understanding.dtypes import on_chip
 from orchestrator.understanding.patterns import show
-from pypto.graph import ops
+from pypto.graph import ops, scalars
 from pypto.graph.ir import Value
 from pypto.graph.scalars import Scalar
 
@@ -53,11 +53,18 @@ def has_shape(value: Value, entry: TensorEntry, symbols: Mapping[str, Scalar]) -
         return True
     for extent, found in zip(written, actual, strict=False):
         try:
-            if expressions.to_scalar(extent, symbols) != found:
+            if not _agree(expressions.to_scalar(extent, symbols), found):
                 return False
         except ValueError:
             continue
     return len(written) == len(actual)
+
+
+def _agree(declared: Scalar, found: Scalar) -> bool:
+    """At large, round sizes: `N - 1` stands for a slice that is really `max(N - 1, 0)` long."""
+    axes = sorted(scalars.variables_of(declared, found), key=lambda axis: axis.serial)
+    probes = ({axis: 26880 * (7 * at + step) for at, axis in enumerate(axes)} for step in (2, 5))
+    return all(scalars.evaluate(declared - found, probe) == 0 for probe in probes)
 
 
 def has_dtype(value: Value, entry: TensorEntry) -> bool:

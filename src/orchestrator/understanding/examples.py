@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from orchestrator.documents.facts import Note, WrittenShape
+from orchestrator.documents.facts import AxisValues, Note, WrittenShape
 from orchestrator.documents.spec_cases import ListedCase, Sizes
 from orchestrator.errors import DesignError, Problem
 from orchestrator.understanding.binding import Argument, find
@@ -39,6 +39,7 @@ class ExampleReader:
     dynamic: list[str]
     hints: Mapping[str, int]
     """The values that the documents give to constant symbols."""
+    ranges: Mapping[str, AxisValues]
     notes: list[Note]
 
     def read(self, cases: Sequence[ListedCase]) -> list[Example]:
@@ -120,6 +121,8 @@ class ExampleReader:
         yield "each entry is the first input", [example(c, [c.sizes]) for c in cases]
         if 1 < len(cases) <= len(self.tensors) + len(self.outputs):
             yield "the entries are the inputs of one case", [example(cases[0], lists)]
+        if len(cases) == 1 and len(next(iter(self.patterns.shapes.values()))) == 1:
+            yield "each number is a case", [example(cases[0], [(size,)]) for size in lists[0]]
         for order in self._axis_orders(cases[0]):
             if all(len(sizes) == len(order) for sizes in lists):
                 examples = [
@@ -134,7 +137,11 @@ class ExampleReader:
             return [case.axis_order]
         if len(self.dynamic) == count:
             return [self.dynamic]
-        return list(itertools.permutations(symbols)) if len(symbols) == count <= 6 else []
+        if count < len(symbols) and not set(symbols) - set(self.dynamic) - set(self.hints):
+            symbols = sorted(symbols, key=lambda symbol: symbol not in self.dynamic)
+        return (
+            list(itertools.permutations(symbols, count)) if 0 < count <= len(symbols) <= 7 else []
+        )
 
     def _best_reading(self, cases: list[ListedCase]) -> list[Example]:
         fitting: list[tuple[tuple[bool, ...], str, list[Example]]] = []
@@ -144,9 +151,15 @@ class ExampleReader:
                 fitting.append((self._merit([*map(self.solved, examples)]), meaning, examples))
             except Misfit as misfit:
                 reasons.append(str(misfit))
-        if not fitting:
+        # Numbers that are no input's shape must at least settle every symbol.
+        if (
+            reasons
+            and not any(merit[0] and merit[2] for merit, _, _ in fitting)
+            and not any(examples[0].shapes for _, _, examples in fitting)
+        ):
             raise Misfit(reasons[0])
-        best = [item for item in fitting if item[0] == max(merit for merit, _, _ in fitting)]
+        top = max(merit for merit, _, _ in fitting)
+        best = [item for item in fitting if item[0] == top]
         _, meaning, examples = best[0]
         for _, other_meaning, others in best[1:]:
             if self._constants(others) != self._constants(examples) and cases[0].is_required:
@@ -180,6 +193,11 @@ class ExampleReader:
             ),
             all(len(values) == 1 for values in constants.values()),
             bool(first.shapes),
+            all(
+                values.low <= example.sizes.get(symbol, values.low) <= values.high
+                for symbol, values in self.ranges.items()
+                for example in examples
+            ),
         )
 
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from orchestrator import worker
 from orchestrator.documents import expressions
 from orchestrator.documents.design_set import DesignSet
 from orchestrator.documents.facts import Fact, Note, TensorEntry, ValueRange
@@ -81,12 +80,15 @@ class Interface:
 
 
 def read_interface(
-    documents: DesignSet, golden: Golden, notes: list[Note], may_fold: bool
+    documents: DesignSet,
+    golden: Golden,
+    made: list[InputCase],
+    notes: list[Note],
+    may_fold: bool,
+    absent: Collection[str] = (),
 ) -> Interface:
     spec = documents.spec
     arguments, outputs = binding.bind(documents, golden, notes)
-    with worker.limited("the golden's _make_inputs", golden.location):
-        made = golden.make_inputs()
     first = made[0].arguments if made else {}
     shaped = {key for case in spec.cases for key, v in case.named.items() if isinstance(v, tuple)}
     shaped |= {name for name, value in first.items() if isinstance(value, np.ndarray)}
@@ -94,6 +96,7 @@ def read_interface(
         argument
         for argument in arguments
         if (argument.entries or argument.name not in first or argument.name in shaped)
+        and argument.name not in absent
         and scalars.is_tensor(argument, spec, argument.name in shaped)
     ]
     if not tensors:
@@ -111,7 +114,14 @@ def read_interface(
     )
     dynamic = [name for name in symbol_reader.dynamic() if name not in hints]
     reader = ExampleReader(
-        tensors, others, list(dict.fromkeys(names)), patterns, dynamic, hints, notes
+        tensors,
+        others,
+        list(dict.fromkeys(names)),
+        patterns,
+        dynamic,
+        hints,
+        symbol_reader.ranges,
+        notes,
     )
     listed = [*spec.cases, *(documents.interfaces.cases if documents.interfaces else [])]
     examples = reader.read(listed)

@@ -156,6 +156,7 @@ class Operator:
                 platform=platform,
                 typical_extents=typical,
                 variants=others,
+                folded_axis=LEADING if self.interface.patterns.folded else None,
             )
 
         return phase_of(self.variants[0], tuple(map(phase_of, self.variants[1:])))
@@ -175,4 +176,7 @@ class Operator:
             for key in map(name_key, (*names, *by_dtype, GENERAL)):
                 if key in by_key:
                     return by_key[key]
+            # As in "compared in float32, with atol 0.01", where no input is float32.
+            if dtype.is_float and list(by_key) == ["float32"] and len(self.interface.dtypes) == 1:
+                return by_key["float32"]
         return (documents.interfaces and documents.interfaces.tolerance) or DEFAULT

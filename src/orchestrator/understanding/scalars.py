@@ -33,6 +33,8 @@ class ScalarArgument:
         try:
             return convert(self.argument, self.written, symbols)
         except ValueError as error:
+            if self.argument.parameter.default is None:
+                return None  # the golden works it out itself
             raise DesignError(
                 Problem.BAD_FIELD,
                 f"the value of `{self.argument.name}` is `{self.written}`: {error}. Write a "

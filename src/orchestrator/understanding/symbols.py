@@ -151,6 +151,8 @@ class SymbolReader:
         if name in (LEADING, LAST) and self.patterns.folded:
             fixed = facts[0] if name == LAST and len(facts) == 1 else None
             symbols.axes[name] = Axis(name, _ANY_SIZE, line, fixed)
+        elif values.low == values.high and values.location and not hint:
+            symbols.constants[name] = Fact(value=values.low, location=values.location)
         elif name in self.declared and not (hint and len(seen) <= 1) and not is_bound:
             symbols.axes[name] = Axis(name, values, self.declared[name])
         elif definition := self._definition(name, symbols, listed):
@@ -170,7 +172,7 @@ class SymbolReader:
             self._note_undeclared(name, "no document fixes its size", location)
 
     def _is_meant_constant(self, name: str) -> bool:
-        if name in self.design.dynamic_axes or name in self.ranges:
+        if name in self.design.dynamic_axes or name in self.ranges or self.unplaced():
             return False
         return self.spec.declares_axes or bool(self.dynamic()) or not self._stands_alone(name)
 

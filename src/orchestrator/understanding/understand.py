@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -16,7 +16,6 @@ from orchestrator.documents.text import name_key
 from orchestrator.documents.tolerances import GENERAL
 from orchestrator.errors import DesignError, Problem
 from orchestrator.generator import generate
-from orchestrator.phase import Phase
 from orchestrator.tracing import Formula, Golden, formula_golden, load_golden, trace_golden
 from orchestrator.understanding import cutting, scalars
 from orchestrator.understanding.cutting import Origin
@@ -36,16 +35,39 @@ def understand(documents: DesignSet) -> Operator:
     """Runs the golden's code: call it in a worker process."""
     notes = list(documents.notes)
     golden = _load(documents, notes)
-    if "folded_axis" in Phase.__dataclass_fields__:
-        with suppress(FeError):
-            own_notes = list(notes)
-            interface = read_interface(documents, golden, own_notes, may_fold=True)
-            if interface.patterns.folded:
-                operator = _traced(Operator(documents, golden, interface, [], [], own_notes))
-                if takes_any_rank(operator):
-                    return operator
-    interface = read_interface(documents, golden, notes, may_fold=False)
-    return _traced(Operator(documents, golden, interface, [], [], notes))
+    with worker.limited("the golden's _make_inputs", golden.location):
+        made = golden.make_inputs()
+
+    def read(may_fold: bool, absent: Collection[str] = ()) -> Operator:
+        own_notes = list(notes)
+        interface = read_interface(documents, golden, made, own_notes, may_fold, absent)
+        return Operator(documents, golden, interface, [], [], own_notes)
+
+    # If anything else is wrong with the design, the reading at one rank raises it again.
+    with suppress(FeError):
+        operator = read(may_fold=True)
+        if operator.interface.patterns.folded and takes_any_rank(_traced(operator)):
+            return operator
+    operator = read(may_fold=False)
+    try:
+        return _traced(operator)
+    except FeError as error:
+        # A golden may have a branch for an optional input that cannot run, or be traced.
+        interface = operator.interface
+        listed = {
+            n for e in interface.examples if e.is_required or e.made is not None for n in e.shapes
+        }
+        absent = [
+            t.name
+            for t in interface.tensors
+            if t.parameter.default is None and t.name not in listed
+        ]
+        if absent and not isinstance(error, DesignError):
+            text = f"the operator is built without {', '.join(absent)}: {error.cause}"
+            notes.append(Note(text=text, location=error.location))
+            with suppress(FeError):
+                return _traced(read(may_fold=False, absent=absent))
+        raise
 
 
 def _traced(operator: Operator) -> Operator:
@@ -183,6 +205,9 @@ def _refused_example(operator: Operator, computation: Computation) -> DesignErro
 def _first_variant(operator: Operator, dtypes: Combination, computation: Computation) -> Variant:
     documents, interface = operator.documents, operator.interface
     interfaces = documents.interfaces
+    if len(interface.outputs) > len(computation.outputs):
+        variables = computation.variables
+        interface.outputs = [e for e in interface.outputs if e.is_firm or e.name in variables]
     if interfaces:
         origins = cutting.find_origins(interfaces, computation, interface.algebra(computation.axes))
         names = [wire.name for wire in interfaces.final_outputs]

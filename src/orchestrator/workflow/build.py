@@ -10,16 +10,14 @@ from typing import Literal
 
 from orchestrator import worker
 from orchestrator.digests import file_digest, product_digest, text_digest
-from orchestrator.documents.design_set import DesignSet, read_design_set
+from orchestrator.documents.layout import Layout, find_layout
 from orchestrator.errors import DesignError, Problem
 from orchestrator.output.folder import open_folder
-from orchestrator.output.state import State, read_state
+from orchestrator.output.state import read_state
 from orchestrator.results import BuildReport, Failure, Place
 from orchestrator.workflow import progress
 from pypto.chips import find_chip
 from pypto.error import MachineError, PyptoGeneralError
-
-BUILD_FOLDER = Path("build")
 
 Language = Literal["zh", "en"]
 
@@ -66,18 +64,27 @@ def build(
     chip = find_chip(platform).name
     if out is not None and out.exists() and not out.is_dir():
         raise DesignError(Problem.BAD_ARGUMENT, f"{out} is a file; --out needs a folder")
+    earlier = [out] if out else progress.builds_of(design)
+
+    def options_for(folder: Path) -> Options:
+        state = read_state(folder)
+        chosen = language or (state.workbench.language if state else "zh")
+        return Options(folder, chip, chosen, module, force)
+
     try:
+        layout = find_layout(design)
+        for folder in earlier if module is None else []:
+            if report := current_report(layout, options_for(folder)):
+                return report
+        from orchestrator.documents.design_set import read_design_set
+
         documents = read_design_set(design)
     except DesignError as error:
-        for folder in [out] if out else sorted(BUILD_FOLDER.glob("*/")):
+        for folder in earlier:
             progress.mark_stale(folder, design, error)
         raise
-    out = out or BUILD_FOLDER / documents.name.value
-    state = read_state(out)
-    language = language or (state.workbench.language if state else "zh")
-    options = Options(out, chip, language, module, force)
-    if module is None and state and (report := current_report(state, documents, options)):
-        return report
+    out = out or progress.BUILD_FOLDER / documents.name.value
+    options = options_for(out)
     try:
         result: BuildReport = worker.call(
             "orchestrator.workflow.phases:run_phases",
@@ -99,12 +106,14 @@ def build(
     return result
 
 
-def current_report(state: State, documents: DesignSet, options: Options) -> BuildReport | None:
+def current_report(layout: Layout, options: Options) -> BuildReport | None:
     """The stored report, if nothing that it rests on has changed."""
-    ours = state.workbench
-    if not (options.may_reuse and ours.report and ours.report.status == "verified"):
+    if not options.may_reuse or (state := read_state(options.out)) is None:
         return None
-    if ours.settings != options.settings() or ours.documents != list(documents.digests):
+    ours = state.workbench
+    if ours.report is None or ours.report.status != "verified":
+        return None
+    if ours.settings != options.settings() or ours.documents != layout.files():
         return None
     files = {**ours.sources, **{str(options.out / n): d for n, d in ours.snapshot.items()}}
     if any(file_digest(Path(name)) != digest for name, digest in files.items()):

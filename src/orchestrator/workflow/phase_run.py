@@ -27,6 +27,9 @@ from orchestrator.understanding.operator import Operator
 from orchestrator.workflow.build import Options
 from pypto.error import FeError, PyptoGeneralError
 
+_UP_TO_THE_GOLDEN = ("OL04", "OL43", "OL51")
+"""A right kernel breaks these if its golden returns an input, or reads one row of an axis."""
+
 
 @dataclass
 class Shared:
@@ -161,7 +164,7 @@ class PhaseRun:
     def _choices(self, candidate: _Candidate) -> list[TileChoice]:
         return [TileChoice(**asdict(choice)) for choice in candidate.implementation.choices]
 
-    def _lint(self) -> tuple[list[Finding], Failure | None]:
+    def _lint(self, is_edited: bool) -> tuple[list[Finding], Failure | None]:
         def failure(message: str, place: Place | None) -> Failure:
             return Failure(category="structure", message=message, module=self.count, place=place)
 
@@ -170,6 +173,8 @@ class PhaseRun:
         except DesignError as error:
             return [], failure(error.cause, Place.of(error.location) if error.location else None)
         for finding in findings:
+            if finding.rule in _UP_TO_THE_GOLDEN and not is_edited:
+                finding.severity = "S2"
             if finding.blocks:
                 message = f"{finding.rule} {finding.message}. Fix: {finding.fix}"
                 return findings, failure(message, Place(file=finding.file, line=finding.line))
@@ -180,7 +185,7 @@ class PhaseRun:
         if not candidate.is_edited:
             self.folder.write(self.blank.file, implementation.source)
         digest = file_digest(self.path)
-        findings, failure = self._lint()
+        findings, failure = self._lint(candidate.is_edited)
         gate = Gate(self.shared.runs, self.count, implementation.blocks)
         outcome = Outcome(failure) if failure else gate.run(self.path, candidate.trials)
         self.refusal = outcome.refusal
@@ -190,7 +195,8 @@ class PhaseRun:
         passing: Literal["unverified", "pass"] = (
             "unverified" if self.options.is_overridden else "pass"
         )
-        notes = [note for source in (*candidate.trials, outcome, *kernels) for note in source.notes]
+        notes = [note for trial in candidate.trials for note in trial.notes] + outcome.notes
+        notes += [note for kernel in kernels for note in kernel.notes]
         return PhaseResult(
             phase=self.blank.phase,
             title=self.blank.title,

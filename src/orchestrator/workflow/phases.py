@@ -128,7 +128,7 @@ class _Build:
         documents, state = self.operator.documents, self.folder.state
         helpers = {str(path): file_digest(path) for path in self.operator.golden.helpers}
         ours, layout = state.workbench, documents.layout
-        ours.documents, ours.sources = list(documents.digests), documents.digests | helpers
+        ours.documents, ours.sources = layout.files(), documents.digests | helpers
         ours.settings, ours.language = self.options.settings(), self.options.language
         artifacts: dict[str, Path | None] = {
             "spec_md": layout.spec,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.digests import file_digest
@@ -12,6 +13,8 @@ from orchestrator.output.names import REPORT, PhaseFiles
 from orchestrator.output.state import Rollback, State, now, read_state
 from orchestrator.results import BuildReport, Failure, PhaseResult
 from pypto.error import PyptoGeneralError
+
+BUILD_FOLDER = Path("build")
 
 
 def pending(phase: PhaseResult) -> PhaseResult:
@@ -59,7 +62,8 @@ def _is_built_from(state: State | None, design: Path) -> bool:
     if state is None or state.workbench.report is None:
         return False
     built, asked = Path(state.workbench.report.design), design.resolve()
-    return asked == built or (asked.is_relative_to(built) and asked.name.lower() != "build")
+    documents = [Path(name) for name in state.workbench.documents]
+    return asked in (built, *documents, *(document.parent for document in documents[:2]))
 
 
 def _readable_state(folder: Path) -> State | None:
@@ -67,6 +71,14 @@ def _readable_state(folder: Path) -> State | None:
         return read_state(folder)
     except DesignError:
         return None
+
+
+def _all_builds() -> list[Path]:
+    return [path.parent for path in sorted(BUILD_FOLDER.glob(f"*/{STATE_FILE}"))]
+
+
+def builds_of(design: Path) -> list[Path]:
+    return [folder for folder in _all_builds() if _is_built_from(_readable_state(folder), design)]
 
 
 def mark_stale(out: Path, design: Path, error: PyptoGeneralError) -> None:
@@ -88,12 +100,11 @@ def mark_stale(out: Path, design: Path, error: PyptoGeneralError) -> None:
 
 def locate(target: Path | None, out: Path | None) -> Path:
     """The output folder that is meant by a design, by the folder itself, or by nothing."""
-    built = [path.parent for path in sorted(Path("build").glob(f"*/{STATE_FILE}"))]
+    built = _all_builds()
     if out or (target and (target / STATE_FILE).is_file()):
         candidates = [out or target or Path()]
     elif target:
-        candidates = [path for path in built if _is_built_from(_readable_state(path), target)]
-        candidates = candidates or [path for path in built if path.name == str(target)]
+        candidates = builds_of(target) or [path for path in built if path.name == str(target)]
     else:
         candidates = [Path()] if Path(STATE_FILE).is_file() else built
     if len(candidates) > 1:
@@ -116,12 +127,8 @@ def status(out: Path) -> BuildReport:
     ours, report = state.workbench, state.workbench.report
     report.out, report.constraints = str(out), []
     changed = [name for name, digest in ours.sources.items() if file_digest(Path(name)) != digest]
-    try:
-        interfaces = find_layout(Path(report.design)).interfaces
-    except DesignError:
-        interfaces = None
-    if interfaces and str(interfaces.resolve()) not in ours.sources:
-        changed.append(str(interfaces))
+    with suppress(DesignError):
+        changed += [n for n in find_layout(Path(report.design)).files() if n not in ours.documents]
     first_undone = 0 if changed else len(report.phases)
     for at, phase in enumerate(report.phases):
         if phase.verdict != "pending" and file_digest(out / phase.file) != phase.digest:

@@ -57,8 +57,7 @@ class Importer(MetaPathFinder, Loader):
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         package = name.partition(".")[0]
-        # An implementation that the golden imports to test itself is ours to write.
-        if package == "torch_npu" or (path is None and name.endswith("_impl")):
+        if package == "torch_npu" or (path is None and _is_implementation(name)):
             return ModuleSpec(name, self, is_package=True)
         directories = self._user_directories()
         if path is not None:
@@ -87,6 +86,14 @@ class Importer(MetaPathFinder, Loader):
     def _user_directories(self) -> list[str]:
         added = [str(entry) for entry in sys.path if entry not in self._outside_path]
         return list(dict.fromkeys(self.directories + added))
+
+
+def _is_implementation(name: str) -> bool:
+    """A golden may import its kernel to test itself, before that has even been written."""
+    if not name.endswith("_impl"):
+        return False
+    spec = PathFinder.find_spec(name)
+    return not (spec and spec.origin) or b"pypto" in Path(spec.origin).read_bytes()
 
 
 def _read_source(path: Path) -> str:

@@ -102,13 +102,12 @@ def _parse(equation: str, operands: Sequence[Value]) -> tuple[list[str], str]:
 
 
 def _distinct_labels(value: Value, labels: str) -> _Labelled:
-    for first, label in enumerate(labels):
-        if (second := labels.rindex(label)) != first:
-            rest = labels.replace(label, "") + label * (labels.count(label) - 1)
-            order = sorted(range(value.rank), key=lambda axis: labels[axis] == label)
-            assert second in order[-2:]
-            return _distinct_labels(diagonal(layout.permute(value, order), 0), rest)
-    return value, labels
+    repeated = next((label for label in labels if labels.count(label) > 1), None)
+    if repeated is None:
+        return value, labels
+    order = sorted(range(value.rank), key=lambda axis: labels[axis] == repeated)
+    rest = "".join(labels[axis] for axis in order[:-1])
+    return _distinct_labels(diagonal(layout.permute(value, order), 0), rest)
 
 
 def diagonal(value: Value, offset: int) -> Value:

@@ -130,8 +130,8 @@ def unbind(arguments: Arguments, dim: int) -> list[Lens]:
 
 
 @rule("split", "split_with_sizes", "unsafe_split", "unsafe_split_with_sizes")
-def split(arguments: Arguments, dim: int) -> list[Lens]:
-    x, sizes, *_ = arguments.values()
+def split(x: Value, dim: int, split_size: Any = None, split_sizes: Any = None) -> list[Lens]:
+    sizes = split_size if split_sizes is None else split_sizes
     extent = size(x.shape[dim])
     if isinstance(sizes, list):
         cuts = list(itertools.accumulate(sizes, initial=0))
@@ -146,7 +146,7 @@ def split(arguments: Arguments, dim: int) -> list[Lens]:
 def chunk(x: Value, chunks: int, dim: int) -> list[Lens]:
     extent = size(x.shape[dim])
     if isinstance(extent, int):
-        return split({"self": x, "size": extreme(max, -(-extent // chunks), 1)}, dim)
+        return split(x, dim, max(-(-extent // chunks), 1))
     each = (extent + chunks - 1) // chunks
     current_trace().decide(scalars.greater(x.shape[dim], to_scalar(each * (chunks - 1))), True)
     cuts = [each * at for at in range(chunks)] + [None]
