@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from orchestrator.output.rendering import render
@@ -91,7 +91,7 @@ def _listing(folder: Path, phase: PhaseResult) -> dict[str, object]:
 
 def report_source(report: BuildReport, folder: Path) -> str:
     chip = all_chips().get(report.platform)
-    fields = chip.model_dump() if chip else {}
+    fields = asdict(chip) if chip else {}
     return render(
         "report.html.j2",
         report=report,
