@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
-from pypto.error import PyptoGeneralError
 from pypto_cli import common
 from pypto_cli.common import JsonOption, OutOption, PlatformOption
+from pypto_cli.jobs import JobsOption, SchedulerOption, executor
 
 
 class Language(str, Enum):
@@ -33,42 +33,43 @@ def build(
     force: Annotated[
         bool, typer.Option("--force", help="Redo everything. Edited files are kept as *.bak.")
     ] = False,
+    jobs: JobsOption = None,
+    scheduler: SchedulerOption = None,
     platform: PlatformOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Generate, run and verify each phase, then the whole operator. Runs the design's golden."""
-    from orchestrator.workflow import build as workflow
+    from orchestrator.workflow.many import build_many
     from pypto_cli.summary import print_report
 
     if out and len(designs) > 1:
         raise typer.BadParameter(
             "it takes a single design; without it each goes to build/<op>", param_hint="--out"
         )
-    reports: list[Any] = []
+    # The same folder under two spellings is one design.
+    unique = list({design.resolve(): design for design in designs}.values())
+    options = {"platform": platform, "language": lang and lang.value, "module": module}
+    reports: dict[Path, Any] = {}
     worst = 0
-    for design in designs:
-        if reports and not as_json:
-            common.say()
-        try:
-            with common.activity(str(design)) as on_event:
-                report = workflow.build(
-                    design,
-                    out,
-                    platform=platform,
-                    language=lang.value if lang else None,
-                    module=module,
-                    force=force,
-                    on_event=on_event,
-                )
-        except (PyptoGeneralError, OSError) as error:
-            common.print_error(error)
-            reports.append(common.describe_error(error))
-            worst = max(worst, common.exit_status(error))
-            continue
-        reports.append(report.model_dump(mode="json"))
-        worst = max(worst, common.GATE_FAILED * (report.status == "failed"))
-        if not as_json:
-            print_report(report)
+    with executor(jobs, scheduler) as running:
+        for design, ended in build_many(unique, out, running, force=force, **options):
+            if reports and not as_json:
+                common.say()
+            if ended.error:
+                common.print_error(ended.error)
+                report = {"design": str(design), **common.describe_error(ended.error)}
+                worst = max(worst, report["exit_status"])
+            else:
+                report = ended.value.model_dump(mode="json")
+                worst = max(worst, common.GATE_FAILED * (report["status"] == "failed"))
+                if not as_json:
+                    print_report(ended.value)
+            reports[design.resolve()] = report
     if as_json:
-        common.emit_json(reports if len(designs) > 1 else reports[0])
+        in_order = [reports[design.resolve()] for design in designs]
+        common.emit_json(in_order if len(designs) > 1 else in_order[0])
+    elif len(unique) > 1:
+        common.say()
+        rows = [[str(design), reports[design.resolve()]["status"]] for design in unique]
+        common.print_table([["design", "status"], *rows])
     raise typer.Exit(worst)

@@ -68,19 +68,33 @@ def print_table(rows: Sequence[Sequence[str | tuple[str, str]]]) -> None:
         )
 
 
+class Spinner:
+    """Shows what is under way: all of it on a terminal, and otherwise only the long waits."""
+
+    def __init__(self, title: str = "") -> None:
+        console = Console(stderr=True)
+        self._status = console.status(Text(title)) if console.is_terminal else None
+
+    def __enter__(self) -> Spinner:
+        if self._status:
+            self._status.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._status:
+            self._status.stop()
+
+    def show(self, line: str, event: str = "") -> None:
+        if self._status:
+            self._status.update(Text(_CONTROL.sub("?", line)))
+        elif event.startswith(("waiting", "building")):
+            say(event, to_stderr=True)
+
+
 @contextmanager
 def activity(title: str) -> Iterator[Callable[[str], None]]:
-    """Shows what is under way: as a spinner on a terminal, and otherwise only the long waits."""
-    console = Console(stderr=True)
-    if console.is_terminal:
-        with console.status(Text(title)) as spinner:
-            yield lambda text: spinner.update(Text(_CONTROL.sub("?", f"{title}: {text}")))
-    else:
-        yield (
-            lambda text: (
-                say(text, to_stderr=True) if text.startswith(("waiting", "building")) else None
-            )
-        )
+    with Spinner(title) as spinner:
+        yield lambda text: spinner.show(f"{title}: {text}", text)
 
 
 def exit_status(error: Exception) -> int:

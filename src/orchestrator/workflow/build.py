@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from orchestrator import worker
 from orchestrator.digests import file_digest, product_digest, text_digest
@@ -18,6 +18,9 @@ from orchestrator.results import BuildReport, Failure, Place
 from orchestrator.workflow import progress
 from pypto.chips import find_chip
 from pypto.error import MachineError, PyptoGeneralError
+
+if TYPE_CHECKING:
+    from orchestrator.documents.design_set import DesignSet
 
 Language = Literal["zh", "en"]
 
@@ -61,6 +64,20 @@ def build(
     on_event: Callable[[str], None] = lambda text: None,
 ) -> BuildReport:
     """A failed gate is in the report; bad input raises. `on_event` hears what is under way."""
+    found = look_up(design, out, platform=platform, language=language, module=module, force=force)
+    return found if isinstance(found, BuildReport) else _run(design, *found, on_event)
+
+
+def look_up(
+    design: Path,
+    out: Path | None = None,
+    *,
+    platform: str | None = None,
+    language: Language | None = None,
+    module: int | None = None,
+    force: bool = False,
+) -> BuildReport | tuple[DesignSet, Options]:
+    """The report of a build that is up to date, or else what there is to build."""
     chip = find_chip(platform).name
     if out is not None and out.exists() and not out.is_dir():
         raise DesignError(Problem.BAD_ARGUMENT, f"{out} is a file; --out needs a folder")
@@ -83,8 +100,13 @@ def build(
         for folder in earlier:
             progress.mark_stale(folder, design, error)
         raise
-    out = out or progress.BUILD_FOLDER / documents.name.value
-    options = options_for(out)
+    return documents, options_for(out or progress.BUILD_FOLDER / documents.name.value)
+
+
+def _run(
+    design: Path, documents: DesignSet, options: Options, on_event: Callable[[str], None]
+) -> BuildReport:
+    out = options.out
     try:
         result: BuildReport = worker.call(
             "orchestrator.workflow.phases:run_phases",
