@@ -16,7 +16,8 @@ def product(a, b, platform=A2, loads_of=None, store_m=None, after=""):
     mf, nf, kf = -(-m // 16), -(-n // 16), -(-k * a.itemsize // 32)
     loads = {
         A2: f"""for (int i = 0; i < {mf}; ++i)
-                LoadData(a0[i * {kf} * F], a1[i * F], LoadData2DParams(0, {kf}, {mf}, 0, 0, false, 0));""",
+                LoadData(a0[i * {kf} * F], a1[i * F],
+                         LoadData2DParams(0, {kf}, {mf}, 0, 0, false, 0));""",
         A5: f"LoadData(a0, a1, LoadData2DParamsV2(0, 0, {mf}, {kf}, {mf}, {mf}, false, 0));",
     }
     body = f"""const int F = {512 // a.itemsize};
@@ -84,17 +85,18 @@ def test_transposing_loads_of_8_and_32_bit_types(platform, dtype):
     side, element = (16, "float") if dtype == np.float32 else (32, "int8_t")
     a, b = whole_numbers((16, side), dtype, 0), whole_numbers((side, side), dtype, 1)
     c = zeros((16, side), np.float32 if side == 16 else np.int32)
-    steps = f"{side // 16}, {32 // side}"
+    steps, strides = f"{side // 16}, {32 // side}", f"{side // 16}, {side // 16}"
     load = {
         A2: "LoadDataWithTranspose(b0, b1, LoadData2dTransposeParams(0, 1, 1, 0, 0));",
-        A5: f"LoadData(b0, b1, LoadData2DParamsV2(0, 0, {steps}, {side // 16}, {side // 16}, true, 0));",
+        A5: f"LoadData(b0, b1, LoadData2DParamsV2(0, 0, {steps}, {strides}, true, 0));",
     }
     body = f"""LocalTensor<{element}> a1(TPosition::A1, 0, 1024), b1(TPosition::B1, 4096, 1024);
         LocalTensor<{element}> a0(TPosition::A2, 0, 1024), b0(TPosition::B2, 0, 1024);
         LocalTensor<{c_type(c)}> sum(TPosition::CO1, 0, 1024);
         DataCopy(a1, a, Nd2NzParams(1, 16, {side}, 0, {side}, 16, 1, 0));
         DataCopy(b1, b, Nd2NzParams(1, {side}, {side}, 0, {side}, {side}, 1, 0)); ALL;
-        LoadData(a0, a1, LoadData2DParams(0, {32 // side}, 1, 0, 0, false, 0)); {load[platform]} ALL;
+        LoadData(a0, a1, LoadData2DParams(0, {32 // side}, 1, 0, 0, false, 0));
+        {load[platform]} ALL;
         Mmad(sum, a0, b0, MmadParams(16, {side}, {side}, 0, false, true)); ALL;
         Fixpipe(c, sum, FixpipeParamsV220({side}, 16, 16, {side}, true));"""
     launch(body, "__cube__", platform=platform, a=a, b=b, c=c)

@@ -139,6 +139,8 @@ def test_emitted_code_keeps_the_device_compilers_rules(name, platform, arch, fol
 )
 def test_each_rule_can_fail(top, body, rule, folder):
     source = f"""#include "kernel_operator.h"\n{top}
-extern "C" __global__ __vector__ void test(GM_ADDR x, float f, uint32_t u, half h) {{\n {body}\n}}"""
+extern "C" __global__ __vector__ void test(GM_ADDR x, float f, uint32_t u, half h) {{
+    {body}
+}}"""
     found = violations(source, 2201, folder)
     assert any(rule in each for each in found) if rule else not found

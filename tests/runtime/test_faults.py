@@ -27,12 +27,16 @@ TWINS = {
         "wrong direction": "DataCopy(a, x, 64); «FLAG(V_MTE2)|FLAG(MTE2_V)»; Abs(b, a, 64);",
         "set too early": "«SetFlag<HardEvent::MTE2_V>(0);|» DataCopy(a, x, 64);"
         "«|SetFlag<HardEvent::MTE2_V>(0);» WaitFlag<HardEvent::MTE2_V>(0); Abs(b, a, 64);",
-        "through a third pipe": "DataCopy(a, x, 64); FLAG(MTE2_V); «|FLAG(V_MTE3);» DataCopy(y, a, 64);",
+        "through a third pipe": "DataCopy(a, x, 64); FLAG(MTE2_V); "
+        "«|FLAG(V_MTE3);» DataCopy(y, a, 64);",
         "within V": LOAD + "Abs(b, a, 64); «|PipeBarrier<PIPE_V>();» Abs(b, b, 64);",
         "within MTE2": "DataCopy(a, x, 64); «|PipeBarrier<PIPE_MTE2>();» DataCopy(a[56], x, 8);",
-        "within MTE3": LOAD + "DataCopy(y, a, 64); «|PipeBarrier<PIPE_MTE3>();» DataCopy(y[63], a, 8);",
-        "interleaved rows": "Duplicate(a, 1.0f, 8, 8, 1, 2); Duplicate(a[«16|8»], 1.0f, 8, 8, 1, 2);",
-        "one element": LOAD + "WholeReduceSum(b, a, 64, 1, 1, 1, 8); WholeReduceSum(b[«0|1»], a, 64, 1, 1, 1, 8);",
+        "within MTE3": LOAD + "DataCopy(y, a, 64); "
+        "«|PipeBarrier<PIPE_MTE3>();» DataCopy(y[63], a, 8);",
+        "interleaved rows": "Duplicate(a, 1.0f, 8, 8, 1, 2); "
+        "Duplicate(a[«16|8»], 1.0f, 8, 8, 1, 2);",
+        "one element": LOAD + "WholeReduceSum(b, a, 64, 1, 1, 1, 8); "
+        "WholeReduceSum(b[«0|1»], a, 64, 1, 1, 1, 8);",
         "scalar read": "DataCopy(a, x, 64); «|FLAG(MTE2_S);» a.GetValue(3);",
         "scalar write": "a.SetValue(0, 1.0f); «|FLAG(S_V);» Abs(b, a, 1);",
         "store then load": LOAD + "DataCopy(y, a, 64); «|FLAG(MTE3_MTE2);» DataCopy(b, y, 64);",
@@ -62,7 +66,8 @@ TWINS = {
             2,
         ),
         "another group": (
-            "if ASCEND_IS_AIV {" + LOAD + "DataCopy(y[id * 64], a, 64); CrossCoreSetFlag<2, PIPE_MTE3>(0); }"
+            "if ASCEND_IS_AIV {" + LOAD + "DataCopy(y[id * 64], a, 64); "
+            "CrossCoreSetFlag<2, PIPE_MTE3>(0); }"
             "else { CrossCoreWaitFlag(0); DataCopy(LocalTensor<float>(TPosition::A1, 0, 128),"
             "y[«(1 - id)|id» * 128], 128); }",
             GROUP,
@@ -76,7 +81,8 @@ TWINS = {
         ),
         "the sibling": (
             "if ASCEND_IS_AIV {" + LOAD + "DataCopy(y[id * 64], a, 64);"
-            "«|CrossCoreSetFlag<1, PIPE_MTE3>(0); CrossCoreWaitFlag(0);» DataCopy(b, y[(id ^ 1) * 64], 64); }",
+            "«|CrossCoreSetFlag<1, PIPE_MTE3>(0); "
+            "CrossCoreWaitFlag(0);» DataCopy(b, y[(id ^ 1) * 64], 64); }",
             GROUP,
             1,
         ),
@@ -89,7 +95,8 @@ TWINS = {
         "a stale cache line": LOAD + "y.GetValue(0); DataCopy(y, a, 8); ALL;"
         "«|DataCacheCleanAndInvalid<float, CacheLine::SINGLE_CACHE_LINE>(y);» y.GetValue(0);",
         "a dirty cache line": "y.SetValue(0, 1.0f);"
-        "«|DataCacheCleanAndInvalid<float, CacheLine::ENTIRE_DATA_CACHE>(y);» ALL; DataCopy(a, y, 8);",
+        "«|DataCacheCleanAndInvalid<float, CacheLine::ENTIRE_DATA_CACHE>(y);» ALL; "
+        "DataCopy(a, y, 8);",
     },
     "out_of_bounds": {
         "argument": "DataCopy(a, x[«993|992»], 32);",
@@ -102,12 +109,13 @@ TWINS = {
         "L1": ("LocalTensor<half> t(TPosition::A1, «524288|524256», 16);", "__cube__"),
         "L0A": ("LocalTensor<half> t(TPosition::A2, 0, «32784|32768»);", "__cube__"),
         "L0B": (
-            "InitConstValue(LocalTensor<half>(TPosition::B2, 0, 512), InitConstValueParams<half>(«3|2», 1, 0, 0));",
+            "InitConstValue(LocalTensor<half>(TPosition::B2, 0, 512), "
+            "InitConstValueParams<half>(«3|2», 1, 0, 0));",
             "__cube__",
         ),
         "L0C": ("LocalTensor<float> t(TPosition::CO1, 0, «32776|32768»);", "__cube__"),
-        "gather": LOAD + "auto o = b.ReinterpretCast<uint32_t>(); Duplicate(o, «1024u|1020u», 8); ALL;"
-        "Gather(b[8], a, o, 0, 8);",
+        "gather": LOAD + "auto o = b.ReinterpretCast<uint32_t>(); Duplicate(o, «1024u|1020u», 8); "
+        "ALL; Gather(b[8], a, o, 0, 8);",
         "raw pointer": "y.SetValue(0, *(«(float*)8|(__gm__ float*)x_»));",
     },
     "misaligned": {
@@ -117,7 +125,8 @@ TWINS = {
         "GM": "x.SetGlobalBuffer((__gm__ float*)(x_ + «2|4»)); DataCopy(a, x, 8);",
         "pairs": LOAD + "WholeReduceMax(b[«1|2»], a, 64, 1, 1, 1, 8);",
         "L0A": (
-            "LoadData(LocalTensor<half>(TPosition::A2, «32|512», 256), LocalTensor<half>(TPosition::A1, 32, 256),"
+            "LoadData(LocalTensor<half>(TPosition::A2, «32|512», 256), "
+            "LocalTensor<half>(TPosition::A1, 32, 256),"
             "LoadData2DParams(0, 1, 1, 0, 0, false, 0));",
             "__cube__",
         ),
@@ -126,54 +135,72 @@ TWINS = {
         "stored": "Duplicate(a, 1.0f, «63|64»); ALL; DataCopy(y, a, 64);",
         "scalar": "Duplicate(a, 1.0f, 3); ALL; a.GetValue(«3|2»);",
         "junk lanes": "DataCopy(a, x, 8); ALL; Exp(b, a, 64); ALL; DataCopy(y, b, «16|8»);",
-        "reduced": "DataCopy(a, x, 8); ALL; WholeReduceSum(b, a, «9|8», 1, 1, 1, 8); ALL; b.GetValue(0);",
+        "reduced": "DataCopy(a, x, 8); ALL; WholeReduceSum(b, a, «9|8», 1, 1, 1, 8); ALL; "
+        "b.GetValue(0);",
         "times zero": "«|DataCopy(a, x, 8); ALL;» Muls(b, a, 0.0f, 8); ALL; DataCopy(y, b, 8);",
-        "accumulator": LOAD + "«|Duplicate(b, 0.0f, 8); ALL;» Axpy(b, a, 2.0f, 8); ALL; DataCopy(y, b, 8);",
-        "padding": "DataCopyPad(a, x, DataCopyExtParams(1, 20, 0, 0, 0), DataCopyPadExtParams<float>(true, 0, «0|3», 0));"
+        "accumulator": LOAD + "«|Duplicate(b, 0.0f, 8); ALL;» Axpy(b, a, 2.0f, 8); ALL; "
+        "DataCopy(y, b, 8);",
+        "padding": "DataCopyPad(a, x, DataCopyExtParams(1, 20, 0, 0, 0), "
+        "DataCopyPadExtParams<float>(true, 0, «0|3», 0));"
         "ALL; DataCopy(y, a, 8);",
-        "workspace": "«|Duplicate(a, 1.0f, 8); ALL;» DataCopy(w, a, 64); ALL; DataCopy(b, w, 64); ALL; DataCopy(y, b, 8);",
+        "workspace": "«|Duplicate(a, 1.0f, 8); ALL;» DataCopy(w, a, 64); ALL; DataCopy(b, w, 64); "
+        "ALL; DataCopy(y, b, 8);",
         "workspace scalar": LOAD + "DataCopy(w, a, 8); ALL; w.GetValue(«8|7»);",
-        "compared": "Duplicate(a, 1.0f, 3); Duplicate(b, 2.0f, 64); ALL; CompareScalar(bits, a, 0.0f, CMPMODE::GT, 64); ALL;"
+        "compared": "Duplicate(a, 1.0f, 3); Duplicate(b, 2.0f, 64); ALL; "
+        "CompareScalar(bits, a, 0.0f, CMPMODE::GT, 64); ALL;"
         "Select(b, bits, b, 0.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 64); ALL; b.GetValue(«3|2»);",
         "selected": MASKS + "Duplicate(m, uint16_t(«1|0»), 16); ALL;"
         "Select(b, bits, a, 0.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 8); ALL; DataCopy(y, b, 8);",
-        "masked off": MASKS + "auto k = a.ReinterpretCast<uint16_t>(); Duplicate(k, uint16_t(«4|0»), 16); ALL;"
+        "masked off": MASKS + "auto k = a.ReinterpretCast<uint16_t>(); "
+        "Duplicate(k, uint16_t(«4|0»), 16); ALL;"
         "And(m, m, k, 16); ALL; m.GetValue(0);",
-        "cast": "auto h = b.ReinterpretCast<half>(); Duplicate(a, 1.0f, 5); ALL; Cast(h, a, RoundMode::CAST_NONE, 64);"
+        "cast": "auto h = b.ReinterpretCast<half>(); Duplicate(a, 1.0f, 5); ALL; "
+        "Cast(h, a, RoundMode::CAST_NONE, 64);"
         "ALL; h.GetValue(«5|4»);",
-        "Select's scratch area": "LocalTensor<float> t(TPosition::VECCALC, «188416|188384», 8); Duplicate(t, 1.0f, 8); ALL;"
+        "Select's scratch area": "LocalTensor<float> t(TPosition::VECCALC, «188416|188384», 8); "
+        "Duplicate(t, 1.0f, 8); ALL;"
         "Select(b, bits, a, a, SELMODE::VSEL_TENSOR_TENSOR_MODE, 8); ALL; DataCopy(y, t, 8);",
     },
     "deadlock": {
         "never set": "SetFlag<HardEvent::V_S>(1); WaitFlag<HardEvent::V_S>(«2|1»);",
         "a core leaves": ("«if (id != 2)|» SyncAll();", VECTORS, 4),
         "an idle vector core": (
-            "if ASCEND_IS_AIC CrossCoreWaitFlag(3); else «if (id == 0)|» CrossCoreSetFlag<2, PIPE_MTE3>(3);",
+            "if ASCEND_IS_AIC CrossCoreWaitFlag(3); "
+            "else «if (id == 0)|» CrossCoreSetFlag<2, PIPE_MTE3>(3);",
             GROUP,
         ),
-        "no EnQue": "TPipe p; TQue<TPosition::VECIN, 1> q; p.InitBuffer(q, 1, 32); auto t = q.AllocTensor<float>();"
+        "no EnQue": "TPipe p; TQue<TPosition::VECIN, 1> q; p.InitBuffer(q, 1, 32); "
+        "auto t = q.AllocTensor<float>();"
         "«|q.EnQue(t);» q.FreeTensor(q.DeQue<float>());",
-        "no FreeTensor": "TPipe p; TQue<TPosition::VECIN, 1> q; p.InitBuffer(q, 1, 32); auto t = q.AllocTensor<float>();"
+        "no FreeTensor": "TPipe p; TQue<TPosition::VECIN, 1> q; p.InitBuffer(q, 1, 32); "
+        "auto t = q.AllocTensor<float>();"
         "«|q.FreeTensor(t);» q.AllocTensor<float>();",
     },
     "flag": {
-        "set twice": "SetFlag<HardEvent::V_S>(0); «SetFlag<HardEvent::V_S>(0);|» WaitFlag<HardEvent::V_S>(0);",
+        "set twice": "SetFlag<HardEvent::V_S>(0); "
+        "«SetFlag<HardEvent::V_S>(0);|» WaitFlag<HardEvent::V_S>(0);",
         "left set": "SetFlag<HardEvent::V_S>(0); «|WaitFlag<HardEvent::V_S>(0);»",
-        "cross-core left set": ("if ASCEND_IS_AIC CrossCoreSetFlag<2, PIPE_FIX>(0); «|else CrossCoreWaitFlag(0);»", GROUP),
+        "cross-core left set": (
+            "if ASCEND_IS_AIC CrossCoreSetFlag<2, PIPE_FIX>(0); «|else CrossCoreWaitFlag(0);»",
+            GROUP,
+        ),
         "counter overflow": (
-            "for (int i = 0; i < «16|15»; ++i) if ASCEND_IS_AIC CrossCoreSetFlag<2, PIPE_FIX>(0); else CrossCoreWaitFlag(0);",
+            "for (int i = 0; i < «16|15»; ++i) if ASCEND_IS_AIC CrossCoreSetFlag<2, PIPE_FIX>(0); "
+            "else CrossCoreWaitFlag(0);",
             GROUP,
         ),
     },
     "bad_argument": {
         "mask": "Duplicate(a, 1.0f, «65|64», 1, 1, 8);",
         "rows": "DataCopy(a, x, DataCopyParams(«4096|4», 1, 0, 0));",
-        "padding": "DataCopyPad(a, x, DataCopyExtParams(1, 4, 0, 0, 0), DataCopyPadExtParams<float>(true, 0, «9|8», 0));",
+        "padding": "DataCopyPad(a, x, DataCopyExtParams(1, 4, 0, 0, 0), "
+        "DataCopyPadExtParams<float>(true, 0, «9|8», 0));",
         "dtype": "auto t = a.ReinterpretCast<«int32_t|float»>(); Div(t, t, t, 8);",
         "event id": "SetFlag<HardEvent::V_S>(«8|5»); WaitFlag<HardEvent::V_S>(5);",
         "partial overlap": "Abs(a[«8|64»], a, 64);",
         "reading an earlier repeat": "Abs(«a[64], a|a, a[64]», 128);",
-        "accumulating on the first source": "Add(a, «a, b|b, a», 64, 2, BinaryRepeatParams(1, 1, 1, 0, «0, 8|8, 0»));",
+        "accumulating on the first source": "Add(a, «a, b|b, a», 64, 2, "
+        "BinaryRepeatParams(1, 1, 1, 0, «0, 8|8, 0»));",
         "widening in place": "Cast(«a|b», a.ReinterpretCast<half>(), RoundMode::CAST_NONE, 64);",
         "scalar barrier": "PipeBarrier<«PIPE_S|PIPE_V»>();",
         "wrong memory": "Duplicate(LocalTensor<float>(TPosition::«A1|VECIN», 0, 8), 1.0f, 8);",
@@ -247,7 +274,8 @@ def test_a_deadlock_lists_who_waits_for_what():
 
 def test_polling_global_memory_is_a_race_and_not_a_hang():
     body = """if (id) y.SetValue(0, 1.0f);
-        else do DataCacheCleanAndInvalid<float, CacheLine::SINGLE_CACHE_LINE>(y); while (!y.GetValue(0));"""
+        else do DataCacheCleanAndInvalid<float, CacheLine::SINGLE_CACHE_LINE>(y);
+        while (!y.GetValue(0));"""
     assert fault(run_twin, (body, "__vector__", 2), clean=False).kind == "race"
 
 
@@ -273,7 +301,8 @@ def test_a_race_names_both_lines_and_their_python_lines():
 def test_verdicts_and_atomics_do_not_depend_on_threads(monkeypatch):
     x, outcomes = normal((48, 16384)), set()
     body = """LocalTensor<float> a(TPosition::VECCALC, 0, 16384);
-        DataCopy(a, x[GetBlockIdx() * 16384], 16384); ALL; «|SetAtomicAdd<float>();» DataCopy(y, a, 16384);"""
+        DataCopy(a, x[GetBlockIdx() * 16384], 16384); ALL;
+        «|SetAtomicAdd<float>();» DataCopy(y, a, 16384);"""
     for threads in "1", "2", "7", "7":
         monkeypatch.setenv("PYPTO_NUM_THREADS", threads)
         y = zeros(16384)

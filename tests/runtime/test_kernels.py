@@ -193,7 +193,8 @@ def test_a_time_limit_or_ctrl_c_ends_the_launch_and_not_the_process():
 def test_a_huge_workspace_costs_only_what_is_touched():
     y = zeros(8)
     body = """LocalTensor<float> t(TPosition::VECCALC, 0, 8); Duplicate(t, 3.0f, 8); ALL;
-        DataCopy(w[1ull << 30], t, 8); ALL; DataCopy(t, w[1ull << 30], 8); ALL; DataCopy(y, t, 8);"""
+        DataCopy(w[1ull << 30], t, 8); ALL; DataCopy(t, w[1ull << 30], 8); ALL;
+        DataCopy(y, t, 8);"""
     launch(body, w=Workspace(5 << 30), y=y)
     assert (y == 3).all()
 
@@ -219,7 +220,8 @@ for steps in 5000, 150000:
 @pytest.fixture
 def executable():
     count = Var("count")
-    body = """if (GetBlockIdx() == 0) y.SetValue(0, int(*(__gm__ int64_t*)tiling_ + 100 * GetBlockNum()));"""
+    body = """if (GetBlockIdx() == 0)
+        y.SetValue(0, int(*(__gm__ int64_t*)tiling_ + 100 * GetBlockNum()));"""
     text = source(body, {"y": zeros(1), "workspace": zeros(1), "tiling": zeros(1)})
     compiled = CompiledKernel(
         "counter", "test", "Ascend910B2", text, (count,), ceil_divide(count, 4), count * 32,

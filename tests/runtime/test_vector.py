@@ -331,7 +331,8 @@ def test_data_copy_rounds_down_to_whole_blocks():
 def test_padded_copies_count_gaps_in_bytes_and_in_blocks():
     x, y, z = normal((3, 7)), zeros((3, 8)), zeros((3, 6))
     body = """LocalTensor<float> t(TPosition::VECCALC, 0, 48);
-        DataCopyPad(t, x, DataCopyExtParams(3, 20, 8, 1, 0), DataCopyPadExtParams<float>(true, 1, 1, 9));
+        DataCopyPad(t, x, DataCopyExtParams(3, 20, 8, 1, 0),
+                    DataCopyPadExtParams<float>(true, 1, 1, 9));
         ALL; DataCopy(y, t, DataCopyParams(3, 1, 1, 0));
         DataCopyPad(z, t, DataCopyExtParams(3, 12, 1, 12, 0));"""
     launch(body, x=x, y=y, z=z)
