@@ -10,6 +10,9 @@ from pypto.graph.ir import Shape, Value
 from pypto.graph.scalars import Scalar, Var
 from pypto.source import Location
 
+Nesting = int | list["Nesting"] | tuple["Nesting", ...]
+"""What a golden returns, with each tensor's position among the outputs in its place."""
+
 
 @dataclass(frozen=True)
 class TensorType:
@@ -31,6 +34,8 @@ class Parameter:
     is_pinned: bool = False
     """The trace holds only while this non-tensor parameter equals `pinned_to`."""
     pinned_to: Any = None
+    item_of: str | None = None
+    """The golden's own parameter, if that is a list with this tensor in it. `default` is its."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,7 @@ class Computation:
     values: list[Value]
     """In program order. `Value.name` is the golden's variable, where there was one."""
     outputs: list[Value]
-    returns_tuple: bool
+    nesting: Nesting
     variables: dict[str, list[Value]]
     """Every tensor that each of the golden's variables was bound to, in order.
 
@@ -80,3 +85,7 @@ class Computation:
     guards: list[Guard] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     host_guards: list[HostGuard] = field(default_factory=list)
+
+    @property
+    def returns_tuple(self) -> bool:
+        return not isinstance(self.nesting, int)

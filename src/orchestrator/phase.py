@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from orchestrator.computation import Computation
+from orchestrator.computation import Computation, Parameter
 from pypto.graph.ir import CubeTiles, Value
 from pypto.source import Location
 
@@ -55,6 +55,15 @@ class Phase:
     """Earlier phases whose files someone changed, oldest first."""
     exact: bool = False
     """Forbids the rewrites that `Implementation.liberties` lists."""
+
+    @property
+    def declared_parameters(self) -> dict[str, list[Parameter]]:
+        """As the wrapper declares them: one parameter each, or the items of a list of tensors."""
+        by_name = {parameter.name: parameter for parameter in self.computation.parameters}
+        declared: dict[str, list[Parameter]] = {}
+        for name in self.parameters:
+            declared.setdefault(by_name[name].item_of or name, []).append(by_name[name])
+        return declared
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from orchestrator.gates.compare import Comparison, detailed_tensor_compare
 from orchestrator.gates.inputs import Case, Draw, Inputs, Made
 from orchestrator.gates.reference import Source
 from orchestrator.tracing import load_golden
-from orchestrator.tracing.goldens.conversion import to_numpy, to_torch
+from orchestrator.tracing.goldens.conversion import as_arrays, to_torch
 from pypto.graph.dtypes import Array
 
 __all__ = [
@@ -57,8 +57,7 @@ def golden_imports(folder: Path, helpers: Path | None = None) -> Iterator[None]:
 def watch_golden(path: Path, sources: Sequence[Source], /, *args: Any, **kwargs: Any) -> Any:
     """Runs the golden at `path`, and returns the variables that `sources` picks."""
     golden = load_golden(path, path.stem.removesuffix("_golden"))
-    bound = golden.signature.bind(*args, **kwargs).arguments
-    arguments = {name: to_numpy(value) for name, value in bound.items()}
+    arguments = as_arrays(golden.declared.bind(*args, **kwargs).arguments)
     outputs = reference.expected_outputs(golden, arguments, sources)
     return tuple(map(to_torch, outputs) if golden.library == "torch" else outputs)
 

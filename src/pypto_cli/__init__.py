@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from pypto_cli import (
+    bench,
     build,
     capture,
     check,
@@ -31,6 +32,7 @@ COMMANDS = (
     build.build,
     run.run,
     new.new,
+    bench.bench,
     check.check,
     status.status,
     rollback.rollback,
@@ -72,7 +74,7 @@ def _options(
 ) -> None:
     """From design documents to verified Ascend C operators.
 
-    Exit status: 0 done, 1 a gate failed, 2 bad or unsupported input, 3 something is missing on this machine.
+    Exit status: 0 done, 1 a gate failed, 2 bad or unsupported input, 3 missing software.
     """
 
 

@@ -36,7 +36,13 @@ class RandomGraph:
                     self.pool.append(value)
         outputs = [self.pool[-1], *self.random.sample(self.pool, self.pick([0, 0, 1, 2]))]
         self.computation = Computation(
-            "numpy", self.axes, self.parameters, builder.body, outputs, True, {}
+            "numpy",
+            self.axes,
+            self.parameters,
+            builder.body,
+            outputs,
+            tuple(range(len(outputs))),
+            {},
         )
 
     def choose_moves(self):

@@ -44,6 +44,8 @@ class Spec(Record):
     value_ranges: dict[str, ValueRange]
     tolerances: dict[str, Tolerance]
     cases: list[ListedCase]
+    builds_listed_only: bool
+    """No variant is added for a flag's opposite, a default, or an optional input's absence."""
     notes: list[Note]
 
 
@@ -66,6 +68,7 @@ def read_spec(path: Path, known_outputs: list[str] | None = None) -> Spec:
     if (node := front_matter.get("tolerance")) and mentions("m[ae]re|rmse", node.flat_text()):
         text = "mare, mere and rmse limits need a benchmark device; the gates use atol and rtol"
         document.notes.append(Note(text=text, location=node.location))
+    variants = front_matter.get("variants")
     return Spec(
         file=document.file,
         form=form,
@@ -84,6 +87,7 @@ def read_spec(path: Path, known_outputs: list[str] | None = None) -> Spec:
             *spec_cases.read_listed(listed, document.source),
             *spec_cases.read_case_tables(document),
         ],
+        builds_listed_only=variants is not None and variants.flat_text() == "listed",
         notes=document.notes,
     )
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from orchestrator.tracing import Golden, run_golden
 from orchestrator.tracing.goldens.conversion import to_numpy, to_torch
+from orchestrator.tracing.goldens.lists import grouped, lists_among
 from pypto.error import FeError
 from pypto.graph.dtypes import Array
 
@@ -47,6 +48,8 @@ def call_wrapper(
     """`names` are the golden's for the wrapper's parameters, which may go by the YAML's."""
     signature = inspect.signature(wrapper)
     own = list(signature.parameters)
+    lists = lists_among(names, own)
+    own = [item for name in own for item in lists.get(name, [name])]
     spelled = dict(zip(names, names if set(names) <= set(own) else own, strict=False))
     given = {
         spelled[name]: to_torch(value)
@@ -55,7 +58,7 @@ def call_wrapper(
         for name, value in arguments.items()
         if name in spelled
     }
-    bound = inspect.BoundArguments(signature, given)
+    bound = inspect.BoundArguments(signature, grouped(given, signature.parameters))
     return _flattened(wrapper(*bound.args, **bound.kwargs))
 
 

@@ -46,6 +46,7 @@ class Checks:
 
     def statements(self, *, keeps_variant: bool) -> Iterator[str]:
         host, helpers, guards = self.host, self.helpers, self._guards()
+        yield from self._unpacking()
         for name in host.folded[:1]:
             others = len(host.tensors[name].shape) - 1
             yield f"{host.leading} = {helpers['leading_axes']}({name}, {others})"
@@ -81,6 +82,18 @@ class Checks:
             if len(users) < len(self.variants):
                 yield f"if {host.variant} in {sequence([*map(str, sorted(users))])}:"
             yield INDENT * (len(users) < len(self.variants)) + self._require(test, message)
+
+    def _unpacking(self) -> Iterator[str]:
+        isinstance_, list_, tuple_, len_ = map(
+            self.host.builtin, ("isinstance", "list", "tuple", "len")
+        )
+        for name, items in self.host.phase.declared_parameters.items():
+            if items[0].item_of:
+                test = (
+                    f"{isinstance_}({name}, {list_} | {tuple_}) and {len_}({name}) == {len(items)}"
+                )
+                yield self._require(test, f"{name} must be a list of tensors, {len(items)} long")
+                yield f"{sequence([item.name for item in items])} = {name}"
 
     def _require(self, test: str, message: str) -> str:
         return f"{self.helpers['require']}({test}, {string(message)})"

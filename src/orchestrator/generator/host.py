@@ -101,7 +101,8 @@ class Host:
         return self.aliases[alias]
 
     def builtin(self, name: str) -> str:
-        return f"{self.module('builtins')}.{name}" if name in self.phase.parameters else name
+        is_hidden = name in self.phase.declared_parameters
+        return f"{self.module('builtins')}.{name}" if is_hidden else name
 
     def expression(self, source: str, sees_parameters: bool = True) -> str:
         """An expression from the tracer, in the wrapper's names."""

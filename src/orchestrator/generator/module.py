@@ -98,7 +98,9 @@ class Draft:
         phase, stem = self.phase, identifier(self.phase.stem)
         stem = stem if stem.isidentifier() else f"op_{stem}"
         functions = self.function_names(kept)
-        names = Names([*phase.parameters, *functions.values(), *kept.definitions])
+        names = Names(
+            [*phase.parameters, *phase.declared_parameters, *functions.values(), *kept.definitions]
+        )
         wrapper_name, entry = f"{stem}_wrapper", names.exactly(f"{stem}_kernel_npu")
         bodies = {}
         for writer in self.writers:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from orchestrator.computation import Nesting
 from orchestrator.generator.checks import Checks, excused
 from orchestrator.generator.host import Host
 from orchestrator.generator.kernel import Kernel
@@ -42,8 +43,12 @@ def write_wrapper(
         if host.folded and host.is_folded(shape):
             unfolded = sequence([f"*{host.leading}", *map(host.format, shape[1:])])
             code.append(f"{output} = {output}.reshape({unfolded if shape[1:] else host.leading})")
-    is_one_tuple = len(shapes) == 1 and phase.returns_tuple
-    code.append(f"return ({results},)" if is_one_tuple else f"return {results}")
+    nesting: Nesting = tuple(range(len(shapes))) if phase.returns_tuple else 0
+    if phase.returns_tuple and [*phase.outputs.values()] == phase.computation.outputs:
+        nesting = phase.computation.nesting
+    returned = _nested(nesting, [*shapes])
+    is_bare_tuple = isinstance(nesting, tuple) and len(nesting) > 1
+    code.append(f"return {returned[1:-1] if is_bare_tuple else returned}")
 
     shapes = {x: kind.shape for x, kind in host.tensors.items()} | shapes
     details = [f"{x}: {list(shape)}" for x, shape in shapes.items()]
@@ -56,11 +61,17 @@ def write_wrapper(
     return "\n".join(lines)
 
 
+def _nested(nesting: Nesting, names: list[str]) -> str:
+    if isinstance(nesting, int):
+        return names[nesting]
+    items = [_nested(part, names) for part in nesting]
+    return f"[{', '.join(items)}]" if isinstance(nesting, list) else sequence(items)
+
+
 def _parameters(host: Host) -> str:
-    defaults = {x.name: x.default for x in host.phase.computation.parameters}
     items: list[str] = []
-    for name in host.phase.parameters:
-        if (default := defaults[name]) is not None:
+    for name, (first, *_) in host.phase.declared_parameters.items():
+        if (default := first.default) is not None:
             items.append(f"{name}={host.expression(default, sees_parameters=False)}")
         elif "*" not in items and any("=" in item for item in items):
             items += ["*", name]

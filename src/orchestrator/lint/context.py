@@ -39,7 +39,8 @@ def context_of_phase(operator: Operator, count: int | None) -> Context:
     from orchestrator.understanding.cutting import ancestors
 
     phase, interface = operator.phase(count), operator.interface
-    arguments = [a for a in interface.arguments if a.name in phase.parameters]
+    spellings = {argument.name: argument.spellings for argument in interface.arguments}
+    declared = phase.declared_parameters
     values = ancestors(phase.outputs.values())
     extents = scalars.variables_of(*(extent for value in values for extent in value.shape))
     tolerances = [
@@ -50,9 +51,9 @@ def context_of_phase(operator: Operator, count: int | None) -> Context:
     planner = CasePlanner(operator, operator.variants[0], is_consolidated=True)
     return Context(
         wrapper=f"{phase.stem}_wrapper",
-        parameters=[argument.spellings for argument in arguments],
+        parameters=[spellings.get(name, [name]) for name in declared],
         scalars=list(interface.scalars),
-        required=sum(not argument.has_default for argument in arguments),
+        required=sum(items[0].default is None for items in declared.values()),
         outputs=len(set(phase.outputs.values())),
         only_moves_data=any(
             all(value.op in _MOVES for value in ancestors([output]))

@@ -79,7 +79,7 @@ def _candidates(operator: Operator, count: int) -> Iterator[str]:
         return
     header = f"def {operator.stem(count)}_golden({ast.unparse(entry.args)}):"
     if count == len(operator.modules):
-        parameters = operator.golden.signature.parameters.values()
+        parameters = operator.golden.declared.parameters.values()
         passed = (
             f"{p.name}={p.name}" if p.kind is inspect.Parameter.KEYWORD_ONLY else p.name
             for p in parameters

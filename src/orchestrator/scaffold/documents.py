@@ -113,11 +113,15 @@ def _only_moves(value: Value) -> bool:
 
 
 def _tolerances(sketch: Sketch) -> dict[str, tuple[float, float]]:
-    """By dtype where the variants differ, and by name for integer outputs."""
+    """By dtype where the variants differ, and by name for integers and a task's own limits."""
     coarsest = dict.fromkeys(map(_coarsest, sketch.computations))
     rows = {dtype.value: TOLERANCES[dtype] for dtype in coarsest} if len(coarsest) > 1 else {}
+    own = sketch.request.task.thresholds if sketch.request.task else {}
     for name, value in zip(sketch.outputs, sketch.computations[0].outputs, strict=True):
-        if not value.dtype.is_float:
+        if threshold := own.get(value.dtype.value):
+            atol, rtol = TOLERANCES[_coarsest(sketch.computations[0])]
+            rows[name] = (atol, max(rtol, threshold)) if value.dtype.is_float else (threshold, 0)
+        elif not value.dtype.is_float:
             rows[name] = int(value.dtype.size == 1 and _is_quantised(value)), 0
     return rows
 

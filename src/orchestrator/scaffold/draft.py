@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from orchestrator import worker
-from orchestrator.computation import Computation, TensorType
+from orchestrator.computation import Computation, Nesting, TensorType
 from orchestrator.documents import expressions
 from orchestrator.scaffold.documents import Sketch, write_documents
 from orchestrator.scaffold.request import Input, Request, bad_argument, chip_dtype
 from orchestrator.scaffold.saved_golden import saved_golden
-from orchestrator.scaffold.split import split
+from orchestrator.scaffold.split import MOST_MODULES, split
+from orchestrator.tasks.folder import Case
+from orchestrator.tasks.inputs import make_inputs
 from orchestrator.tracing import Golden, load_golden, trace_golden
+from orchestrator.tracing.goldens.conversion import as_arrays
+from orchestrator.tracing.goldens.lists import ungrouped
 from pypto.graph import ops
 from pypto.graph.scalars import Var
 
@@ -34,13 +39,20 @@ def draft(request: Request) -> Draft:
     with worker.limited(f"the top level of {request.golden.name}"):
         golden = load_golden(request.golden, request.name)
     with worker.limited("the golden", golden.location):
+        if request.case and "get_input" in golden.namespace:
+            request = _after_get_input(request, request.case, golden)
+        elif not request.inputs:
+            request = _from_input_maker(request, golden)
+        golden = golden.taking(request.inputs)
         request = _completed(request, golden)
         count = max(len(tensor.dtypes) for tensor in request.inputs.values())
         axes = {name: Var(name, 1) for name in request.axes}
         computations = [_trace(request, golden, axes, variant) for variant in range(count)]
     name, first = str(request.name), computations[0]
-    outputs = _output_names(first)
-    sketch = Sketch(name, request, golden, computations, outputs, split(first, outputs))
+    outputs = _output_names(first, [x.name for x in request.task.outputs] if request.task else [])
+    # Each phase of a task would run at the case's full size.
+    parts = split(first, outputs, 1 if request.task else MOST_MODULES)
+    sketch = Sketch(name, request, golden, computations, outputs, parts)
     files = write_documents(sketch) | {f"{name}_golden.py": saved_golden(request, golden)}
     notes = list(first.notes)
     for helper in golden.helpers:
@@ -54,8 +66,10 @@ def draft(request: Request) -> Draft:
 
 def _completed(request: Request, golden: Golden) -> Request:
     parameters = golden.signature.parameters
-    if not request.inputs:
-        request = _from_input_maker(request, golden)
+    if request.case:
+        omitted = (name for name, given in request.case.inputs.items() if given is None)
+        absent = {name: None for name in omitted if name in parameters.keys() - request.inputs}
+        request = replace(request, scalars=absent | request.scalars)
     for name in (*request.inputs, *request.scalars):
         if name not in parameters:
             raise bad_argument(f"{golden.name} takes {', '.join(parameters)}, and no `{name}`")
@@ -82,6 +96,18 @@ def _completed(request: Request, golden: Golden) -> Request:
 def _typed(value: Any, parameter: inspect.Parameter) -> Any:
     wants_float = isinstance(parameter.default, float) or parameter.annotation in (float, "float")
     return float(value) if wants_float and type(value) is int else value
+
+
+def _after_get_input(request: Request, case: Case, golden: Golden) -> Request:
+    """It may change shapes and dtypes too. The gates take the ranges from what it makes."""
+    get_input = partial(golden.run, golden.namespace["get_input"])
+    made = as_arrays(make_inputs(case.inputs, case.attributes, golden.library, get_input))
+    inputs = {
+        name: Input(tuple(map(str, array.shape)), (chip_dtype(array.dtype.name, name),))
+        for name, array in made.items()
+        if array is not None
+    }
+    return replace(request, inputs=inputs, ranges={})
 
 
 def _from_input_maker(request: Request, golden: Golden) -> Request:
@@ -120,13 +146,22 @@ def _trace(request: Request, golden: Golden, axes: dict[str, Var], variant: int)
     return trace_golden(golden, tensors, request.scalars, axes, (), next(iter(request.sizes), {}))
 
 
-def _output_names(computation: Computation) -> list[str]:
+def _spread(names: Sequence[str], nesting: Nesting) -> dict[int, str]:
+    """The outputs' names by position, from those of the returned tensors and lists."""
+    parts = [nesting] if len(names) == 1 or isinstance(nesting, int) else nesting
+    flat = ungrouped(dict(zip(names, parts, strict=False)), lambda part: isinstance(part, int))
+    return {at: name for name, at in flat.items() if isinstance(at, int) and name.isidentifier()}
+
+
+def _output_names(computation: Computation, declared: Sequence[str]) -> list[str]:
     taken = [parameter.name for parameter in computation.parameters]
-    for value in computation.outputs:
+    wished = _spread(declared, computation.nesting)
+    for at, value in enumerate(computation.outputs):
         source = value
         while not source.name and source.op in (ops.cast, ops.reshape):
             source = source.inputs[0]
-        stem = f"{source.name}_out" if source.name in taken else source.name or "out"
+        name = wished.get(at, source.name)
+        stem = f"{name}_out" if name in taken else name or "out"
         others = set(computation.outputs) - {value}
         unavailable = {*taken, *(n for n, x in computation.variables.items() if x[-1] in others)}
         options = (stem + str(number or "") for number in range(len(unavailable) + 1))

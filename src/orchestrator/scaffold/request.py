@@ -12,6 +12,7 @@ from typing import Any
 from orchestrator.documents import expressions, notation
 from orchestrator.documents.text import fold_punctuation
 from orchestrator.errors import DesignError, Problem
+from orchestrator.tasks.folder import Case, Task
 from pypto.graph import dtypes
 from pypto.graph.dtypes import DataType
 
@@ -36,6 +37,9 @@ class Request:
     scalars: dict[str, Any] = field(default_factory=dict)
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
     summary: str = ""
+    task: Task | None = None
+    case: Case | None = None
+    """Of `task`, if the request is for one."""
 
     @property
     def axes(self) -> list[str]:

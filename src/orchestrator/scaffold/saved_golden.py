@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from orchestrator.scaffold.request import Request
 from orchestrator.scaffold.templates import render
+from orchestrator.tasks.folder import Given, Uniform
+from orchestrator.tasks.inputs import gate_range
 from orchestrator.tracing import Golden
 from orchestrator.tracing.literals import python_source
 
@@ -14,8 +16,11 @@ def saved_golden(request: Request, golden: Golden) -> str:
         return golden.source
     declared: list[str] = []
     passed: list[str] = []
-    for name, parameter in golden.signature.parameters.items():
+    for name, parameter in golden.declared.parameters.items():
         value = request.scalars.get(name, parameter.default)
+        # The benchmark may pass by position a tensor that follows an attribute.
+        if request.task and value is parameter.empty and any("=" in x for x in declared):
+            value = None
         default = None if value is parameter.empty else python_source(value)
         if default is None and value is not parameter.empty:
             continue
@@ -24,6 +29,9 @@ def saved_golden(request: Request, golden: Golden) -> str:
             declared.append("*")
         declared.append(f"{name}={default}" if default else name)
         passed.append(name if parameter.kind is parameter.POSITIONAL_ONLY else f"{name}={name}")
+    has_maker = "get_input" in golden.namespace and "_make_inputs" not in golden.namespace
+    case = request.case if has_maker else None
+    attributes = {name: python_source(x) for name, x in case.attributes.items()} if case else {}
     header = " ".join(declared)
     imports = {"math.": "math", "np.": "numpy as np", "ml_dtypes.": "ml_dtypes"}
     return golden.source.rstrip() + render(
@@ -33,6 +41,13 @@ def saved_golden(request: Request, golden: Golden) -> str:
         original=golden.name,
         declared=declared,
         passed=passed,
-        request=request,
-        repairs_inputs="get_input" in golden.namespace and "_make_inputs" not in golden.namespace,
+        tensors={name: _finite(given) for name, given in case.inputs.items()} if case else {},
+        attributes=attributes,
+        library=golden.library,
     )
+
+
+def _finite(given: Given) -> str:
+    if isinstance(given, Uniform):
+        return f"Uniform{(given.shape, given.dtype, *gate_range(given))}"
+    return f"[{', '.join(map(_finite, given))}]" if given else "None"

@@ -28,8 +28,8 @@ def is_heavy(value: Value) -> bool:
     return isinstance(value.op, ops.Matmul | ops.Reduction | ops.Scan | ops.Argsort)
 
 
-def split(computation: Computation, output_names: Sequence[str]) -> list[Part]:
-    return _Splitter(computation, output_names).parts()
+def split(computation: Computation, output_names: Sequence[str], most: int) -> list[Part]:
+    return _Splitter(computation, output_names).parts(most)
 
 
 class _Splitter:
@@ -50,14 +50,14 @@ class _Splitter:
         place = {value: at for at, value in enumerate(self.steps)}
         self.last_use = {x: place[value] for value in self.steps for x in value.inputs}
 
-    def parts(self) -> list[Part]:
+    def parts(self, most: int) -> list[Part]:
         groups = self._heavy_groups()
         cuts = [
             self._best_cut(first[-1], second[0]) for first, second in itertools.pairwise(groups)
         ]
         found = [cut for cut in cuts if cut is not None]
-        if len(found) >= MOST_MODULES:
-            found = [found[len(found) * k // MOST_MODULES] for k in range(1, MOST_MODULES)]
+        if len(found) >= most:
+            found = [found[len(found) * k // most] for k in range(1, most)]
         parts: list[Part] = []
         for start, end in itertools.pairwise([0, *found, len(self.steps)]):
             parts.append(self._part(start, end, parts))

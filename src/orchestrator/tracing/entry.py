@@ -9,6 +9,7 @@ from typing import Any
 from orchestrator.computation import Computation, Parameter, TensorType
 from orchestrator.tracing.from_numpy.tracer import trace_numpy
 from orchestrator.tracing.goldens.golden import Golden
+from orchestrator.tracing.goldens.lists import nesting_of
 from orchestrator.tracing.literals import python_source
 from orchestrator.tracing.symbols import HostNumber
 from orchestrator.tracing.tensors import pointwise
@@ -33,6 +34,7 @@ def trace_golden(
     `output_dtypes` settle only the results that the golden leaves in float64. `extents` are
     typical sizes of the axes: where the golden branches on a size, the trace follows them.
     """
+    golden = golden.taking(tensors)
     given = golden.complete({**scalars, **tensors})
     with Trace(axes, extents or {}) as trace:
         loads = {name: trace.load(name, tensors[name]) for name in given if name in tensors}
@@ -45,7 +47,7 @@ def trace_golden(
             if type(value) in (int, float)
         }
         try:
-            results, returns_tuple = _tracer_for(golden)(golden, given | symbols | handles)
+            results, returned = _tracer_for(golden)(golden, given | symbols | handles)
         except FeError as error:
             error.location = error.location or golden.location
             raise
@@ -56,15 +58,17 @@ def trace_golden(
     values = trace.live_values([*loads.values(), *outputs])
     live = set(values)
     pinned = trace.pinned | (given.keys() - loads.keys() - symbols.keys())
+    owners = {item: name for name, items in golden.lists.items() for item in items}
     parameters = [
         Parameter(
             name,
             loads.get(name),
-            _default(parameter),
+            _default(golden.declared.parameters[owners.get(name, name)]),
             name in pinned,
             given[name] if name in pinned and python_source(given[name]) else None,
+            owners.get(name),
         )
-        for name, parameter in golden.signature.parameters.items()
+        for name in golden.signature.parameters
     ]
     return Computation(
         library=golden.library,
@@ -72,7 +76,7 @@ def trace_golden(
         parameters=parameters,
         values=values,
         outputs=outputs,
-        returns_tuple=returns_tuple,
+        nesting=nesting_of(returned),
         variables=trace.variables,
         host_scalars=[scalar for scalar in trace.host_scalars.values() if scalar.value in live],
         guards=list(trace.guards.values()),

@@ -128,11 +128,10 @@ class Operator:
             for scalar in variant.computation.host_scalars:
                 if scalar.value in values:
                     needed |= set(compile(scalar.expression, "<scalar>", "eval").co_names)
-        return tuple(
-            argument.name
-            for argument in self.interface.arguments
-            if argument.name in needed or (argument.in_yaml and argument.in_yaml.name in listed)
-        )
+        arguments = self.interface.arguments
+        needed |= {x.name for x in arguments if x.in_yaml and x.in_yaml.name in listed}
+        needed.update(*(items for items in self.golden.lists.values() if needed & set(items)))
+        return tuple(argument.name for argument in arguments if argument.name in needed)
 
     def phase(self, count: int | None, platform: str | None = None) -> Phase:
         axes, examples = self.interface.symbols.axes, self.interface.examples

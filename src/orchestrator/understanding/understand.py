@@ -16,7 +16,14 @@ from orchestrator.documents.text import name_key
 from orchestrator.documents.tolerances import GENERAL
 from orchestrator.errors import DesignError, Problem
 from orchestrator.generator import generate
-from orchestrator.tracing import Formula, Golden, formula_golden, load_golden, trace_golden
+from orchestrator.tracing import (
+    Formula,
+    Golden,
+    InputCase,
+    formula_golden,
+    load_golden,
+    trace_golden,
+)
 from orchestrator.understanding import cutting, scalars
 from orchestrator.understanding.cutting import Origin
 from orchestrator.understanding.dtypes import Combination, on_chip
@@ -37,6 +44,7 @@ def understand(documents: DesignSet) -> Operator:
     golden = _load(documents, notes)
     with worker.limited("the golden's _make_inputs", golden.location):
         made = golden.make_inputs()
+    golden = golden.taking(_input_names(documents, made))
 
     def read(may_fold: bool, absent: Collection[str] = ()) -> Operator:
         own_notes = list(notes)
@@ -68,6 +76,12 @@ def understand(documents: DesignSet) -> Operator:
             with suppress(FeError):
                 return _traced(read(may_fold=False, absent=absent))
         raise
+
+
+def _input_names(documents: DesignSet, made: list[InputCase]) -> set[str]:
+    entries = [entry for entry in documents.spec.tensors if entry.direction != "output"]
+    entries += documents.interfaces.primary_inputs if documents.interfaces else []
+    return {entry.name for entry in entries}.union(*(case.arguments for case in made[:1]))
 
 
 def _traced(operator: Operator) -> Operator:
@@ -288,7 +302,7 @@ def _flag_sets(operator: Operator) -> Iterator[dict[str, Any]]:
             if name in pinned and value is not None and value != pinned[name]:
                 flags[name] = value
         found.append(flags)
-    for argument in interface.arguments:
+    for argument in [] if operator.documents.spec.builds_listed_only else interface.arguments:
         name, default = argument.name, argument.parameter.default
         is_plain = default is None or isinstance(default, int | float | str | tuple)
         if argument in interface.tensors:

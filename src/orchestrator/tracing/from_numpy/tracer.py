@@ -32,8 +32,8 @@ _UFUNC_NAMES = {"min": "minimum", "max": "maximum", "pow": "power"} | {
 }
 
 
-def trace_numpy(golden: Golden, arguments: Mapping[str, Any]) -> tuple[list[Result], bool]:
-    """Tensors are given as handles. Gives the results, and whether they came as a tuple."""
+def trace_numpy(golden: Golden, arguments: Mapping[str, Any]) -> tuple[list[Result], Any]:
+    """Tensors are given as handles. Gives the results, and what the golden returned."""
     given = {
         name: TracedArray(x, x.value.dtype.numpy) if isinstance(x, Handle) else x
         for name, x in arguments.items()
@@ -42,7 +42,7 @@ def trace_numpy(golden: Golden, arguments: Mapping[str, Any]) -> tuple[list[Resu
         returned = golden.call(given)
     arrays = map(as_array, golden.results(returned))
     results = [Result(array.value, array.dtype == np.float64) for array in arrays]
-    return results, isinstance(returned, tuple | list)
+    return results, returned
 
 
 class _NumpyObserver(TracingObserver):

@@ -32,8 +32,8 @@ _TORCH_NAMES = {"min": "minimum", "max": "maximum", "fabs": "abs"}
 logging.getLogger("torch._subclasses.fake_tensor").setLevel(logging.CRITICAL)
 
 
-def trace_torch(golden: Golden, arguments: Mapping[str, Any]) -> tuple[list[Result], bool]:
-    """Tensors are given as handles. Gives the results, and whether they came as a tuple."""
+def trace_torch(golden: Golden, arguments: Mapping[str, Any]) -> tuple[list[Result], Any]:
+    """Tensors are given as handles. Gives the results, and what the golden returned."""
     numbers = Numbers()
     tensors = Tensors(numbers)
     functions = Functions(numbers, tensors)
@@ -53,7 +53,7 @@ def trace_torch(golden: Golden, arguments: Mapping[str, Any]) -> tuple[list[Resu
         numbers.settle()
         fakes = [functions.make_tensor(torch.as_tensor, x) for x in golden.results(returned)]
         results = [Result(tensors.value(fake), fake.dtype == torch.float64) for fake in fakes]
-    return results, isinstance(returned, tuple | list)
+    return results, returned
 
 
 class _TorchObserver(TracingObserver):

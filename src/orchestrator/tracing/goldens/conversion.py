@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 
+from orchestrator.tracing.goldens.lists import ungrouped
 from pypto.graph.dtypes import Array
 
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
@@ -29,6 +31,12 @@ def to_numpy(value: Any) -> Any:
     if tensor.dtype == torch.bfloat16:
         return tensor.view(torch.int16).numpy().view(BFLOAT16).copy()
     return tensor.numpy().copy()
+
+
+def as_arrays(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """With each tensor as an array, and each list of them item by item."""
+    flat = ungrouped(arguments, lambda item: isinstance(item, np.ndarray) or is_torch_tensor(item))
+    return {name: to_numpy(value) for name, value in flat.items()}
 
 
 def to_torch(array: Array) -> Any:

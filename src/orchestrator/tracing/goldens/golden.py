@@ -5,15 +5,16 @@ from __future__ import annotations
 import inspect
 import io
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from orchestrator.tracing.goldens.conversion import to_numpy
+from orchestrator.tracing.goldens.conversion import as_arrays
 from orchestrator.tracing.goldens.frames import location_of
 from orchestrator.tracing.goldens.importer import Importer
+from orchestrator.tracing.goldens.lists import Lists, grouped, lists_among
 from pypto.error import FeError, MachineError, PyptoError, PyptoGeneralError
 from pypto.source import Location
 
@@ -35,14 +36,32 @@ class Golden:
     source: str
     importer: Importer
     namespace: Mapping[str, Any] = field(default_factory=dict)
+    lists: Lists = field(default_factory=dict)
 
     @property
-    def signature(self) -> inspect.Signature:
+    def declared(self) -> inspect.Signature:
         """Without `*args` and `**kwargs`, which we never fill."""
         signature = inspect.signature(self.function)
         parameters = signature.parameters.values()
         named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
         return signature.replace(parameters=named)
+
+    @property
+    def signature(self) -> inspect.Signature:
+        """As declared, but with the items of each list of tensors in its place."""
+        if not self.lists:
+            return self.declared
+        parameters, kind = [], inspect.Parameter.KEYWORD_ONLY
+        for name, parameter in self.declared.parameters.items():
+            items = [
+                inspect.Parameter(x, kind, annotation="Tensor") for x in self.lists.get(name, ())
+            ]
+            parameters += items or [parameter.replace(kind=kind)]
+        return inspect.Signature(parameters)
+
+    def taking(self, names: Collection[str]) -> Golden:
+        """With a list for each parameter whose items are among `names`."""
+        return replace(self, lists=lists_among(names, self.declared.parameters))
 
     @property
     def helpers(self) -> tuple[Path, ...]:
@@ -68,9 +87,14 @@ class Golden:
         return completed
 
     def call(self, arguments: Mapping[str, Any]) -> Any:
-        bound = inspect.BoundArguments(self.signature, self.complete(arguments))
+        declared, completed = self.declared, self.taking(arguments).complete(arguments)
+        bound = inspect.BoundArguments(declared, grouped(completed, declared.parameters))
+        return self.run(self.function, *bound.args, **bound.kwargs)
+
+    def run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Calls one of the functions of the golden's file."""
         with _as_user_code(self.importer, self.location):
-            return self.function(*bound.args, **bound.kwargs)
+            return function(*args, **kwargs)
 
     def results(self, returned: Any) -> list[Any]:
         """What the golden returned, as a flat list."""
@@ -97,17 +121,14 @@ class Golden:
             case (tuple() | list() as args, dict() as kwargs):
                 made = [("default", args, kwargs)]
         try:
-            bound = [(name, self.signature.bind(*args, **kwargs)) for name, args, kwargs in made]
+            bound = [(name, self.declared.bind(*args, **kwargs)) for name, args, kwargs in made]
         except (TypeError, ValueError) as error:
             raise FeError(
                 f"_make_inputs must return (args, kwargs) for {self.name}, or a list of "
                 f"(case name, args, kwargs): {error}",
                 _definition(maker),
             ) from error
-        return [
-            InputCase(str(name), {key: to_numpy(value) for key, value in case.arguments.items()})
-            for name, case in bound
-        ]
+        return [InputCase(str(name), as_arrays(case.arguments)) for name, case in bound]
 
 
 def load_golden(path: Path, op_name: str | None = None) -> Golden:

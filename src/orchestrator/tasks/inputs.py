@@ -1,0 +1,65 @@
+"""The arguments of a case, made by the benchmark's rules."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from orchestrator.tasks.folder import Given, Uniform
+from orchestrator.tracing.goldens.conversion import to_torch
+from pypto.graph.dtypes import Array, DataType
+
+_SHARE_INFINITE = 0.05
+"""At each end of the tensor."""
+
+
+def _finite_range(tensor: Uniform) -> tuple[float, float]:
+    """Of the elements that are neither NaN nor infinite."""
+    ends = tensor.low, tensor.high
+    return ends if all(map(math.isfinite, ends)) else (-1, 1)
+
+
+def gate_range(tensor: Uniform) -> tuple[float, float]:
+    """On NaN or constant floats, a gate would pass a kernel that mixes up its elements."""
+    low, high = _finite_range(tensor)
+    return low, high + (low == high and "float" in tensor.dtype)
+
+
+def draw(tensor: Uniform, generator: np.random.Generator) -> Array:
+    dtype, (low, high) = DataType(tensor.dtype), _finite_range(tensor)
+    if not dtype.is_float:
+        first, last = (int(min(max(end, dtype.lowest), dtype.highest)) for end in (low, high))
+        return np.asarray(generator.integers(first, last, tensor.shape, dtype.numpy, endpoint=True))
+    values = generator.uniform(low, high, math.prod(tensor.shape))
+    if math.isnan(tensor.low) or math.isnan(tensor.high):
+        values[generator.random(values.size, np.float32) < 0.5] = np.nan
+    elif math.isinf(tensor.low) or math.isinf(tensor.high):
+        count = max(1, int(values.size * _SHARE_INFINITE))
+        values[:count], values[-count:] = -np.inf, np.inf
+    with np.errstate(over="ignore"):
+        return values.astype(dtype.numpy).reshape(tensor.shape)
+
+
+def make_inputs(
+    inputs: Mapping[str, Given],
+    attributes: Mapping[str, Any],
+    library: str,
+    get_input: Callable[..., Any] | None = None,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Tensors of `library`, lists of them or None, after `get_input` has made them valid."""
+    generator = np.random.default_rng(seed)
+
+    def made(given: Given) -> Any:
+        if not isinstance(given, Uniform):
+            return given and [made(tensor) for tensor in given]
+        array = draw(given, generator)
+        return to_torch(array) if library == "torch" else array
+
+    tensors = {name: made(given) for name, given in inputs.items()}
+    if get_input is None:
+        return tensors
+    return tensors | dict(zip(tensors, get_input(**tensors, **attributes), strict=False))
