@@ -139,7 +139,8 @@ struct Site {
     const char* file;
     int line;
 };
-#define PYPTO_SITE ::pypto_model::Site site = {__builtin_FILE(), __builtin_LINE()}
+// A reference: by value, GCC's register allocator takes time quadratic in a kernel's length.
+#define PYPTO_SITE const ::pypto_model::Site& site = {__builtin_FILE(), __builtin_LINE()}
 
 enum class Type : uint8_t {
     i4,
