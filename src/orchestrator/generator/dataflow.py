@@ -9,8 +9,11 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from orchestrator.phase import Phase
+from orchestrator.recurrence import Update
+from pypto.graph import ops, scalars
 from pypto.graph.builder import Builder, current_builder
 from pypto.graph.ir import Value
+from pypto.graph.scalars import Scalar
 
 Rule: TypeAlias = Callable[[Value], Value]
 """Gives what stands for a value, recording any new ops. Its operands are already rewritten."""
@@ -46,6 +49,18 @@ class Dataflow:
         outputs = [copies[value] for value in phase.outputs.values()]
         module = {copies[value]: owner[value] for value in copies if value in owner}
         return _tidy(list(copies.values()), outputs, module)
+
+    @staticmethod
+    def of_update(update: Update, trip: Scalar, module: int) -> Dataflow:
+        """One step of a recurrence, in a loop whose index is `trip`."""
+        copies: dict[Value, Value] = {}
+        for value in update.values:
+            copies[value] = copy = replace(value, inputs=tuple(copies[x] for x in value.inputs))
+            if value.op is ops.view:
+                moved = (scalars.substitute(x, {update.trip: trip}) for x in value.attrs["offsets"])
+                copy.attrs = {"offsets": tuple(moved)}
+        values = list(copies.values())
+        return _tidy(values, [copies[update.state]], dict.fromkeys(values, module))
 
     def rewritten(self, rule: Rule) -> Dataflow:
         stand_ins: dict[Value, Value] = {}

@@ -74,6 +74,8 @@ class Emitter:
 
     def emit(self, value: Value) -> None:
         self.recorder.stem = self.stems[value]
+        if value in self.plan.recurrences:
+            self._recur(value)
         for work in self.plan.computed.get(value, ()):
             self.recorder.moment, self.recorder.part = work.moment, self.flow.module[value]
             if work.cut_from is None:
@@ -103,10 +105,21 @@ class Emitter:
                 )
         return self.recorder.body(self.plan.root)
 
+    def _recur(self, value: Value) -> None:
+        loop, step, plan = self.plan.recurrences[value]
+        loads = value.attrs["update"].loads
+        sources = {
+            load.attrs["buffer"].storage: self._home(whole, loop)[:2]
+            for load, whole in zip(loads, (value, *value.inputs[1:]), strict=True)
+        }
+        history = self.memory.alias(self.homes[value], loads[0].shape)
+        self.recorder.inserted[loop] += emit(step, plan, sources, [history], self.memory)
+
     def _keep(self, value: Value, work: Work, block: Block) -> None:
         self.blocks[value, work.region] = block
-        if isinstance(block.data, Tensor) and not block.data.name:
-            block.data.name = value.name
+        if isinstance(block.data, Tensor) and value.name:
+            # The name of a part says more than that of its whole.
+            block.data.name = value.name if value.op is ops.view else block.data.name or value.name
         for destination in work.destinations:
             place = destination.target
             target = self.outputs[place] if isinstance(place, int) else self.homes[place]

@@ -56,10 +56,12 @@ class Recorder:
         self.reads: dict[Scope, list[ReadElement]] = defaultdict(list)
         self.starts: dict[Scope, dict[Tensor, Tensor | Constant]] = defaultdict(dict)
         self.moves: dict[Scope, list[Move]] = defaultdict(list)
+        self.inserted: dict[Scope, Body] = defaultdict(list)
+        """The steps of recurrences, which have recorders of their own."""
         self.waiting: set[Scope] = set()
 
     def body(self, scope: Scope) -> Body:
-        body: Body = list(self.reads[scope])
+        body: Body = [*self.reads[scope], *self.inserted[scope]]
         recorded, loops = self.recorded[scope], defaultdict(list)
         for loop in scope.loops.values():
             loops[loop.time].append(loop)

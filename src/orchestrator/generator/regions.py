@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from orchestrator.generator.running import element_at, partial, row_at, set_aside
+from orchestrator.recurrence import recurrence
 from pypto.graph import ops, scalars
 from pypto.graph.ir import Shape, Value, row_major_strides
 from pypto.graph.ops import Role
@@ -167,7 +168,8 @@ def folded_axis(value: Value) -> int | None:
 
 def indivisible_axes(value: Value) -> list[int]:
     """The axes of a result that its op can only make whole."""
-    if not value.inputs or isinstance(value.op, ops.Movement) or value.op in (partial, set_aside):
+    has_own_loops = value.op in (partial, set_aside, recurrence)
+    if not value.inputs or isinstance(value.op, ops.Movement) or has_own_loops:
         return []
     parallel = {role for roles in value.op.axes(value) for role in roles}
     return [axis for axis in wide_axes(value.shape) if axis not in parallel]

@@ -9,7 +9,8 @@ first, so the plan that stores everything is always there to fall back on.
 
 from __future__ import annotations
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -24,6 +25,7 @@ from orchestrator.generator.regions import (
     index_region,
     is_contraction,
     operand_regions,
+    sizes,
     variables_in,
     whole,
 )
@@ -39,6 +41,7 @@ from orchestrator.generator.running import (
     running_scans,
     set_aside,
 )
+from orchestrator.recurrence import recurrence
 from pypto.error import FeError
 from pypto.graph import ops, scalars
 from pypto.graph.ir import Shape, Value, row_major_strides
@@ -90,10 +93,13 @@ class Schedule:
     read: dict[Value, list[Work]] = field(default_factory=lambda: defaultdict(list))
     """Blocks that are views of memory: an argument, the workspace, or either reshaped in place."""
     stored: list[Value] = field(default_factory=list)
+    recurrences: dict[Value, tuple[Scope, Dataflow, Schedule]] = field(default_factory=dict)
+    """For each, its loop and what a trip does."""
 
 
-def schedule(flow: Dataflow, blocking: Blocking) -> Schedule:
-    return _Scheduler(flow, blocking).run()
+def schedule(flow: Dataflow, blocking: Blocking, row: Scalar = 0) -> Schedule:
+    """The outputs go into their tensors from `row` on."""
+    return _Scheduler(flow, blocking).run(row)
 
 
 class _Scheduler:
@@ -113,9 +119,9 @@ class _Scheduler:
         for value in flow.values:
             self._weigh(value)
 
-    def run(self) -> Schedule:
+    def run(self, row: Scalar) -> Schedule:
         for position, output in enumerate(self.flow.outputs):
-            self.destinations[output].append(Destination(position, (0,) * output.rank, 0))
+            self.destinations[output].append(Destination(position, _from_row(output, row), 0))
         for value in reversed(self.flow.values):
             self._place(value)
         return self.plan
@@ -123,7 +129,7 @@ class _Scheduler:
     def _weigh(self, value: Value) -> None:
         if value.op is partial or not self.after_shares.isdisjoint(value.inputs):
             self.after_shares.add(value)
-        if value.op is set_aside:
+        if value.op in (set_aside, recurrence):
             self.cost[value] = 0
             return
         is_free = not value.inputs or isinstance(value.op, ops.Movement)
@@ -147,6 +153,9 @@ class _Scheduler:
 
     def _place(self, value: Value) -> None:
         wanted = self.wanted.pop(value, {})
+        if value.op is recurrence:
+            self._place_recurrence(value, [Work(*item) for item in wanted.items()])
+            return
         works = self._with_cuts(value, wanted)
         if value.op is ops.load or self._is_alias(value, works):
             for operand in value.inputs:
@@ -167,21 +176,36 @@ class _Scheduler:
                 self._pass_on(value, work)
         self.plan.computed[value] = works
 
+    def _place_recurrence(self, value: Value, works: list[Work]) -> None:
+        """Its history lies in the workspace. Each trip reads one row, and writes the next."""
+        update, (initial, *operands) = value.attrs["update"], value.inputs
+        time = self._latest(value, works) + 1
+        self.plan.read[value] = self._with_stores(value, works)
+        self.plan.stored.append(value)
+        first = Destination(value, _from_row(value, update.first_row), time + 1)
+        self.destinations[initial].append(first)
+        for operand in operands:
+            self._need_in_memory(operand, time)
+        loop = self._loop(self.plan.root, value.shape[0] - 1, 1, True, time)
+        step = Dataflow.of_update(update, loop.index, self.flow.module[value])
+        row = scalars.substitute(update.row, {update.trip: loop.index})
+        plan = schedule(step, Blocking(step, self.blocking.phase, {}), row)
+        self.plan.recurrences[value] = loop, step, plan
+
     def _with_cuts(self, value: Value, wanted: dict[Region, Moment]) -> list[Work]:
         """A static part is cut from a block that is indivisible, or costly and wanted anyway."""
         cuts = {}
         is_costly = value in self.heavy and not isinstance(value.op, ops.Pointwise | ops.Movement)
+        covers = {region: _cover(value, region) for region in wanted}
+        shares: Counter[Region] = Counter()
+        for region, cover in covers.items():
+            shares[cover] += math.prod(sizes(region))
         for region, moment in list(wanted.items()):
-            cover = tuple(
-                Span(0, extent, extent)
-                if isinstance(extent, int) and isinstance(span.offset, int) and span.size < extent
-                else span
-                for span, extent in zip(region, value.shape, strict=True)
-            )
+            cover = covers[region]
             if cover != region and variables_in(cover) == variables_in(region):
                 is_divisible = self._can_compute(value, region)
                 if (
-                    (is_costly and cover in wanted)
+                    (is_costly and shares[cover] >= math.prod(sizes(cover)))
                     if is_divisible
                     else self._can_compute(value, cover)
                 ):
@@ -356,6 +380,20 @@ class _Scheduler:
         """The time, in an enclosing `scope`, of the loop that holds `moment`."""
         inner = (loop.time for loop in moment.scope.outwards() if loop.parent is scope)
         return next(inner, moment.time)
+
+
+def _cover(value: Value, region: Region) -> Region:
+    """`region` with the whole of each static axis that it takes a fixed part of."""
+    return tuple(
+        Span(0, extent, extent)
+        if isinstance(extent, int) and isinstance(span.offset, int) and span.size < extent
+        else span
+        for span, extent in zip(region, value.shape, strict=True)
+    )
+
+
+def _from_row(value: Value, row: Scalar) -> Shape:
+    return tuple(0 if axis else row for axis in range(value.rank))
 
 
 def _unbounded(value: Value) -> FeError:

@@ -12,6 +12,7 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch.overrides import TorchFunctionMode
 
 from orchestrator.tracing.from_torch.numbers import Numbers
+from orchestrator.tracing.from_torch.recurrent import recurrent_layers
 from orchestrator.tracing.from_torch.tensors import Tensors, dtype_of
 from orchestrator.tracing.symbols import Size, Symbol, example_of, size, to_scalar
 from orchestrator.tracing.tensors import creation, indexing, layout, pointwise
@@ -55,6 +56,7 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
             tensor.__array__: self._numpy,
             tensor.__format__: lambda *_: "tensor(...)",
             tensor.data.__set__: self._set_data,
+            **recurrent_layers(tensors),
         }
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
