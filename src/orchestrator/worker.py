@@ -7,22 +7,19 @@ from __future__ import annotations
 
 import faulthandler
 import os
-import pickle
 import pkgutil
 import re
-import subprocess
 import sys
 import sysconfig
-import tempfile
-import threading
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-from orchestrator import limits
+from orchestrator import forks, limits
 from orchestrator.errors import DesignError, Problem
 from pypto.error import InternalError, PyptoGeneralError
 from pypto.source import Location
@@ -32,14 +29,9 @@ _LIBRARY_FOLDERS = (
     str(Path(__file__).parent.with_name("pypto")),
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
 )
-# The current folder leaves the path, or a user's file there could shadow a library.
-_START = (
-    "import sys; sys.path[:] = filter(None, sys.path); "
-    "from orchestrator import worker; worker.serve()"
-)
-# Idle BLAS threads spin by default, on the very cores that the model needs next.
-_ENVIRONMENT = {"OPENBLAS_THREAD_TIMEOUT": "4", "OMP_WAIT_POLICY": "passive"}
-_to_parent: IO[bytes] | None = None
+_SAFE_TO_SHARE = ("orchestrator", "pypto", "torch", "numpy", "ml_dtypes")
+"""Importing these starts no thread, so a later child can inherit them."""
+_to_parent: Connection | None = None
 
 
 @dataclass(frozen=True)
@@ -57,43 +49,28 @@ class GatedCodeDied(DesignError):
 def call(target: str, on_event: Callable[[Any], None] | None = None, /, **arguments: Any) -> Any:
     """The result of `module:function` in a child process, whose `announce`s reach `on_event`."""
     limits.seconds_for_user_code()
-    with (
-        tempfile.TemporaryFile() as log,
-        subprocess.Popen(
-            [sys.executable, "-c", _START],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=log,
-            env=_ENVIRONMENT | os.environ,
-        ) as child,
-    ):
-        assert child.stdin and child.stdout
-        activity: _Activity | None = None
-        try:
-            pickle.dump((target, arguments), child.stdin)
-            child.stdin.flush()
-            for kind, payload in _messages(child.stdout):
-                if kind == "result":
-                    return payload
-                if kind == "error":
-                    raise payload
-                if kind == "activity":
-                    activity = payload
-                elif on_event:
-                    on_event(payload)
-            status = child.wait()
-        finally:
-            child.kill()
-        log.seek(0)
-        raise _explain_death(activity, status, log.read().decode(errors="replace"))
+    activity: _Activity | None = None
+    with forks.child_running(f"{__name__}:serve", [target.partition(":")[0]]) as child:
+        with suppress(ConnectionError):
+            child.connection.send((target, arguments))
+        for kind, payload in _messages(child.connection):
+            if kind == "result":
+                return payload
+            if kind == "error":
+                raise payload
+            if kind == "imports":
+                child.imports += payload
+            elif kind == "activity":
+                activity = payload
+            elif on_event:
+                on_event(payload)
+    raise _explain_death(activity, child.status, child.log)
 
 
-def _messages(stream: IO[bytes]) -> Iterator[tuple[str, Any]]:
-    try:
+def _messages(connection: Connection) -> Iterator[tuple[str, Any]]:
+    with suppress(EOFError, OSError):
         while True:
-            yield pickle.load(stream)
-    except (EOFError, pickle.UnpicklingError):
-        return
+            yield connection.recv()
 
 
 def _explain_death(activity: _Activity | None, status: int, log: str) -> PyptoGeneralError:
@@ -125,8 +102,7 @@ def is_users(file: str) -> bool:
 
 def _send(kind: str, payload: Any) -> None:
     if _to_parent:
-        _to_parent.write(pickle.dumps((kind, payload)))
-        _to_parent.flush()
+        _to_parent.send((kind, payload))
 
 
 def announce(event: Any) -> None:
@@ -159,25 +135,19 @@ def limited(
         _send("activity", None)
 
 
-def _exit_with_parent(from_parent: int) -> None:
-    os.read(from_parent, 1)
-    os._exit(1)
-
-
-def serve() -> None:
+def serve(connection: Connection) -> None:
     global _to_parent
-    target, arguments = pickle.load(sys.stdin.buffer)
-    from_parent, _to_parent = os.dup(0), os.fdopen(os.dup(1), "wb")
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    os.dup2(nowhere, 0)
-    os.dup2(nowhere, 1)
+    _to_parent, inherited = connection, set(sys.modules)
     faulthandler.enable()
-    threading.Thread(target=_exit_with_parent, args=[from_parent], daemon=True).start()
     try:
-        function = pkgutil.resolve_name(target)
-        _send("result", function(**arguments))
+        try:
+            target, arguments = connection.recv()
+            result = pkgutil.resolve_name(target)(**arguments)
+        finally:
+            names = [name for name in list(sys.modules) if name not in inherited]
+            _send("imports", [name for name in names if name.partition(".")[0] in _SAFE_TO_SHARE])
+        _send("result", result)
     except (PyptoGeneralError, OSError) as error:
         _send("error", error)
     except Exception:
         _send("error", InternalError(traceback.format_exc()))
-    os._exit(0)

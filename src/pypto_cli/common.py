@@ -16,8 +16,6 @@ from rich.console import Console
 from rich.text import Text
 
 from pypto.error import InternalError, MachineError, PyptoGeneralError, VerifyError
-from pypto.runtime import KernelFault
-from pypto.runtime.device import DeviceError
 
 GATE_FAILED, BAD_INPUT, MISSING_ON_MACHINE = 1, 2, 3
 
@@ -98,6 +96,9 @@ def activity(title: str) -> Iterator[Callable[[str], None]]:
 
 
 def exit_status(error: Exception) -> int:
+    from pypto.runtime import KernelFault
+    from pypto.runtime.device import DeviceError
+
     if isinstance(error, MachineError):
         return MISSING_ON_MACHINE
     is_failure = isinstance(error, KernelFault | DeviceError | VerifyError | InternalError)

@@ -1,5 +1,6 @@
 """`pypto build`: what it writes, and how it answers bad input."""
 
+import os
 import re
 import subprocess
 import sys
@@ -46,8 +47,9 @@ def test_state_has_upstreams_keys(pristine):
 def test_two_builds_give_identical_code_without_torch(pristine, fresh):
     (fresh.root / "hidden").mkdir()
     (fresh.root / "hidden" / "torch.py").write_text("raise SystemError('torch was imported')")
-    environment = {"PYTHONHASHSEED": "7", "PYTHONPATH": str(fresh.root / "hidden")}
-    table = fresh.pypto("build", "--out", "elsewhere", env=environment).stdout
+    path = os.pathsep.join([str(fresh.root / "hidden"), *sys.path])
+    environment = {"PYTHONHASHSEED": "7", "PYTHONPATH": path}
+    table = fresh.pypto("build", "--out", "elsewhere", env=environment, is_own_process=True).stdout
     assert code_in(fresh.root / "elsewhere") == code_in(pristine.out)
     assert re.search(
         r"M2 reduce +pass +\S+ +\d+ +[\d.]+ s +elsewhere/modules/row_peak_module12", table
@@ -75,14 +77,15 @@ def test_bad_input_leaves_nothing(fresh):
 @pytest.mark.parametrize(
     ("statement", "words"),
     [
-        ("while True: pass", "still running after 3 s"),
+        ("while True: pass", "still running after 1 s"),
         ("raise SystemExit(0)", "exits"),
         ("import os; os._exit(0)", "ended with status 0"),
     ],
 )
 def test_golden_that_hangs_or_exits(fresh, statement, words):
     edit(fresh.design / "row_peak_golden.py", "    peak =", f"    {statement}\n    peak =")
-    error = fresh.build(status=2, env={"PYPTO_TIME_LIMIT": "3"}).report["error"]
+    limit = "1" if "while" in statement else "60"
+    error = fresh.build(status=2, env={"PYPTO_TIME_LIMIT": limit}).report["error"]
     assert words in error["cause"] and error["file"].endswith("row_peak_golden.py")
     assert error["line"] == (4 if "_exit" in statement else 6)
     assert not (fresh.root / "build").exists()

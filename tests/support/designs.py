@@ -9,8 +9,12 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+from typer.testing import CliRunner
+
 from orchestrator.documents.design_set import read_design_set
 from orchestrator.workflow.check import check_documents
+from pypto_cli import app
 
 DESIGNS = Path(__file__).parents[2] / "designs"
 SETS = Path(__file__).parents[1] / "orchestrator" / "sets"
@@ -93,8 +97,15 @@ def run_python(*arguments, cwd=None, env=None):
     return Outcome(done.returncode, done.stdout, done.stderr)
 
 
-def pypto(*arguments, cwd=None, env=None, status=0):
-    outcome = run_python(*COMMAND[1:], *arguments, cwd=cwd, env=env)
+def pypto(*arguments, cwd=None, env=None, status=0, is_own_process=False):
+    """In this process unless asked, which saves the imports. Goldens run in a child either way."""
+    if is_own_process:
+        outcome = run_python(*COMMAND[1:], *arguments, cwd=cwd, env=env)
+    else:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.chdir(cwd or ".")
+            done = CliRunner().invoke(app, [*map(str, arguments)], env=env, catch_exceptions=False)
+        outcome = Outcome(done.exit_code, done.stdout, done.stderr)
     assert "Traceback" not in outcome.stderr, outcome.stderr
     assert outcome.status == status, outcome.stdout + outcome.stderr
     return outcome
