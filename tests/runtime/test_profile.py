@@ -18,8 +18,8 @@ from support.designs import DESIGNS
 from support.designs import pypto as command
 
 
-def estimate(name, blocks, *arguments, **options):
-    kernel = load_source(KERNELS / f"{name}.cpp", platform="Ascend910B1")
+def estimate(name, blocks, *arguments, entry=None, **options):
+    kernel = load_source(KERNELS / f"{name}.cpp", entry, platform="Ascend910B1")
     with pypto.profile(**options) as found:
         kernel[blocks](*arguments)
     [record] = found.launches
@@ -57,6 +57,23 @@ def test_the_matmul_is_near_the_manuals_device_time():
     record = estimate("matmul", 24, a, b, c, 8192, 8192, 8192, arithmetic=False)
     assert record.estimated_us == pytest.approx(4082, rel=0.15)
     assert record.cube_operations == 2 * 8192**3
+
+
+@pytest.mark.parametrize(
+    ("entry", "blocks", "tile", "slices", "passes", "device_us"),
+    [
+        ("to_ub", 48, (1, 64), 1, 1, 565),
+        ("to_ub", 48, (64, 64), 1, 1, 234),
+        ("to_ub", 48, (64, 1024), 1, 4, 828),  # too large for L2
+        ("to_ub", 48, (64, 1024), 4, 4, 366),  # each slice fits
+        ("to_l1", 24, (64, 64), 1, 1, 301),
+        ("to_l1", 24, (64, 1024), 4, 4, 415),
+    ],
+)
+def test_loads_are_near_the_manuals_device_times(entry, blocks, tile, slices, passes, device_us):
+    arguments = np.empty(12288**2, np.float16), 12288, *tile, slices, passes
+    record = estimate("load", blocks, *arguments, entry=entry, arithmetic=False)
+    assert record.estimated_us == pytest.approx(device_us, rel=0.15)
 
 
 def test_overlap_and_a_warm_l2_save_time():

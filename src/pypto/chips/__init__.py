@@ -33,6 +33,7 @@ class Rates:
     multiply_adds_32bit: float
     l1_to_l0a_bytes: float
     l1_to_l0b_bytes: float
+    nd2nz_rows: float
     scalar_accesses: float
 
 
@@ -57,10 +58,12 @@ class Timing:
     core_memory_bytes_per_cycle: float
     core_l2_bytes_per_cycle: float
     core_store_bytes_per_cycle: float
+    copy_cycles: float
+    """What each copy to or from global memory costs its pipe, beyond the data."""
     burst_bytes: int
-    """Each row of a copy moves whole, aligned bursts."""
+    """Each row of a copy moves whole, aligned bursts. A power of two."""
     copy_overhead_bytes: int
-    """What each copy that reaches device memory costs it, beyond the data."""
+    """What each copy that reaches device memory costs it beyond the data, at most as much again."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ Ascend910B1: &a2
     multiply_adds_32bit: 1024
     l1_to_l0a_bytes: 256
     l1_to_l0b_bytes: 128
+    nd2nz_rows: 0.8
     scalar_accesses: 0.09
   timing: &a2_timing
     launch_us: 1.45
@@ -35,12 +36,13 @@ Ascend910B1: &a2
     vector_latency_cycles: 22
     cube_latency_cycles: 22
     memory_gb_per_s: 1600
-    l2_gb_per_s: 3200
+    l2_gb_per_s: 5000
     memory_latency_cycles: 190
     l2_latency_cycles: 150
     core_memory_bytes_per_cycle: 32
     core_l2_bytes_per_cycle: 110
     core_store_bytes_per_cycle: 64
+    copy_cycles: 16
     burst_bytes: 128
     copy_overhead_bytes: 1600
 Ascend910B2: {<<: *a2, clock_mhz: 1800}
@@ -62,4 +64,4 @@ Ascend950PR_9599:
   l0c: 262144
   bias_table: 4096
   rates: {<<: *a2_rates, multiply_adds_32bit: 256, l1_to_l0b_bytes: 256}
-  timing: {<<: *a2_timing, l2_gb_per_s: 5000}
+  timing: *a2_timing

@@ -100,19 +100,18 @@ def _run(arguments: list[str], text: str | None = None) -> subprocess.CompletedP
 
 
 @cache
-def _library_key(command: tuple[str, ...]) -> str:
+def _key(command: tuple[str, ...], folder: Path, *settings: str) -> str:
     binary = Path(command[0]).stat()
-    files = sorted(path for path in _MODEL.rglob("*") if path.suffix in (".h", ".cpp"))
-    return digest(
-        *command,
-        f"{binary.st_size} {binary.st_mtime_ns}",
-        *_COMMON,
-        *_LIBRARY,
-        _processor(),
-        *(path.read_text("utf-8") for path in files),
-    )
+    files = sorted(path for path in folder.rglob("*") if path.suffix in (".h", ".cpp"))
+    texts = (path.read_text("utf-8") for path in files)
+    return digest(*command, f"{binary.st_size} {binary.st_mtime_ns}", *_COMMON, *settings, *texts)
 
 
+def _library_key(command: tuple[str, ...]) -> str:
+    return _key(command, _MODEL, *_LIBRARY, _processor())
+
+
+@cache
 def _processor() -> str:
     """Its instruction sets, since one cache folder may serve several machines."""
     if sys.platform != "linux":
@@ -167,7 +166,7 @@ extern "C" const int* pypto_signature() {{ return pypto_model::signature(&{entry
 """
     flags = [*_COMMON, *_KERNEL, f"-D__NPU_ARCH__={arch}"]
     headers = (f"{path}\n{text}" for path, text in source.headers.items())
-    key = digest(_library_key(compiler()), *flags, unit, *headers)
+    key = digest(_key(compiler(), _MODEL / "include", platform.machine()), *flags, unit, *headers)
 
     def compile_kernel(output: Path) -> None:
         folders = [_MODEL / "include", *([source.folder] if source.folder else [])]

@@ -3,7 +3,8 @@
 using namespace AscendC;
 
 constexpr uint16_t TILE_M = 128, TILE_N = 256, STEP_K = 64, PANEL_K = 256;
-constexpr uint32_t BAND = 8;  // tiles are taken in bands of rows, so that neighbours share operands in L2
+// As in the manual's tuned kernel, a core takes parts of 1024 x 1536; the last in a row is narrower.
+constexpr uint32_t PART_DOWN = 8, PART_ACROSS = 6;
 
 __aicore__ inline void LoadStep(const LocalTensor<half>& a0, const LocalTensor<half>& b0,
                                 const LocalTensor<half>& a1, const LocalTensor<half>& b1, uint32_t k)
@@ -35,11 +36,14 @@ extern "C" __global__ __cube__ void matmul(GM_ADDR a, GM_ADDR b, GM_ADDR c, uint
     }
     SetFlag<HardEvent::FIX_M>(EVENT_ID0);
     const uint32_t down = m / TILE_M, across = n / TILE_N;
+    const uint32_t partsAcross = DivCeil(across, PART_ACROSS), parts = DivCeil(down, PART_DOWN) * partsAcross;
     int panel = 0, step = 0;
-    for (uint32_t tile = GetBlockIdx(); tile < down * across; tile += GetBlockNum()) {
-        const uint32_t first = tile / (BAND * across) * BAND, height = down - first < BAND ? down - first : BAND;
-        const uint64_t row = (first + (tile - first * across) % height) * TILE_M;
-        const uint64_t column = (tile - first * across) / height * TILE_N;
+    for (uint32_t turn = 0;; ++turn) {
+        const uint32_t part = GetBlockIdx() + turn / (PART_DOWN * PART_ACROSS) * GetBlockNum();
+        if (part >= parts) break;
+        const uint64_t row = (part / partsAcross * PART_DOWN + turn % PART_DOWN) * TILE_M;
+        const uint64_t column = (part % partsAcross * PART_ACROSS + turn / PART_DOWN % PART_ACROSS) * TILE_N;
+        if (row >= m || column >= n) continue;
         WaitFlag<HardEvent::FIX_M>(EVENT_ID0);
         for (uint64_t start = 0; start < k; start += PANEL_K, panel ^= 1) {
             LocalTensor<half> aPanel = a1[panel * TILE_M * PANEL_K], bPanel = b1[panel * PANEL_K * TILE_N];

@@ -205,7 +205,8 @@ void copy_to_fractals(Site site, const Local& dst, const Global& src, const Matr
     core.issue(PIPE_MTE2);
     for (int64_t matrix = 0; matrix < m.count; ++matrix)
         core.touch(dst, written(matrix), Effect::write);
-    GlobalAccess in(core, src, Effect::read, length, {m.rows, pitch}, {m.count, src_matrix});
+    GlobalAccess in(core, src, Effect::read, length, {m.rows, pitch}, {m.count, src_matrix},
+                    Rate::nd2nz_rows);
     if (!core.arithmetic) return;
 
     for (int64_t matrix = 0; matrix < m.count; ++matrix) {

@@ -58,7 +58,7 @@ void Core::issue(int on_pipe) {
 void Core::note(Event event) {
     event.line = site.line, event.file = site.file, event.name = instruction;
     if (event.pipe == CACHE_LANE) event.pipe = PIPE_S;
-    trace->push_back(event);
+    trace->push(event);
     if (!journal || event.kind < Event::set || event.kind > Event::await) return;
     static const char* const kinds[] = {"set", "wait", "barrier", "drain", "signal", "await"};
     *journal += text(R"(["%s","%s",%d,%llu],)", kinds[event.kind - Event::set],

@@ -76,7 +76,7 @@ struct Core : Registers {
     enum State { fresh, running, waiting, paused, finished } state;
     int awaited;  // the cross-core flag
     bool is_950, arithmetic;
-    std::deque<Event>* trace;
+    EventStream* trace;
     std::string* journal;
     Fiber fiber;
     Flag flags[64][8];

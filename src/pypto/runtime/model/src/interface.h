@@ -18,6 +18,7 @@ enum class Rate : uint8_t {
     mmad_32bit,
     l1_to_l0a,
     l1_to_l0b,
+    nd2nz_rows,
     scalar_access,
     copy,
 };
@@ -31,7 +32,7 @@ struct Timing {
         cube_latency_cycles;
     double memory_gb_per_s, l2_gb_per_s, memory_latency_cycles, l2_latency_cycles;
     double core_memory_bytes_per_cycle, core_l2_bytes_per_cycle, core_store_bytes_per_cycle;
-    double burst_bytes, copy_overhead_bytes;
+    double copy_cycles, burst_bytes, copy_overhead_bytes;
     double rates[RATES];
 };
 

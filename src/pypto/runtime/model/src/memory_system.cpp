@@ -5,47 +5,52 @@
 namespace pypto_model {
 namespace {
 
-// A line stays in L2 until a whole capacity of others has been brought in since its last use.
-struct Line {
-    uint64_t seen : 1, written : 1, dirty : 1, cached : 1, last_use : 60;
-};
+// A line stays in L2 until a whole capacity of others has been brought in since its last use. Its
+// state is four bits, and above them that time, which ticks once for so many lines brought in.
+using Line = uint32_t;
+constexpr Line SEEN = 1, WRITTEN = 2, DIRTY = 4, CACHED = 8, STATE = 15, TICK = 16;
+constexpr int64_t LINES_PER_TICK = 128;
 
 }  // namespace
 
 MemorySystem::MemorySystem(const Timing& timing, int64_t address_space, bool warm)
     : timing_(timing),
-      burst_(int64_t(timing.burst_bytes)),
-      capacity_(int64_t(timing.l2_bytes) / burst_),
-      warm_(warm),
-      lines_((address_space / burst_ + 1) * sizeof(Line)) {}
+      burst_bits_(__builtin_ctzll(int64_t(timing.burst_bytes))),
+      lifetime_(Line((int64_t(timing.l2_bytes) >> burst_bits_) / LINES_PER_TICK * TICK)),
+      untouched_(warm ? STATE : 0),
+      lines_(((address_space >> burst_bits_) + 1) * sizeof(Line)) {}
 
 // A store counts when it makes a line dirty, since that line has to be written back some time.
-int64_t MemorySystem::misses(int64_t first, int64_t end, bool store, bool allocate) {
-    int64_t count = 0;
-    for (Line *line = (Line*)lines_.data() + first, *last = line + (end - first); line != last;
-         ++line) {
-        Line now = warm_ && !line->seen ? Line{1, 1, 1, 1, 0} : *line;
-        const bool resident = now.cached && filled_ - int64_t(now.last_use) < capacity_;
-        const bool dirty = resident && now.dirty;
-        count += store ? !dirty : !resident;
-        compulsory_bytes += burst_ * (store ? !now.written : !now.seen);
-        filled_ += allocate && !resident;
-        *line = {1, uint64_t(now.written | store), uint64_t(dirty | store),
-                 uint64_t(resident | allocate), uint64_t(filled_)};
+// The loop has no branches, so that it vectorises.
+int64_t MemorySystem::misses(int64_t first, int64_t count, bool store, bool allocate) {
+    Line* const lines = (Line*)lines_.data() + first;
+    const Line now = Line(filled_ / LINES_PER_TICK * TICK), lifetime = lifetime_,
+               untouched = untouched_;
+    const Line gained = SEEN | (store ? WRITTEN | DIRTY : 0) | (allocate ? CACHED : 0);
+    const Line hit = store ? DIRTY : CACHED, met_before = store ? WRITTEN : SEEN;
+    uint32_t missed = 0, compulsory = 0, absent = 0;
+    for (int64_t i = 0; i < count; ++i) {
+        const Line line = lines[i] ? lines[i] : untouched;
+        const bool resident = bool(line & CACHED) & (now - (line & ~STATE) < lifetime);
+        const Line state = line & (resident ? STATE : SEEN | WRITTEN);
+        missed += !(state & hit), compulsory += !(state & met_before), absent += !resident;
+        lines[i] = now | state | gained;
     }
-    return count;
+    compulsory_bytes += int64_t(compulsory) << burst_bits_;
+    filled_ += allocate ? absent : 0;
+    return missed;
 }
 
-MemorySystem::Passage MemorySystem::transfer(const Event& copy, double start) {
+MemorySystem::Passage MemorySystem::transfer(const Event& copy, int64_t address, double start) {
     const bool store = copy.kind == Event::store, contiguous = copy.pitch == copy.amount;
     const int64_t rows = contiguous ? 1 : copy.count,
                   length = contiguous ? copy.amount * copy.count : copy.amount;
     int64_t touched = 0, missed = 0;
     for (int64_t row = 0; row < rows; ++row) {
-        const int64_t at = int64_t(copy.key) + row * copy.pitch, first = at / burst_,
-                      end = (at + length - 1) / burst_ + 1;
-        touched += burst_ * (end - first);
-        missed += burst_ * misses(first, end, store, !copy.bypasses_l2);
+        const int64_t at = address + row * copy.pitch, first = at >> burst_bits_,
+                      count = ((at + length - 1) >> burst_bits_) + 1 - first;
+        touched += count << burst_bits_;
+        missed += misses(first, count, store, !copy.bypasses_l2) << burst_bits_;
     }
     hit_bytes += touched - missed, missed_bytes += missed;
 
@@ -55,13 +60,17 @@ MemorySystem::Passage MemorySystem::transfer(const Event& copy, double start) {
         busy += cycles;
         return free = std::max(free, start) + cycles;
     };
-    const double alone = store ? touched / timing_.core_store_bytes_per_cycle
-                               : (touched - missed) / timing_.core_l2_bytes_per_cycle +
-                                     missed / timing_.core_memory_bytes_per_cycle;
+    double alone = timing_.copy_cycles;
+    alone += store ? touched / timing_.core_store_bytes_per_cycle
+                   : (touched - missed) / timing_.core_l2_bytes_per_cycle +
+                         missed / timing_.core_memory_bytes_per_cycle;
+    if (copy.rate != Rate::copy) alone += copy.count / timing_.rates[int(copy.rate)];
     double end = std::max(start + alone, serve(l2_free_, l2_busy, touched, timing_.l2_gb_per_s));
-    if (missed)
-        end = std::max(end, serve(memory_free_, memory_busy, missed + timing_.copy_overhead_bytes,
-                                  timing_.memory_gb_per_s));
+    if (missed) {
+        const double overhead = std::min<double>(timing_.copy_overhead_bytes, missed);
+        end = std::max(
+            end, serve(memory_free_, memory_busy, missed + overhead, timing_.memory_gb_per_s));
+    }
     return {end, end + (missed ? timing_.memory_latency_cycles : timing_.l2_latency_cycles)};
 }
 

@@ -14,18 +14,18 @@ public:
         double pipe_free, done;
     };
     // Transfers must come in the order of their start times; each resource serves them in turn.
-    Passage transfer(const Event&, double start);
+    Passage transfer(const Event&, int64_t address, double start);
 
     double memory_busy = 0, l2_busy = 0;
     int64_t hit_bytes = 0, missed_bytes = 0;
     int64_t compulsory_bytes = 0;  // what device memory would move if L2 never evicted
 
 private:
-    int64_t misses(int64_t first, int64_t end, bool store, bool allocate);
+    int64_t misses(int64_t first, int64_t count, bool store, bool allocate);
 
     const Timing& timing_;
-    const int64_t burst_, capacity_;
-    const bool warm_;
+    const int burst_bits_;
+    const uint32_t lifetime_, untouched_;
     Pages lines_;
     int64_t filled_ = 0;  // lines brought into L2 so far
     double memory_free_ = 0, l2_free_ = 0;

@@ -6,7 +6,7 @@
 namespace pypto_model {
 
 GlobalAccess::GlobalAccess(Core& core, const Global& tensor, Effect effect, int64_t length,
-                           Footprint::Level rows, Footprint::Level matrices)
+                           Footprint::Level rows, Footprint::Level matrices, Rate row_rate)
     : core_(core),
       effect_(effect == Effect::write && core.atomic != Atomic::none ? Effect::atomic : effect),
       region_(core.region_of(tensor, Footprint(int64_t(tensor.address), length, rows, matrices),
@@ -19,7 +19,7 @@ GlobalAccess::GlobalAccess(Core& core, const Global& tensor, Effect effect, int6
     core.record(region_, where_.shifted(region_.address()), effect_);
     for (int64_t i = 0; core.trace && i < matrices.count; ++i)
         core.note({effect == Effect::read ? Event::load : Event::store, uint8_t(core.pipe),
-                   Rate::copy, tensor.bypasses_l2, 0, nullptr, nullptr,
+                   row_rate, tensor.bypasses_l2, 0, nullptr, nullptr,
                    uint64_t(region_.device_address + offset_ + i * matrices.stride), length,
                    rows.count, rows.stride});
     if (effect_ == Effect::atomic && core.arithmetic) core.launch->await_turn(*core.group);

@@ -24,7 +24,7 @@ class GlobalAccess {
 public:
     // Checks alignment, bounds and races. A store under SetAtomic* accumulates.
     GlobalAccess(Core&, const Global&, Effect, int64_t length, Footprint::Level rows,
-                 Footprint::Level matrices = {1, 0});
+                 Footprint::Level matrices = {1, 0}, Rate row_rate = Rate::copy);
 
     // `move(to, from)` gets the base of the on-chip memory and the tensor's first byte.
     template <typename Move> void load(Memory& dst, const Footprint& written, Move move) {

@@ -1,10 +1,36 @@
-// The result of a replay, as the JSON that runtime/profiling.py reads. Times are in cycles.
+// The result of a replay, as the JSON that runtime/estimate.py reads. Times are in cycles.
 #include "replay.h"
 
 namespace pypto_model {
 namespace {
 
 constexpr int TIMELINE_STEPS = 240;
+
+// One instruction of the source, on one kind of core.
+using Place = std::tuple<int, std::string_view, std::string_view, int, bool>;
+Place place_of(const TimedCore& core, const Event& event) {
+    return {event.line, event.file ? event.file : "", event.name, event.pipe, core.trace->cube};
+}
+
+struct Tally {
+    size_t number = 0;
+    int64_t calls = 0;
+    double cycles = 0;
+};
+
+std::map<Place, Tally> tally_places(const Replay& replay) {
+    std::map<Place, Tally> places;
+    for (const TimedCore& core : replay.cores) {
+        for (const Step& step : core.steps) {
+            if (!step.calls) continue;
+            Tally& tally = places[place_of(core, step.event)];
+            tally.calls += step.calls, tally.cycles += step.busy;
+        }
+    }
+    size_t number = 0;
+    for (auto& [place, tally] : places) tally.number = number++;
+    return places;
+}
 
 template <typename Items, typename Show> std::string list(const Items& items, Show show) {
     std::string result;
@@ -46,13 +72,12 @@ std::string describe(const TimedCore& core, double end) {
 
 Estimate estimate(const Launch& launch) {
     const Replay replay(launch);
-    std::unordered_map<Replay::Place, size_t, Replay::PlaceHash> numbers;
-    const std::string places = list(replay.places, [&](const auto& entry) {
-        const auto& [place, tally] = entry;
-        numbers.emplace(place, numbers.size());
-        return text("[%s,%d,%s,%d,%d,%lld,%s]", quoted(place.file ? place.file : "").c_str(),
-                    place.line, quoted(place.name).c_str(), place.pipe, place.cube,
-                    (long long)tally.calls, whole(tally.cycles).c_str());
+    const std::map<Place, Tally> tallies = tally_places(replay);
+    const std::string places = list(tallies, [&](const auto& entry) {
+        const auto& [line, file, name, pipe, cube] = entry.first;
+        return text("[%s,%d,%s,%d,%d,%lld,%s]", quoted(std::string(file)).c_str(), line,
+                    quoted(std::string(name)).c_str(), pipe, cube, (long long)entry.second.calls,
+                    whole(entry.second.cycles).c_str());
     });
     const MemorySystem& memory = replay.memory;
     const bool guessed = std::any_of(launch.groups.begin(), launch.groups.end(),
@@ -73,9 +98,7 @@ Estimate estimate(const Launch& launch) {
         const std::vector<Span> first(core.spans.begin(),
                                       core.spans.begin() + std::min(share, core.spans.size()));
         return list(first, [&](const Span& span) {
-            const Event& event = *span.event;
-            const size_t place =
-                numbers.at({event.file, event.name, event.line, event.pipe, core.trace->cube});
+            const size_t place = tallies.at(place_of(core, *span.event)).number;
             return "[" + std::to_string(place) + "," + whole(span.start) + "," + whole(span.end) +
                    "]";
         });

@@ -3,6 +3,8 @@
 
 #include <deque>
 #include <string>
+#include <tuple>
+#include <unordered_map>
 #include <vector>
 
 #include "basic_api/language.h"
@@ -20,13 +22,13 @@ struct Event {
         barrier,
         drain,
         signal,
-        await,  // between cores: `key` names the occasion, `count` is how many signal it
+        await,  // between cores: `key` is a channel and an occasion, `count` is how many signal it
         pipe_setup,
         queue_call,
     };
     Kind kind;
     uint8_t pipe;
-    Rate rate;
+    Rate rate;  // for a load or store, that of its rows
     bool bypasses_l2;
     int line;
     const char* file;
@@ -34,12 +36,52 @@ struct Event {
     uint64_t key;          // for a load or store, its address
     int64_t amount;        // work in the rate's unit, or the bytes of one row
     int64_t count, pitch;  // rows; for vector work, `count` is the elements computed
+
+    bool is_transfer() const { return kind == load || kind == store; }
+    bool is_between_cores() const { return kind == signal || kind == await; }
+    bool has_detail() const { return is_transfer() || is_between_cores(); }
+    auto fields() const {
+        return std::tie(line, kind, key, amount, count, pitch, pipe, rate, bypasses_l2, file, name);
+    }
+    bool operator==(const Event& other) const { return fields() == other.fields(); }
 };
+
+// Loops repeat the same few events, so each is kept once. What changes from trip to trip, an
+// address or an occasion, is taken out of its key and kept as a detail.
+class EventStream {
+public:
+    void push(Event);
+
+    std::vector<Event> distinct;
+    std::deque<uint32_t> order;
+    std::deque<uint64_t> details;
+
+private:
+    struct Hash {
+        size_t operator()(const Event& e) const {
+            return (((e.line * 16 + e.kind) * 1031 + e.key) * 1031 + e.amount) * 1031 + e.count;
+        }
+    };
+    std::unordered_map<Event, uint32_t, Hash> numbers_;
+    std::vector<uint32_t> successors_;  // what followed each the last time
+    uint32_t last_ = 0;
+};
+
+inline void EventStream::push(Event event) {
+    if (event.is_transfer()) details.push_back(event.key), event.key = 0;
+    if (event.is_between_cores()) details.push_back(uint32_t(event.key)), event.key >>= 32;
+    if (distinct.empty() || !(distinct[successors_[last_]] == event)) {
+        const auto [entry, is_new] = numbers_.try_emplace(event, uint32_t(distinct.size()));
+        if (is_new) distinct.push_back(event), successors_.push_back(0);
+        successors_[last_] = entry->second;
+    }
+    order.push_back(last_ = successors_[last_]);
+}
 
 struct CoreTrace {
     bool cube;
     int64_t group, sub_block;
-    std::deque<Event> events;
+    EventStream events;
     // If asked for: every synchronisation and access, as JSON lists that each end in a comma.
     std::string journal;
 };
