@@ -14,7 +14,9 @@ from pypto.frontend.enums import (
     AtomicType,
     CachePolicy,
     CompStage,
+    ConvReLuType,
     DequantScaleRoundingMode,
+    LogBaseType,
     OpType,
     OutType,
     PassConfigKey,
@@ -35,10 +37,7 @@ from pypto.frontend.options import (
     get_codegen_options,
     get_cube_tile_shapes,
     get_debug_options,
-    get_global_config,
     get_host_options,
-    get_pass_config,
-    get_pass_default_config,
     get_pass_options,
     get_vec_tile_shapes,
     get_verify_options,
@@ -47,23 +46,30 @@ from pypto.frontend.options import (
     set_codegen_options,
     set_cube_tile_shapes,
     set_debug_options,
-    set_global_config,
     set_host_options,
     set_matrix_size,
     set_options,
-    set_pass_config,
-    set_pass_default_config,
     set_pass_options,
     set_semantic_label,
     set_vec_tile_shapes,
-    set_verify_golden_data,
     set_verify_options,
+)
+from pypto.frontend.pass_switches import (
+    get_global_config,
+    get_pass_config,
+    get_pass_configs,
+    get_pass_default_config,
+    set_global_config,
+    set_pass_config,
+    set_pass_default_config,
+    set_verify_golden_data,
 )
 from pypto.frontend.paths import cond
 from pypto.frontend.platform import platform
 from pypto.frontend.probes import pass_verify_print, pass_verify_save, set_print_options
 from pypto.frontend.recording import Function, get_current_function, get_last_function
 from pypto.frontend.symbolic import Element, ceildiv, max, min
+from pypto.graph import dtypes as _dtypes
 from pypto.graph.dtypes import DataType
 from pypto.graph.ops import CastMode
 from pypto.symbolic_scalar import SymbolicScalar, SymInt
@@ -87,7 +93,10 @@ _DEFERRED = {"KernelFault": "pypto.runtime.faults", "profile": "pypto.runtime"}
 
 
 def bytes_of(dtype: DataType) -> int:
-    return dtype.size
+    """Also of the types that can only be named. All but one of those take a byte at most."""
+    if dtype in _dtypes.ALL:
+        return dtype.size
+    return 8 if dtype is DataType.DT_DOUBLE else 1
 
 
 def __getattr__(name: str) -> _Any:

@@ -365,3 +365,16 @@ def test_values_know_their_names_and_the_calls_that_made_them():
     lines = [location.text for location in store.value.location.chain()]
     assert lines == ["doubled = tile * 2.0", "x[0:, :] = helper(x[:1])"]
     assert store.value.name == "doubled"
+
+
+def test_a_handle_may_hold_another_shape_in_each_stride(run):
+    @pypto.jit
+    def double(x: Rows, out: Rows):
+        block = pypto.tensor([4, 8], pypto.DT_FP32)
+        for row, count in pypto.loop_unroll(x.shape[0], unroll_list=[4, 2]):
+            block[:] = x[row : row + count] * 2.0
+            out[row:] = block
+
+    x, out = random(11, 8), np.zeros((11, 8), np.float32)
+    run(double, x, out)
+    assert_array_equal(out, x * 2)

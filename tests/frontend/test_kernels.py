@@ -203,3 +203,15 @@ assert pypto.op.add is pypto.operation.add is pypto.add
 assert not {"torch", "pydantic", "ml_dtypes", "pypto.compiler"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_switches_of_passes_are_read_back():
+    dump = pypto.PassConfigKey.KEY_DUMP_GRAPH
+    pypto.set_pass_config("strategy", "one pass", dump, True)
+    assert pypto.get_pass_configs("strategy", "one pass").dumpGraph
+    assert not pypto.get_pass_configs("strategy", "another").dumpGraph
+
+
+def test_types_that_can_only_be_named_have_a_size():
+    types = pypto.DT_BF16, pypto.DT_INT64, pypto.DT_FP8E4M3, pypto.DT_INT4, pypto.DT_DOUBLE
+    assert [*map(pypto.bytes_of, types)] == [2, 8, 1, 1, 8]

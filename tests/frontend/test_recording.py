@@ -89,3 +89,10 @@ def test_an_input_that_is_also_passed_as_the_output_is_read_as_it_was():
         x[:] = out[:] = pypto.ones(2, 8)
     with pytest.raises(FeError, match="overlap in memory"):
         launch(data, data)
+
+
+def test_a_result_keeps_its_shape_and_dtype_after_the_recording():
+    x = pypto.tensor([4, 8], pypto.DT_FP16)
+    with pypto.function("totals", x):
+        totals = x.sum(1, keepdim=True)
+    assert (totals.shape, totals.dtype) == ([4, 1], pypto.DT_FP16)

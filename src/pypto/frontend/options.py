@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from functools import partial, wraps
+from functools import wraps
 from typing import Any, TypeAlias, TypeVar, cast
 
 from pypto.error import FeError, PyptoWarning
@@ -220,32 +220,3 @@ class options:
                 return (callee(function) if is_building() else function)(*args, **kwargs)
 
         return cast(F, scoped)
-
-
-# Upstream's switches for its own passes. We keep what is set, for programs that read it back.
-_configuration: dict[tuple[Any, ...], Any] = {}
-
-
-def set_global_config(key: Any, value: Any) -> None:
-    _configuration[key,] = value
-
-
-def get_global_config(key: Any) -> Any:
-    return _configuration.get((key,))
-
-
-def set_pass_config(strategy: str, identifier: str, key: Any, value: Any) -> None:
-    _configuration[strategy, identifier, key] = value
-
-
-def get_pass_config(strategy: str, identifier: str, key: Any, default_value: Any) -> Any:
-    return _configuration.get((strategy, identifier, key), default_value)
-
-
-set_pass_default_config = partial(set_pass_config, "", "")
-get_pass_default_config = partial(get_pass_config, "", "")
-
-
-def set_verify_golden_data(in_out_tensors: Any = None, goldens: Any = None) -> None:
-    message = "set_verify_golden_data is ignored; compare the kernel's outputs on the host"
-    warnings.warn(message, PyptoWarning, stacklevel=2)

@@ -145,11 +145,15 @@ class Tensor:
             self._slot.name = name if self._slot.name == "local" else self._slot.name
             self.contents.suggest_name(name)
 
+    def _described(self) -> Contents | None:
+        """None if the declaration says what it is. A result outlives its recording."""
+        is_known = self._is_bound() or not self.declared_shape
+        return self._slot.value if self._slot and is_known else None
+
     @property
     def shape(self) -> list[Any]:
-        if self._is_bound():
-            return [from_scalar(extent) for extent in self.contents.shape]
-        return list(self.declared_shape)
+        known = self._described()
+        return [*map(from_scalar, known.shape)] if known else list(self.declared_shape)
 
     @property
     def valid_shape(self) -> list[SymbolicScalar]:
@@ -157,7 +161,8 @@ class Tensor:
 
     @property
     def dtype(self) -> DataType:
-        return self.contents.dtype if self._is_bound() else self.declared_dtype or F32
+        known = self._described()
+        return known.dtype if known else self.declared_dtype or F32
 
     @property
     def dim(self) -> int:
@@ -172,6 +177,9 @@ class Tensor:
             raise FeError(
                 f"only a tensor can be moved into a tensor, not {other!r}; use pypto.full"
             )
+        if self._slot and not isinstance(self._slot.value, Contents):
+            # The paths that lead here disagree on the old value, which nobody needs now.
+            self._slot.restore(State(Tensor(other.shape, other.dtype).contents, None))
         target, source = self.contents, other.contents
         if isinstance(target, Merged):
             target.check_writable()
@@ -197,6 +205,9 @@ class Tensor:
 
     def assemble(self, input: Tensor, offsets: Sequence[Any]) -> None:
         _ops().assemble(input, offsets, self)
+
+    def where(self, condition: Tensor, y: Any) -> Any:
+        return _ops().where(condition, self, y)
 
     def reshape(self, shape: Any, *, valid_shape: Any = None, inplace: bool = False) -> Any:
         return _ops().reshape(

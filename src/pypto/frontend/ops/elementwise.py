@@ -12,7 +12,7 @@ from pypto.frontend.ops.operands import number_of, operands_of, value_of
 from pypto.frontend.symbolic import Element
 from pypto.frontend.tensor import Tensor
 from pypto.graph import ir, ops
-from pypto.graph.dtypes import F32, DataType
+from pypto.graph.dtypes import BOOL, F32, DataType
 from pypto.graph.ops import CastMode
 
 # Upstream names the operands differently from op to op. Sorting by this puts any pair in order.
@@ -20,8 +20,16 @@ _OPERAND_NAMES = ["input", "input_tensor", "self", "a", "base", "input1", "first
 _OPERAND_NAMES += ["other", "b", "input2", "second"]
 
 
+def _truth(operand: ir.Operand) -> ir.Operand:
+    if not isinstance(operand, ir.Value):
+        return bool(operand)
+    return operand if operand.dtype is BOOL else ops.ne(operand, 0)
+
+
 def _apply(op: ops.Elementwise, operands: Sequence[ir.Operand]) -> ir.Value:
-    """Integers become float32 for an op that has no integer form."""
+    """Integers become float32 for an op that has no integer form. Truth values mix freely."""
+    if op in (ops.logical_and, ops.logical_or):
+        operands = [_truth(operand) for operand in operands]
     if all(dtype.is_float for dtype in op.dtypes):
         operands = [
             ops.cast(x, F32) if isinstance(x, ir.Value) and not x.dtype.is_float else x
