@@ -18,6 +18,7 @@ from pypto.lower.vector_stage import OnChip, emit_preload, emit_vector_stage
 from pypto.tiling import describe, plan
 from pypto.tiling.plan import Unit
 from pypto.tiling.planner import make_plan
+from pypto.tiling.slots import Need
 from pypto.tiling.workspace import lay_out
 
 
@@ -55,13 +56,13 @@ def compile_graph(graph: ir.Graph, chip: Chip) -> CompiledKernel:
     )
 
 
-def _footprint(stage: plan.VectorStage, chip: Chip) -> tuple[int, int]:
+def _footprint(stage: plan.VectorStage, chip: Chip) -> tuple[list[Need], int]:
     code, on_chip = Code(chip), OnChip()
     with code.inside([]):  # the planner has counted what is preloaded
         emit_preload(code, plan.Preload(stage, 1), on_chip)
     emit_vector_stage(code, stage, on_chip)
     packing = place.pack(code.body)
-    return packing.largest_turn(Memory.UB), packing.resident(Memory.UB)
+    return [*packing.needs(Memory.UB).values()], packing.resident(Memory.UB)
 
 
 def _units(kernel: plan.Plan) -> Sequence[Unit]:

@@ -198,3 +198,37 @@ def test_interleaved_results_leave_in_one_copy(shape, ways):
         x = ops.load(program.tensor([n + 1 for n in shape], F16), shape=shape)
         program.output(ops.concat([ops.unsqueeze(x + n, -1) for n in range(ways)], -1))
     assert program.check().source.count("DataCopyPad(t1_gm") == 1
+
+
+@pytest.mark.parametrize("length", [0, 5, 40_001, 140_000])
+def test_a_long_reduction_of_few_rows_is_shared_among_the_cores(length):
+    with Program() as program:
+        x = ops.load(program.tensor([2, program.extent(length)]), (0, 0), (2, 140_000))
+        peak = ops.amax(x, -1)
+        places = ops.where(ops.eq(x, peak), ops.reshape(ops.iota(140_000), (1, 140_000)), 0)
+        program.output(ops.amax(places, -1))
+        program.output(x - ops.sum(x - peak, -1))
+    assert plan_of(program.check()).count("for share in") == 2
+
+
+@pytest.mark.parametrize("rows", [100, 3001])
+def test_reductions_down_columns_use_every_core_or_read_once(rows):
+    with Program() as program:
+        program.hints = ir.Hints((8, 200))
+        x = ops.load(program.tensor([rows, 200]))
+        program.output(x - ops.amax(x, 0))
+    plan = plan_of(program.check())
+    assert ("for share in" in plan, "in passes" in plan) == (rows > 255, rows > 255)
+
+
+def test_temporaries_too_large_for_two_slots_are_kept_once():
+    with Program() as program:
+        program.hints = ir.Hints((1, 8192))
+        for _ in "ab":
+            x = ops.cast(ops.load(program.tensor([200, 8192], F16)), F32)
+            program.output(ops.cast((x + 1) * (x + 2) - (x + 3) * (x - 1) + x, F16))
+        program.hints = ir.Hints((1, 16384))
+        program.output(ops.load(program.tensor([100, 16384])) + 1)
+    compiled = program.check()
+    assert [stage.tile[-1] for stage in compiled.stages] == [8192, 8192, 16384]
+    assert compiled.source.count("ub_slot ^= 1") == 3

@@ -1,5 +1,7 @@
 """What the legalised graph looks like. Its meaning is tested op by op in the neighbouring files."""
 
+import functools
+
 import numpy as np
 import pytest
 from ops.harness import LEGALISED, LEVELS, assert_same, execute, run, trace
@@ -7,7 +9,7 @@ from ops.harness import LEGALISED, LEVELS, assert_same, execute, run, trace
 from pypto.error import PassError
 from pypto.graph import ir, ops
 from pypto.graph.builder import Builder, argument
-from pypto.graph.dtypes import BF16, BOOL, F16, F32, I8, I32, I64
+from pypto.graph.dtypes import BF16, BOOL, F16, F32, I8, I32, I64, U8
 from pypto.graph.scalars import Var
 from pypto.source import Location
 from pypto.tiling.legalise import legalise
@@ -34,6 +36,8 @@ def work_of(function, *dtypes):
         (lambda x: ops.transpose(x, 0, 1), [BOOL], "permute"),
         (lambda x: ops.index_select(x, 0, ops.iota(2)), [I64], "iota index_select"),
         (lambda x, y: (ops.exp(y), x)[1], [I64, F32], ""),
+        (lambda x: ops.cast(ops.matmul(x, x, F32), F16), [F16], "matmul"),
+        (lambda x: ops.cast(ops.clip(x, -128, 127), I8), [F16], "maximum minimum cast"),
     ],
 )
 def test_no_needless_work(function, dtypes, names):
@@ -107,3 +111,17 @@ def test_loops_branches_and_run_time_fills(level):
     assert arrays[0].tolist() == [7 - 3 * k * (2**40 + 3) for k in range(3)]
     assert arrays[1].tolist() == [True, True, False, True]
     assert arrays[2].tolist() == [0, 100, -56, 44]
+
+
+@pytest.mark.parametrize("limits", [(-128, 127), (-127.5, 127.9), (-129, 127), (0, 255), (3, 300)])
+@pytest.mark.parametrize("route", [[I8], [U8], [I32, F16, I8], [I32, F16, U8], [BF16, I32, I8]])
+def test_casts_after_clipping_wrap_wherever_they_still_can(limits, route):
+    def quantised(x):
+        return [functools.reduce(ops.cast, route, ops.clip(x, *limits))]
+
+    x = np.array([[-1e9, -128.9, -0.5, 0.7, 126.6, 127.9, 255.5, np.inf, np.nan]], np.float32)
+    clipped = np.nan_to_num(np.clip(x, *limits)).astype(
+        route[0].numpy if route[0] is BF16 else "f4"
+    )
+    (found,) = run(LEGALISED, quantised, x)
+    assert_same(found, clipped.astype(np.int32).astype(route[-1].numpy))

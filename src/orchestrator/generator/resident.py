@@ -68,8 +68,8 @@ def _lengths(extent: Scalar, phase: Phase) -> list[int]:
     for module in phase.modules:
         if block := module.tiling.blocks.get(name):
             return [block] if SHORTEST_ROW <= block <= LONGEST_ROW else []
-    listed = min(max(power_above(typical(extent, phase)), SHORTEST_ROW), LONGEST_ROW)
+    listed = min(-(-typical(extent, phase) // SHORTEST_ROW) * SHORTEST_ROW, LONGEST_ROW)
     low, high = phase.axis_ranges.get(name, (listed, listed))
-    shorter, longer = listed // TIER_RATIO, min(power_above(high), LONGEST_ROW)
+    shorter, longer = power_above(listed) // TIER_RATIO, min(power_above(high), LONGEST_ROW)
     lengths = [shorter] * (max(low, SHORTEST_ROW) <= shorter) + [listed] * (low <= listed)
     return lengths + [longer] * (low <= longer > listed)

@@ -17,8 +17,8 @@ VectorTile: TypeAlias = tuple[int, ...]
 
 ALIGNMENT = 32
 FRACTAL = 16
-SLOT_BYTES = 80 * 1024
-"""For the live tiles of one stage. Two slots fit the unified buffer, so copies overlap work."""
+STAGE_BYTES = 160 * 1024
+"""For a stage's live tiles, and a second set of those that are copied while it works."""
 REDUCTION_BYTES = 64 * 1024
 MOST_REDUCED_ROWS = 255
 PANELS = 256, 512
@@ -130,7 +130,7 @@ class Tiler:
         shapes = (_extents(x) for call in calls for x in tensors_of(call) if len(x.shape) == rank)
         shape = max(shapes, key=lambda extents: (math.prod(extents), extents[-1]))
         most = self._most_elements(calls)
-        room = min(SLOT_BYTES // self._live_bytes(stage, math.prod(shape)), most)
+        room = min(STAGE_BYTES // self._live_bytes(stage, math.prod(shape)), most)
         tile = [1] * (rank - 1) + [lanes]
         kept_whole = [
             call.args[_ALONG_AXIS.get(call.function, 1)] % rank
@@ -150,7 +150,7 @@ class Tiler:
         return tuple(tile)
 
     def _live_bytes(self, calls: Sequence[Call], elements: int) -> int:
-        """For each element of a tile, the most bytes that are alive at once."""
+        """For each element of a tile, the most bytes that are alive at once or on their way."""
 
         def weight(tensors: set[Tensor]) -> int:
             large = (x for x in tensors if 2 * math.prod(_extents(x)) > elements)
@@ -159,14 +159,17 @@ class Tiler:
         calls = [call for call in calls if call.unit != "cube"] or calls
         used = {operand for call in calls for operand in call.operands}
         live = {call.result for call in calls if call.result and call.result not in used}
-        peak = weight(live)
+        peak = stored = weight(live)
         for call in reversed(calls):
             # A result takes the place of an operand that dies, unless their widths differ.
             operands = set(tensors_of(call)) - {call.result}
             peak = max(peak, weight(live | operands if call.function == "cast" else live))
             live = live - {call.result} | operands
             peak = max(peak, weight(live))
-        return min(max(peak, 4), 16 * 4)
+        work = [call for call in calls if call.unit != "memory"]
+        loaded = {x for call in work for x in tensors_of(call)} - {call.result for call in work}
+        copied = max(stored, weight(loaded))
+        return min(max(min(2 * peak, peak + 2 * copied), 8), 128)
 
     def _cube_fault(self, tiles: CubeTiles, size: int) -> str:
         pairs = tiles.m, tiles.k, tiles.n

@@ -1,83 +1,169 @@
 """Gives each tile an address. Tiles whose lifetimes do not meet share bytes.
 
-A memory holds its ring's slots from address 0, and after them the tiles made outside any turn.
+A memory holds its ring's slots from address 0, then their scratch area (see `tiling/slots.py`), and
+last the tiles made outside any turn.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from pypto.chips import Chip
 from pypto.error import InternalError
 from pypto.lower import program
-from pypto.lower.program import Memory, Ring, Statement, Tile, Turn
+from pypto.lower.program import Memory, Pipe, Ring, Statement, Tile, Turn
+from pypto.tiling.slots import Need, slots_for
 
 Pool: TypeAlias = tuple[Memory, Turn | None]
+Lifetimes: TypeAlias = dict[Tile, tuple[int, int]]
 
 
 @dataclass
 class Packing:
-    offsets: dict[Tile, int]
-    """By root tile, within its pool."""
-    sizes: dict[Pool, int]
+    """The root tiles of one pool, packed all together and in two parts."""
+
+    whole: dict[Tile, int]
+    copied: dict[Tile, int]
+    scratch: dict[Tile, int]
+
+    @property
+    def need(self) -> Need:
+        return Need(*map(_size, (self.whole, self.copied, self.scratch)))
+
+
+@dataclass
+class Packings:
+    pools: dict[Pool, Packing]
+
+    def needs(self, memory: Memory) -> dict[Turn, Need]:
+        return {t: x.need for (where, t), x in self.pools.items() if where is memory and t}
 
     def largest_turn(self, memory: Memory) -> int:
-        return max(
-            (n for (where, turn), n in self.sizes.items() if where is memory and turn), default=0
-        )
+        return max((need.whole for need in self.needs(memory).values()), default=0)
 
     def resident(self, memory: Memory) -> int:
-        return self.sizes.get((memory, None), 0)
+        return _size(self.pools[memory, None].whole) if (memory, None) in self.pools else 0
 
 
 @dataclass
 class Placement:
-    offsets: dict[Tile, int]
-    slot_bytes: dict[Memory, int]
-    resident_starts: dict[Memory, int]
-    depths: dict[Ring, int]
-
-    def stride(self, tile: Tile) -> int:
-        """How far the tile moves from one turn to the next."""
-        return self.slot_bytes[tile.memory] if tile.turn and not tile.turn.takes_all else 0
-
-    def address(self, tile: Tile) -> int:
-        """In the first slot."""
-        return self.offsets[tile.root] + (0 if tile.turn else self.resident_starts[tile.memory])
+    addresses: dict[Tile, int] = field(default_factory=dict)
+    """By root tile, in the first slot."""
+    strides: dict[Tile, int] = field(default_factory=dict)
+    """How far a root tile moves from one turn to the next."""
+    depths: dict[Ring, int] = field(default_factory=dict)
 
 
 def place(body: list[Statement], chip: Chip) -> Placement:
-    """Marks the turns that are too large for half of their memory."""
-    packing = pack(body)
-    room = {memory: getattr(chip, memory.value) - packing.resident(memory) for memory in Memory}
-    for (memory, turn), size in packing.sizes.items():
-        if turn and size > room[memory]:
-            raise InternalError(
-                f"a tile needs {size} bytes of {memory.name}, which has {room[memory]}"
-            )
-        if turn and 2 * size > room[memory]:
-            turn.takes_all = True
-    slots = dict.fromkeys(Memory, 0)
-    for (memory, turn), size in packing.sizes.items():
-        if turn and not turn.takes_all:
-            slots[memory] = max(slots[memory], size)
-    starts = {memory: max(2 * slots[memory], packing.largest_turn(memory)) for memory in Memory}
-    depths: dict[Ring, int] = {}
-    for turn in (statement for statement in program.walk(body) if isinstance(statement, Turn)):
-        depths[turn.ring] = max(depths.get(turn.ring, 1), 1 if turn.takes_all else 2)
-    return Placement(packing.offsets, slots, starts, depths)
+    """Marks the turns that cannot overlap or use scratch, and drains a ring where slots change."""
+    packings, placement = pack(body), Placement()
+    # L0A and L0B share their turns, so all are marked before any is placed.
+    for placer in [_Placer(memory, chip, packings, placement) for memory in Memory]:
+        placer.run(body)
+    for turn in _turns(body):
+        depth = placement.depths.get(turn.ring, 1)
+        placement.depths[turn.ring] = max(depth, 1 if turn.takes_all else 2)
+    return placement
 
 
-def pack(body: list[Statement]) -> Packing:
-    """First fit, in order of definition."""
+class _Placer:
+    def __init__(
+        self, memory: Memory, chip: Chip, packings: Packings, placement: Placement
+    ) -> None:
+        self.memory, self.pools, self.placement = memory, packings.pools, placement
+        self.needs = packings.needs(memory)
+        self.room = getattr(chip, memory.value) - packings.resident(memory)
+        self.top = 0
+        for turn, need in self.needs.items():
+            if need.whole > self.room:
+                raise InternalError(
+                    f"a tile needs {need.whole} bytes of {self.memory.name}, which has {self.room}"
+                )
+            turn.takes_all |= not self._overlap([turn])
+
+    def run(self, body: list[Statement]) -> None:
+        if self.needs:
+            self._block(body, is_in_use=False)
+        if resident := self.pools.get((self.memory, None)):
+            self._put(resident.whole, self.top)
+
+    def _overlap(self, turns: list[Turn]) -> bool:
+        needs = (self.needs[turn] for turn in turns if not turn.takes_all)
+        return slots_for(needs, self.room).total <= self.room
+
+    def _own_turns(self, body: list[Statement]) -> list[Turn]:
+        return [turn for turn in _turns(body) if turn in self.needs]
+
+    def _block(self, body: list[Statement], is_in_use: bool) -> None:
+        """If no slots suit all of `body`, each of its outermost loops gets its own."""
+        if self._overlap(turns := self._own_turns(body)):
+            body[:0] = self._share_slots(turns, is_in_use)
+            return
+        statements, body[:] = list(body), []
+        for statement in statements:
+            turns = self._own_turns([statement])
+            if isinstance(statement, program.If):
+                for arm in program.bodies_of(statement):
+                    self._block(arm, is_in_use)
+            else:
+                for turn in sorted(turns, key=self.needs.__getitem__, reverse=True):
+                    turn.takes_all |= not self._overlap(turns)
+                body += self._share_slots(turns, is_in_use)
+            body.append(statement)
+            is_in_use |= bool(turns)
+
+    def _share_slots(self, turns: list[Turn], is_in_use: bool) -> list[Turn]:
+        """If other slots are in use, returns an empty turn that waits for both."""
+        slots = slots_for((self.needs[turn] for turn in turns if not turn.takes_all), self.room)
+        for turn in turns:
+            packing = self.pools[self.memory, turn]
+            if turn.takes_all:
+                self._put(packing.whole, 0)
+            elif self.needs[turn].whole <= slots.size:
+                self._put(packing.whole, 0, slots.size)
+            else:
+                turn.scratch = range(2 * slots.size, slots.total)
+                self._put(packing.copied, 0, slots.size)
+                self._put(packing.scratch, turn.scratch.start)
+            self.top = max(self.top, slots.total, self.needs[turn].whole)
+        return [Turn(turns[0].ring, [], takes_all=True)] if turns and is_in_use else []
+
+    def _put(self, offsets: dict[Tile, int], start: int, stride: int = 0) -> None:
+        for tile, offset in offsets.items():
+            self.placement.addresses[tile], self.placement.strides[tile] = start + offset, stride
+
+
+def _turns(body: list[Statement]) -> list[Turn]:
+    return [statement for statement in program.walk(body) if isinstance(statement, Turn)]
+
+
+def pack(body: list[Statement]) -> Packings:
+    copied = {
+        tile.root
+        for statement in program.walk(body)
+        if isinstance(statement, program.Instruction) and statement.pipe is not Pipe.V
+        for tile, _ in program.tiles_of(statement)
+    }
+    pools: dict[Pool, Lifetimes] = defaultdict(dict)
+    for tile, span in _lifetimes(body).items():
+        pools[tile.memory, tile.turn][tile] = span
+
+    def packing(spans: Lifetimes) -> Packing:
+        slot = {t: span for t, span in spans.items() if t in copied or t.memory is not Memory.UB}
+        scratch = {tile: span for tile, span in spans.items() if tile not in slot}
+        return Packing(*map(_first_fit, (spans, slot, scratch)))
+
+    return Packings({pool: packing(spans) for pool, spans in pools.items()})
+
+
+def _first_fit(spans: Lifetimes) -> dict[Tile, int]:
+    """In order of definition."""
     offsets: dict[Tile, int] = {}
-    sizes: dict[Pool, int] = {}
-    live: dict[Pool, list[tuple[int, int, int]]] = defaultdict(list)
-    for tile, (first, last) in _lifetimes(body).items():
-        pool = tile.memory, tile.turn
-        taken = live[pool] = sorted(span for span in live[pool] if span[2] >= first)
+    taken: list[tuple[int, int, int]] = []
+    for tile, (first, last) in spans.items():
+        taken = sorted(span for span in taken if span[2] >= first)
         offset = 0
         for start, end, _ in taken:
             if start - offset >= tile.nbytes:
@@ -85,13 +171,16 @@ def pack(body: list[Statement]) -> Packing:
             offset = end
         offsets[tile] = offset
         taken.append((offset, offset + tile.nbytes, last))
-        sizes[pool] = max(sizes.get(pool, 0), offset + tile.nbytes)
-    return Packing(offsets, sizes)
+    return offsets
 
 
-def _lifetimes(body: list[Statement]) -> dict[Tile, tuple[int, int]]:
+def _size(offsets: dict[Tile, int]) -> int:
+    return max((offset + tile.nbytes for tile, offset in offsets.items()), default=0)
+
+
+def _lifetimes(body: list[Statement]) -> Lifetimes:
     """A tile that a loop uses but did not define lives to the end of that loop."""
-    spans: dict[Tile, tuple[int, int]] = {}
+    spans: Lifetimes = {}
     clock = 0
 
     def visit(block: list[Statement]) -> set[Tile]:

@@ -230,8 +230,8 @@ class _Printer:
             self._line(f"{slot} ^= 1;")
 
     def _tile(self, tile: program.Tile) -> None:
-        address = str(self.placement.address(tile))
-        if stride := self.placement.stride(tile):
+        address = str(self.placement.addresses[tile.root])
+        if stride := self.placement.strides[tile.root]:
             address = f"{self.names[tile.ring]} * {stride} + {address}".removesuffix(" + 0")
         kind, count = cpp.type_name(tile.dtype), tile.nbytes // tile.dtype.size
         place = f"TPosition::{_POSITIONS[tile.memory]}, {address}, {count}"

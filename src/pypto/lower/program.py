@@ -250,6 +250,8 @@ class Turn:
     body: list[Statement]
     takes_all: bool = False
     """It fills both slots, and so overlaps no other turn."""
+    scratch: range | None = None
+    """The bytes behind both slots that hold what only the vector pipe touches, if any do."""
 
 
 Statement: TypeAlias = (

@@ -74,7 +74,7 @@ def _route(unit: Unit, source: Pipe, target: Pipe) -> list[Pipe] | None:
 
 class _Synchroniser:
     def __init__(self, unit: Unit, placement: Placement) -> None:
-        self.unit, self.offsets = unit, placement.offsets
+        self.unit, self.addresses = unit, placement.addresses
         self.settled: dict[object, tuple[list[Statement], State]] = {}
 
     def block(self, body: list[Statement], state: State) -> tuple[list[Statement], State]:
@@ -95,7 +95,7 @@ class _Synchroniser:
 
     def _accesses(self, instruction: Instruction) -> Iterator[Access]:
         for tile, is_written in program.tiles_of(instruction):
-            start = self.offsets[tile.root]
+            start = self.addresses[tile.root]
             yield Bytes(tile.ring, tile.memory, start, start + tile.root.nbytes), is_written
 
     def _instruction(self, instruction: Instruction, state: State, out: list[Statement]) -> None:
@@ -147,6 +147,10 @@ class _Synchroniser:
     def _turn(self, turn: program.Turn, state: State, out: list[Statement]) -> State:
         ring = turn.ring
         state.accesses[Bytes(ring, None), ring.first, True] = frozenset([ring.first])
+        if turn.scratch:  # the turn before may still be at work there
+            state.record(
+                Bytes(ring, Memory.UB, turn.scratch.start, turn.scratch.stop), Pipe.V, True
+            )
         body, state = self.block(turn.body, state)
 
         def is_unfinished(place: Bytes, by: Pipe, _: bool) -> bool:

@@ -257,7 +257,7 @@ class _Tile:
                 step.name, step.value, [self.values[x] for x in step.inputs]
             )
         if isinstance(step, plan.Position):
-            start = sum(self.starts[axis] for axis in step.axes)
+            start = step.origin + sum(self.starts[axis] for axis in step.axes)
             if not (span.rows or span.columns):
                 return Uniform(start, step.dtype)
             _, pitch = self.selector.geometry.shape(span)

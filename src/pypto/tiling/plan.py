@@ -90,6 +90,8 @@ class Constant(Step):
 class Position(Step):
     """The index along its one axis."""
 
+    origin: Scalar = 0
+
 
 @dataclass(eq=False)
 class Compute(Step):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from pypto.chips import Chip
 from pypto.graph import ir
 from pypto.tiling import plan, residency, vector_tiles
@@ -13,6 +15,7 @@ from pypto.tiling.pipeline import pipeline_loops
 from pypto.tiling.plan import Item, Scope
 from pypto.tiling.prepare import prepare
 from pypto.tiling.routine_tiles import choose_routine_tiles
+from pypto.tiling.shares import share_reductions
 from pypto.tiling.spread import spread_loops
 from pypto.tiling.staging import form_stages
 from pypto.tiling.vector_tiles import Footprint
@@ -27,6 +30,10 @@ def make_plan(graph: ir.Graph, chip: Chip, footprint: Footprint) -> plan.Plan:
     body = form_stages(graph)
     notes = _choose_tiles(body, chip, footprint)
     body = spread_loops(body, chip)  # whether that pays depends on how many tiles there are
+    cores = chip.vector_cores
+    body = share_reductions(
+        body, cores, lambda x: vector_tiles.choose_vector_tiles(x, cores, chip.ub, footprint)
+    )
     for group in _spreads(body, Scope.GROUP):
         group.body = pipeline_loops(group.body, plan.written_in(body))
     kept = _pin(body, chip, footprint)
@@ -39,6 +46,14 @@ def _spreads(body: list[Item], *scopes: Scope) -> list[plan.Spread]:
 
 def _vector_stages(body: list[Item]) -> list[plan.VectorStage]:
     return [item for item in plan.walk(body) if isinstance(item, plan.VectorStage)]
+
+
+def _outermost(body: list[Item]) -> Iterator[Item]:
+    """The items that are in no loop."""
+    for item in body:
+        yield from (
+            _outermost(item.if_true + item.if_false) if isinstance(item, plan.Fork) else [item]
+        )
 
 
 def _choose_tiles(body: list[Item], chip: Chip, footprint: Footprint) -> list[str]:
@@ -84,11 +99,11 @@ def _pin(body: list[Item], chip: Chip, footprint: Footprint) -> dict[ir.Storage,
     split_stages()
     budget = int(chip.ub * _PINNED_SHARE)
     preloaded = preload_invariants(body, chip.vector_cores, budget)
-    kept, carried = keep(budget - preloaded)
-    if not preloaded + carried:
-        return kept
-    for stage in _vector_stages(body):
+    _, carried = keep(budget - preloaded)
+    for stage in _vector_stages(body) if preloaded + carried else []:
         vector_tiles.fit(stage, chip.ub, preloaded + carried, footprint)
+    for item in _outermost(body):
+        vector_tiles.fit_together(_vector_stages([item]), chip.ub, preloaded + carried, footprint)
     # Smaller tiles may no longer divide the halves, or start on blocks.
     split_stages()
     return keep(carried)[0]

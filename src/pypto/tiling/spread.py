@@ -9,6 +9,7 @@ from pypto.graph import ir, scalars
 from pypto.tiling import plan
 from pypto.tiling.dependence import separate_storages
 from pypto.tiling.plan import Item, Scope, Unit
+from pypto.tiling.shares import count_shares
 
 _FEW_TASKS = 4
 
@@ -55,7 +56,7 @@ def spread_loops(body: list[Item], chip: Chip) -> list[Item]:
         if is_independent(item) and _pays(spread := nest(item), chip):
             return spread
         loop = replace(item, body=[*map(visit, item.body)])
-        if keeps_its_scalars(item) and _is_small(loop):
+        if keeps_its_scalars(item) and _is_small(loop, chip):
             return plan.Spread([], _scope(item), [item], item.location)
         return loop
 
@@ -67,11 +68,16 @@ def _scope(loop: plan.Repeat) -> Scope:
     return Scope.GROUP if Unit.CUBE in units else Scope.CORE
 
 
-def _is_small(loop: plan.Repeat) -> bool:
+def _is_small(loop: plan.Repeat, chip: Chip) -> bool:
     """Whether one group, with its cheap barriers, would do as well as the whole chip."""
     spreads = (item for item in plan.walk(loop.body) if isinstance(item, plan.Spread))
-    shares = [*spreads, *plan.stages_in(loop.body)]
-    return all(scalars.at_least(_FEW_TASKS, item.tasks) for item in shares)
+    tasks = [*(spread.tasks for spread in spreads), *_tasks_of_stages(loop.body, chip)]
+    return all(scalars.at_least(_FEW_TASKS, count) for count in tasks)
+
+
+def _tasks_of_stages(body: list[Item], chip: Chip) -> list[scalars.Scalar]:
+    """As many as each could have, given the whole chip."""
+    return [x.tasks * count_shares(x, chip.vector_cores) for x in plan.stages_in(body)]
 
 
 def _pays(spread: plan.Spread, chip: Chip) -> bool:
@@ -80,4 +86,6 @@ def _pays(spread: plan.Spread, chip: Chip) -> bool:
     trips = spread.tasks
     if not isinstance(trips, int) or 2 * trips >= members:
         return True
-    return trips > 1 and all(scalars.at_least(trips, s.tasks) for s in plan.stages_in(spread.body))
+    return trips > 1 and all(
+        scalars.at_least(trips, n) for n in _tasks_of_stages(spread.body, chip)
+    )

@@ -9,6 +9,7 @@ from typing import TypeAlias
 from pypto.error import PassError
 from pypto.graph import scalars
 from pypto.tiling.plan import Axis, VectorStage
+from pypto.tiling.slots import Need, slots_for
 
 # An instruction has at most 255 repeats, and so rows.
 MOST_ROWS = 255
@@ -20,8 +21,8 @@ _COLUMN_STEP = 64
 # Of UB, for what outlives a turn: running totals and tables.
 _RESIDENT_SHARE = 12
 
-Footprint: TypeAlias = Callable[[VectorStage], tuple[int, int]]
-"""The allocator's answer: the bytes of UB in a stage's largest turn, and outside its turns."""
+Footprint: TypeAlias = Callable[[VectorStage], tuple[list[Need], int]]
+"""The allocator's answer: the bytes of UB in each of a stage's turns, and outside its turns."""
 
 
 def choose_vector_tiles(
@@ -43,57 +44,73 @@ def choose_vector_tiles(
     if not any(axis.wish for axis in spanned):
         _share_out(stage, cores)
         return None
-    _widen_to_whole_rows(stage, ub, footprint)
+    _hold_reduced_axis_whole(stage, ub, footprint)
     if wanted <= 1:
         return None
     return f"vector tile {stage.wish} needs {wanted:.2f} times the UB that there is; using {used}"
 
 
-def _widen_to_whole_rows(stage: VectorStage, ub: int, footprint: Footprint) -> None:
-    """Trades rows for columns where a row that is cut up would have to be read more than once."""
-    rows, columns = stage.rows, stage.columns
-    if not columns or columns is not stage.reduced or columns.is_resident or stage.passes < 2:
+def _hold_reduced_axis_whole(stage: VectorStage, ub: int, footprint: Footprint) -> None:
+    """At the cost of the other axis, where cutting it up would mean reading it more than once."""
+    axis = stage.reduced
+    if not axis or axis.is_resident or stage.passes < 2 or not isinstance(axis.box, int):
         return
-    if not isinstance(columns.box, int) or columns.box > MOST_COLUMNS:
+    if axis.box > {stage.rows: MOST_ROWS, stage.columns: MOST_COLUMNS}.get(axis, 0):
         return
-    before = {axis: axis.tile for axis in stage.axes}
-    if rows:
-        rows.tile = max(rows.tile * columns.tile // columns.box, 1)
-    columns.tile = columns.box
+    before = {each: each.tile for each in stage.axes}
+    if other := stage.rows if axis is stage.columns else stage.columns:
+        least = 1 if other is stage.rows else min(other.tile, _COLUMN_STEP)
+        other.tile = max(other.tile * axis.tile // axis.box // least, 1) * least
+    axis.tile = axis.box
     fit(stage, ub, 0, footprint)
-    if not columns.is_resident:
-        for axis, tile in before.items():
-            axis.tile = tile
+    if not axis.is_resident:
+        for each, tile in before.items():
+            each.tile = tile
 
 
 def fit(stage: VectorStage, ub: int, pinned: int, footprint: Footprint) -> float:
     """Shrinks the tiles until they fit beside `pinned` bytes. Returns the share they took before.
 
-    Two turns should fit, so that they overlap. One is enough for the user's own tile, and for a
-    row that would otherwise be read once for each pass.
+    Two turns should fit, so that they overlap. One is enough for a row that would otherwise be
+    read once for each pass, and for the user's own tile if they asked for no overlap.
     """
     resident_budget = ub // _RESIDENT_SHARE
 
     def share(turns: int) -> float:
-        turn, resident = footprint(stage)
-        room = ub - pinned - (resident_budget if turns == 1 else resident + _TABLES)
-        return max(turns * turn / max(room, 1), (resident + _TABLES) / resident_budget)
-
-    def is_one_whole_row() -> bool:
-        row = stage.columns
-        return bool(
-            row
-            and row is stage.reduced
-            and row.is_resident
-            and (not stage.rows or stage.rows.tile == 1)
-        )
+        needs, resident = footprint(stage)
+        room = max(ub - pinned - (resident_budget if turns == 1 else resident + _TABLES), 1)
+        largest = max((need.whole for need in needs), default=0)
+        taken = largest if turns == 1 else slots_for(needs, room).total
+        return max(taken / room, (resident + _TABLES) / resident_budget)
 
     is_wished = any(axis.wish for axis in stage.axes)
     first = share(1) if is_wished else 2
-    if first > 1:
-        while (taken := share(2)) > 1 and not (is_one_whole_row() and share(1) <= 1):
+    if first > 1 or stage.double_buffer:
+        while (taken := share(2)) > 1 and not (_is_one_whole_row(stage) and share(1) <= 1):
             _shrink(stage, 1 / taken)
     return first
+
+
+def fit_together(stages: list[VectorStage], ub: int, pinned: int, footprint: Footprint) -> None:
+    """Stages of one loop share their slots, which may leave less room than each has alone."""
+    if len(stages) < 2:
+        return
+    found = {stage: footprint(stage) for stage in stages if stage.double_buffer}
+    room = ub - pinned - _TABLES - max((resident for _, resident in found.values()), default=0)
+    needs = {s: x for s, (x, _) in found.items() if x and slots_for(x, room).total <= room}
+    while slots_for((need for each in needs.values() for need in each), room).total > room:
+        stage = max(needs, key=lambda stage: max(needs[stage]))
+        if _is_one_whole_row(stage):
+            del needs[stage]
+        else:
+            _shrink(stage, 0.5)
+            needs[stage], _ = footprint(stage)
+
+
+def _is_one_whole_row(stage: VectorStage) -> bool:
+    row = stage.columns
+    is_whole = row is not None and row is stage.reduced and row.is_resident
+    return is_whole and (not stage.rows or stage.rows.tile == 1)
 
 
 def _within(axis: Axis, tile: int) -> int:

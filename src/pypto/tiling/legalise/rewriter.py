@@ -35,7 +35,7 @@ _ATOMIC_TYPES = (*FLOATS, I8, I16, I32)
 
 
 def legalise(graph: ir.Graph) -> ir.Graph:
-    rewriter = _Rewriter(routines.tails_that_steer(graph.body))
+    rewriter = _Rewriter(graph.body)
     with rewriter, np.errstate(all="ignore"):
         rewriter.rewrite_block(graph.body)
     return replace(graph, body=_without_dead_values(rewriter.body, set()))
@@ -48,9 +48,10 @@ def _identity(value: ir.Value) -> Hashable:
 
 
 class _Rewriter(Builder):
-    def __init__(self, filled_first: set[ir.Value]) -> None:
+    def __init__(self, original: ir.Block) -> None:
         super().__init__()
-        self.filled_first = filled_first
+        self.filled_first = routines.tails_that_steer(original)
+        self.narrowed = widths.narrowed_products(original)
         self.replacements: dict[ir.Value, ir.Value] = {}
         self.known: dict[Hashable, ir.Value] = {}
         """Of this block only: reusing an outer block's value would force it through memory."""
@@ -94,6 +95,10 @@ class _Rewriter(Builder):
 
     def _rewrite(self, statement: ir.Statement) -> None:
         match statement:
+            case ir.Value() if product := self.narrowed.get(statement):
+                self.hints = product.hints
+                self._rewrite(narrow := replace(product, dtype=statement.dtype))
+                self.replacements[statement] = self.replacements[narrow]
             case ir.Value():
                 inputs = tuple(self.replacements[operand] for operand in statement.inputs)
                 if statement in self.filled_first:

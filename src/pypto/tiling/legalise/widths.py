@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
-from pypto.graph import ops
+from pypto.graph import ir, ops
 from pypto.graph.dtypes import BF16, BOOL, F16, F32, I16, I32, U16, U32, DataType
 from pypto.graph.ir import Value
+from pypto.tiling.legalise.conversions import explicit_mode
 from pypto.tiling.legalise.recording import again, data_of, with_data
 
 _ORDERED = (ops.maximum, ops.minimum, ops.amax, ops.amin)
@@ -65,6 +67,18 @@ def _narrow_matmul(value: Value) -> Value | None:
     if left.dtype is not right.dtype or left.dtype is F32:
         return None
     return again(value, [left, right])
+
+
+def narrowed_products(body: ir.Block) -> dict[Value, Value]:
+    """The matmul of each cast that `Fixpipe` can do on the way out of the cube."""
+    uses = Counter(x for statement in ir.walk(body) for x in ir.operands_of(statement))
+    return {
+        value: value.inputs[0]
+        for value in ir.walk(body)
+        if isinstance(value, Value) and value.op is ops.cast and value.dtype in (F16, BF16)
+        if value.inputs[0].op is ops.matmul and value.inputs[0].dtype is F32
+        if uses[value.inputs[0]] == 1 and explicit_mode(value) is ops.CastMode.CAST_RINT
+    }
 
 
 def _before_widening(value: Value) -> Value:
