@@ -52,3 +52,11 @@ def test_dropout_between_layers_is_refused_in_training(tmp_path):
     operator = layer(tmp_path, "GRU(8, 4, 2, dropout=0.5)", "return layer.train()(x)")
     with pytest.raises(FeError, match="draws random numbers"):
         operator.trace()
+
+
+def test_a_layer_can_be_converted_and_take_its_dropout_as_an_argument(tmp_path):
+    kind = "GRU(8, 4, 2, dropout=rate).double().to(x.dtype)"
+    inputs = "x: f16[T, B, 8], w: f16[32, 40]"
+    Operator(tmp_path, inputs, LAYER.format(kind, "return layer(x)"), "torch", 1, rate=0.5).check(
+        *SIZES
+    )

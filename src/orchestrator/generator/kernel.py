@@ -12,14 +12,17 @@ from orchestrator.generator.emit import emit
 from orchestrator.generator.flatten import flatten
 from orchestrator.generator.memory import Memory, in_memory
 from orchestrator.generator.online import OnlineSoftmax
+from orchestrator.generator.products import direct_operands
 from orchestrator.generator.program import Body, Branch, Call, Tensor, finish
 from orchestrator.generator.regions import wide_axes
 from orchestrator.generator.resident import resident_plans
+from orchestrator.generator.rows import group_rows
 from orchestrator.generator.schedule import Schedule, schedule
 from orchestrator.generator.sharing import share_reductions
 from orchestrator.generator.simplify import simplify
 from orchestrator.generator.unbounded import block_whole_axes
 from orchestrator.generator.variants import all_variants, tensor_parameters, translated
+from orchestrator.generator.widening import UNROUNDED, widen_softmax
 from orchestrator.phase import Phase
 from pypto.error import FeError
 from pypto.graph import ops, scalars
@@ -134,12 +137,14 @@ def _prepared(phase: Phase, known: Mapping[Value, Value]) -> Dataflow:
     for value in flow.values:
         if value.op is ops.load and value.attrs["buffer"].storage not in taken:
             raise FeError(f"{phase.stem} needs {value.name}, but its wrapper does not take it")
+    tilings, axes = [module.tiling for module in phase.modules], phase.computation.axes
+    fixed = [axes[name] for tiling in tilings for name in tiling.blocks if name in axes]
     flow = simplify(flow)
+    if any(value.op is ops.matmul for value in flow.values):
+        flow = simplify(group_rows(direct_operands(flow), fixed))
     # The wrapper hands over each output in the shape that suits the kernel.
     outputs = [x.inputs[0] if _regroups(x) else x for x in flow.outputs]
     flow = replace(flow, outputs=outputs).rewritten(lambda value: value)
-    tilings, axes = [module.tiling for module in phase.modules], phase.computation.axes
-    fixed = [axes[name] for tiling in tilings for name in tiling.blocks if name in axes]
     keep_rows = any(tiling.vector_tile for tiling in tilings)
     return simplify(flatten(flow, fixed=fixed, keep_rows=keep_rows))
 
@@ -168,6 +173,10 @@ def _arms(
     liberties: list[str],
 ) -> Body:
     """The plan for any size, after any for rows that fit a block."""
+
+    if not phase.exact and (widened := widen_softmax(flow)) is not flow:
+        flow = widened
+        liberties.append(UNROUNDED)
 
     def planned(bounds: Mapping[Scalar, int]) -> tuple[Dataflow, Schedule]:
         online = OnlineSoftmax(phase.exact, frozenset(bounds))

@@ -10,9 +10,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from orchestrator.generator.dataflow import Dataflow, again
+from orchestrator.generator.products import narrow_source, narrowed
 from orchestrator.generator.regions import folded_axis
 from orchestrator.generator.running import decay, rescaled, running_max
-from orchestrator.generator.simplify import narrow_source, narrowed
 from pypto.graph import ops
 from pypto.graph.dtypes import F32
 from pypto.graph.ir import Value

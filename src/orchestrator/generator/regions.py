@@ -148,6 +148,15 @@ def operand_regions(
     return found
 
 
+def result_region(value: Value, region: Region) -> Region | None:
+    """The part of a permutation, a reshape or an elementwise op that `region` of its operand is."""
+    if value.op is ops.permute:
+        return tuple(region[axis] for axis in value.attrs["order"])
+    if value.op is ops.reshape:
+        return _through_reshape(value.shape, value.inputs[0].shape, region)
+    return region
+
+
 def index_region(value: Value, region: Region) -> Region:
     """The indices that a region of a lookup follows."""
     return region if value.op is element_at else (region[value.attrs["axis"]],)
@@ -232,9 +241,12 @@ def _split(run: Span, shape: Sequence[Scalar]) -> list[Span] | None:
     rest, within = _divide_terms(run.offset, extent)
     if scalars.at_least(within, 0) and scalars.at_least(extent, within + run.valid):
         front, last = Span(rest, 1, 1), Span(within, run.size, run.valid)
-    elif run.size == 1:
+    elif run.size == 1 or (
+        run.valid == run.size
+        and all(scalars.modulo(n, run.size) == 0 for n in (run.offset, extent))
+    ):
         front = Span(scalars.divide(run.offset, extent), 1, 1)
-        last = Span(scalars.modulo(run.offset, extent), 1, 1)
+        last = Span(scalars.modulo(run.offset, extent), run.size, run.size)
     elif isinstance(extent, int) and within == 0 and run.size % extent == 0:
         if (rows := _whole_rows(run.valid, extent)) is None:
             return None

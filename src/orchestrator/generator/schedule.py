@@ -17,6 +17,7 @@ from dataclasses import dataclass, field, replace
 from orchestrator.generator.blocks import Blocking
 from orchestrator.generator.dataflow import Dataflow
 from orchestrator.generator.regions import (
+    MAX_RANK,
     Lookup,
     Region,
     Scope,
@@ -25,9 +26,11 @@ from orchestrator.generator.regions import (
     index_region,
     is_contraction,
     operand_regions,
+    result_region,
     sizes,
     variables_in,
     whole,
+    wide_axes,
 )
 from orchestrator.generator.running import (
     RowAt,
@@ -293,6 +296,35 @@ class _Scheduler:
         return self._nest(value, 0, Scope())[0]
 
     def _nest(self, value: Value, time: int, root: Scope) -> tuple[Region, Moment]:
+        """Rows that a matmul makes together are stored together, wherever they go."""
+        if path := self._path_from_product(value):
+            trial, _ = self._own_nest(path[0].inputs[0], 0, Scope())
+            if (region := _moved(trial, path)) and len(wide_axes(sizes(region))) < MAX_RANK:
+                source, moment = self._own_nest(path[0].inputs[0], time, root)
+                return _moved(source, path) or source, moment
+        return self._own_nest(value, time, root)
+
+    def _path_from_product(self, value: Value) -> list[Value]:
+        """The ops from a reshape that regroups a matmul's rows to `value`, if it has one."""
+        path = []
+        while value.op in (ops.permute, ops.reshape) or isinstance(value.op, ops.Pointwise):
+            path.append(value)
+            if value.op is ops.reshape and self._regroups_rows(value):
+                return path[::-1] if value.inputs[0] in self.heavy else []
+            is_pointwise = isinstance(value.op, ops.Pointwise)
+            operands = [x for x in value.inputs if x.shape == value.shape or not is_pointwise]
+            if len(heavy := self.heavy.intersection(operands)) != 1:
+                break
+            (value,) = heavy
+        return []
+
+    def _regroups_rows(self, reshape: Value) -> bool:
+        (source,), axes = reshape.inputs, self.blocking.axes
+        groups = ops.reshape_groups(source.shape, reshape.shape)
+        regrouped = [axes[source, at] for old, new in groups if len(old + new) > 2 for at in old]
+        return any(axis.is_row or axis.is_batch for axis in regrouped)
+
+    def _own_nest(self, value: Value, time: int, root: Scope) -> tuple[Region, Moment]:
         spans = [whole(extent, self.bounds) for extent in value.shape]
         scope = root
         for cut in self.blocking.nest(value):
@@ -380,6 +412,14 @@ class _Scheduler:
         """The time, in an enclosing `scope`, of the loop that holds `moment`."""
         inner = (loop.time for loop in moment.scope.outwards() if loop.parent is scope)
         return next(inner, moment.time)
+
+
+def _moved(region: Region, path: Sequence[Value]) -> Region | None:
+    for value in path:
+        if (following := result_region(value, region)) is None:
+            return None
+        region = following
+    return region
 
 
 def _cover(value: Value, region: Region) -> Region:

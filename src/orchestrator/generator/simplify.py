@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from orchestrator.generator.dataflow import Dataflow, again
 from pypto.graph import ops
-from pypto.graph.dtypes import BF16, F16, F32, DataType
+from pypto.graph.dtypes import BF16, F16, F32
 from pypto.graph.ir import Value
 
 HALF_FLOATS = (F16, BF16)
-_LAYOUT = (ops.permute, ops.reshape, ops.expand, ops.view)
+LAYOUT = (ops.permute, ops.reshape, ops.expand, ops.view)
 
 
 def simplify(flow: Dataflow) -> Dataflow:
@@ -16,7 +16,7 @@ def simplify(flow: Dataflow) -> Dataflow:
         _without_empty_operands,
         _shortest_movement,
         _widened_sums,
-        _folded_casts,
+        _plain_operands,
         _gathered_first,
     ):
         flow = flow.rewritten(rule)
@@ -41,7 +41,7 @@ def _without_empty_operands(value: Value) -> Value:
 def _shortest_movement(value: Value) -> Value:
     if value.op is ops.concat and len(value.inputs) == 1:
         return value.inputs[0]
-    if value.op not in _LAYOUT:
+    if value.op not in LAYOUT:
         return value
     (operand,) = value.inputs
     if operand.op is ops.full:
@@ -87,27 +87,27 @@ def _gathered_first(value: Value) -> Value:
     return picked
 
 
-def narrow_source(value: Value) -> DataType | None:
-    """The 16-bit type that a float32 value was widened from, if it was only moved since."""
-    while value.op in _LAYOUT:
-        value = value.inputs[0]
-    if value.op is ops.cast and value.dtype is F32 and value.inputs[0].dtype in HALF_FLOATS:
-        return value.inputs[0].dtype
-    return None
-
-
-def narrowed(value: Value) -> Value:
-    """`value` without the cast that `narrow_source` found."""
-    if value.op is ops.cast:
+def _plain_operands(value: Value) -> Value:
+    """A filled tensor is a scalar where another operand gives the shape, and `n + 0` is `n`."""
+    if not isinstance(value.op, ops.Pointwise):
+        return value
+    others = [x for x in value.inputs if x.op is not ops.full]
+    if len(others) == len(value.inputs) or not any(x.shape == value.shape for x in others):
+        return value
+    is_shift = value.op in (ops.add, ops.sub) and value.dtype.is_integer
+    if is_shift and ops.constant_of(value.inputs[1]) == 0:
         return value.inputs[0]
-    operand = narrowed(value.inputs[0])
-    return again(value, operand, dtype=operand.dtype)
+    scalars = (x if x in others else again(x, shape=(), valid=()) for x in value.inputs)
+    return again(value, *scalars) if any(x.rank for x in {*value.inputs} - {*others}) else value
 
 
-def _folded_casts(value: Value) -> Value:
-    """The cube multiplies 16-bit floats exactly and adds in float32, so widening buys nothing."""
-    if value.op is ops.matmul:
-        left, right = map(narrow_source, value.inputs)
-        if left is not None and left is right:
-            return again(value, *map(narrowed, value.inputs))
-    return value
+def without_repeats(flow: Dataflow) -> Dataflow:
+    """Casts and reductions that rewriting has made equal are done once."""
+    first: dict[object, Value] = {}
+
+    def rule(value: Value) -> Value:
+        if not isinstance(value.op, ops.Reduction) and value.op is not ops.cast:
+            return value
+        return first.setdefault((value.op, value.inputs, value.dtype, *value.attrs.values()), value)
+
+    return flow.rewritten(rule)

@@ -26,6 +26,9 @@ from orchestrator.tracing.tensors.handle import Handle
 from orchestrator.tracing.trace import Result, current_trace
 
 _AUTOGRAD = re.compile(r"\.backward\(|autograd|requires_grad|torch\.func\b")
+_CONVERSIONS = [
+    getattr(torch.nn.Module, name) for name in ("to", "cpu", "float", "double", "half", "bfloat16")
+]
 _TORCH_NAMES = {"min": "minimum", "max": "maximum", "fabs": "abs"}
 
 # Torch logs a traceback for each error that we go on to report at the golden's line.
@@ -83,6 +86,8 @@ class _TorchObserver(TracingObserver):
 
     def callee(self, function: Any) -> Any:
         replacement = super().callee(function)
+        if getattr(function, "__func__", None) in _CONVERSIONS:
+            return functools.partial(_convert, function.__self__, function.__name__)
         if replacement is not function or not _belongs_to_torch(function):
             return replacement
         if isinstance(function, type):
@@ -112,11 +117,28 @@ def _belongs_to_torch(function: Any) -> bool:
     return is_plain and str(getattr(function, "__module__", "")).partition(".")[0] == "torch"
 
 
+def _convert(layer: Any, method: str, /, *args: Any, **kwargs: Any) -> Any:
+    """`layer.half()` and its kin. Torch's own would swap fake tensors, which it cannot do."""
+    for part in layer.modules():
+        for name, old in [
+            *part.named_parameters(recurse=False),
+            *part.named_buffers(recurse=False),
+        ]:
+            if (
+                old.is_floating_point()
+                and (new := getattr(old, method)(*args, **kwargs)) is not old
+            ):
+                is_parameter = isinstance(old, torch.nn.Parameter)
+                setattr(part, name, torch.nn.Parameter(new, False) if is_parameter else new)
+    return layer
+
+
 def _construct(kind: type, /, *args: Any, **kwargs: Any) -> Any:
-    """A layer keeps its floats for later, and needs its integers now."""
+    """A layer keeps its floats for later, and needs its integers now. A recurrent one needs all."""
+    needed = int | float if issubclass(kind, torch.nn.RNNBase) else int
 
     def prepared(value: Any) -> Any:
-        is_integer = isinstance(value, Size | HostNumber) and isinstance(value.example, int)
-        return int(value) if is_integer else value
+        is_needed = isinstance(value, Size | HostNumber) and isinstance(value.example, needed)
+        return type(value.example)(value) if is_needed else value
 
     return kind(*map(prepared, args), **{key: prepared(value) for key, value in kwargs.items()})
