@@ -110,12 +110,15 @@ class _StepWriter:
         return f"{limit}{list(tensor.shape)} {' or '.join(dtypes)}"
 
     def _tiles(self, stage: Sequence[Call]) -> dict[Call, VectorTile]:
-        by_rank: dict[int, list[Call]] = defaultdict(list)
+        """One for the calls of each rank, between one matmul and the next."""
+        alike: dict[tuple[int, int], list[Call]] = defaultdict(list)
+        products = 0
         for call in self.step.calls:
+            products += call.unit == "cube"
             if call.unit == "vector" or rank_of(call) > 2:
-                by_rank[rank_of(call)].append(call)
+                alike[rank_of(call), products].append(call)
         tiles = {}
-        for calls in by_rank.values():
+        for calls in alike.values():
             tiles.update(dict.fromkeys(calls, self.tiler.vector(calls, stage, self.module)))
         return tiles
 

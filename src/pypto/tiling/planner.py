@@ -20,8 +20,8 @@ from pypto.tiling.spread import spread_loops
 from pypto.tiling.staging import form_stages
 from pypto.tiling.vector_tiles import Footprint
 
-# Of UB, for carried and invariant values. The rest has room for any routine's turn.
-_PINNED_SHARE = 0.36
+# Of UB, for carried and invariant values. A routine's turn cannot shrink to fit what is left.
+_PINNED_SHARE, _PINNED_SHARE_BESIDE_ROUTINES = 0.4, 0.36
 _GRAIN = 256
 
 
@@ -97,7 +97,8 @@ def _pin(body: list[Item], chip: Chip, footprint: Footprint) -> dict[ir.Storage,
         return kept, most
 
     split_stages()
-    budget = int(chip.ub * _PINNED_SHARE)
+    has_routines = any(isinstance(stage, plan.RoutineStage) for stage in plan.stages_in(body))
+    budget = int(chip.ub * (_PINNED_SHARE_BESIDE_ROUTINES if has_routines else _PINNED_SHARE))
     preloaded = preload_invariants(body, chip.vector_cores, budget)
     _, carried = keep(budget - preloaded)
     for stage in _vector_stages(body) if preloaded + carried else []:
