@@ -14,7 +14,7 @@ class Tiling:
     """What DESIGN.md asks of one module. Anything may be absent."""
 
     blocks: dict[str, int] = field(default_factory=dict)
-    """Block extent by dynamic axis."""
+    """Block extent by dynamic axis. A tuned plan may name any other axis by its extent."""
     vector_tile: tuple[int, ...] | None = None
     cube_tiles: CubeTiles | None = None
     location: Location | None = None
@@ -85,6 +85,7 @@ class Choice:
     value: str
     from_design: bool
     reason: str = ""
+    is_tuned: bool = False
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from orchestrator.documents.layout import TUNED_PLAN
 from pypto.source import Location
 
 REPORT_FORMAT = 1
@@ -74,6 +75,12 @@ class TileChoice(BaseModel):
     value: str
     from_design: bool
     reason: str = ""
+    is_tuned: bool = False
+
+    @property
+    def file(self) -> str:
+        """The file that asked for it, if any did."""
+        return TUNED_PLAN if self.is_tuned else "DESIGN.md" * self.from_design
 
 
 class Stage(BaseModel):

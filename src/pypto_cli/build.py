@@ -47,7 +47,8 @@ def build(
             "it takes a single design; without it each goes to build/<op>", param_hint="--out"
         )
     # The same folder under two spellings is one design.
-    unique = list({design.resolve(): design for design in designs}.values())
+    places = [design.resolve() for design in designs]
+    unique = [designs[places.index(place)] for place in dict.fromkeys(places)]
     options = {"platform": platform, "language": lang and lang.value, "module": module}
     reports: dict[Path, Any] = {}
     worst = 0
@@ -66,7 +67,7 @@ def build(
                     print_report(ended.value)
             reports[design.resolve()] = report
     if as_json:
-        in_order = [reports[design.resolve()] for design in designs]
+        in_order = [reports[place] for place in places]
         common.emit_json(in_order if len(designs) > 1 else in_order[0])
     elif len(unique) > 1:
         common.say()

@@ -28,6 +28,10 @@ OutOption = Annotated[
     Path | None,
     typer.Option("--out", metavar="DIR", help="The output folder. Default: build/<op>."),
 ]
+SizesOption = Annotated[
+    list[str] | None,
+    typer.Option("--size", metavar="AXIS=N", help="A design's dynamic axis. Default: listed."),
+]
 DesignArgument = Annotated[
     Path, typer.Argument(help="A folder with SPEC.md, DESIGN.md and a golden.")
 ]
@@ -37,6 +41,13 @@ BuildArgument = Annotated[
 ]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def extents(sizes: list[str] | None) -> dict[str, int]:
+    pairs = [text.partition("=") for text in sizes or []]
+    if not all(value.isdecimal() for _, _, value in pairs):
+        raise typer.BadParameter("write AXIS=N, such as N=4096", param_hint="--size")
+    return {name: int(value) for name, _, value in pairs}
 
 
 def emit_json(report: Any) -> None:

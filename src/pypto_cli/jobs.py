@@ -33,15 +33,19 @@ SchedulerOption = Annotated[
 
 
 @contextmanager
-def executor(jobs: int | None, scheduler: str | None) -> Iterator[Executor]:
-    """One that shows its progress on stderr."""
+def executor(jobs: int | None, scheduler: str | None, is_listed: bool = True) -> Iterator[Executor]:
+    """One that shows its progress on stderr and, if `is_listed`, a line for each job that ends."""
     with open_executor(jobs, scheduler) as opened:
-        yield _Shown(opened)
+        yield _Shown(opened, is_listed)
 
 
 @dataclass(frozen=True)
 class _Shown:
     inner: Executor
+    is_listed: bool
+
+    def width(self) -> int:
+        return self.inner.width()
 
     def run(self, jobs: Sequence[Job], on_event: Listener = ignore) -> Iterator[Finished]:
         display = _Display(len(jobs))
@@ -52,6 +56,11 @@ class _Shown:
 
         results = self.inner.run(jobs, hear)
         while finished := display.wait_for(results):
+            if self.is_listed and len(jobs) > 1:
+                count = (f"[{len(display.ended)}/{len(jobs)}] ", "dim")
+                common.say(count, finished.job.name, to_stderr=True)
+            for note in finished.notes:
+                common.say(("note: ", "yellow"), note, to_stderr=True)
             yield finished
 
 
@@ -79,11 +88,6 @@ class _Display:
             self.ended.add(finished.job)
             self.active.pop(finished.job, None)
             self.spinner.show(self._summary())
-        if self.total > 1:
-            count = (f"[{len(self.ended)}/{self.total}] ", "dim")
-            common.say(count, finished.job.name, to_stderr=True)
-        for note in finished.notes:
-            common.say(("note: ", "yellow"), note, to_stderr=True)
         return finished
 
     def _summary(self) -> str:

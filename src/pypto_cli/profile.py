@@ -17,7 +17,7 @@ import pypto.runtime
 from pypto.chips import find_chip
 from pypto.error import FeError, PyptoGeneralError
 from pypto_cli import common
-from pypto_cli.common import JsonOption, OutOption, PlatformOption
+from pypto_cli.common import JsonOption, OutOption, PlatformOption, SizesOption
 
 if TYPE_CHECKING:
     from orchestrator.documents.design_set import DesignSet
@@ -37,10 +37,7 @@ def profile(
             "number, FILE.npy, zeros such as 'float16[8,256]', or 'workspace[BYTES]'."
         ),
     ] = None,
-    sizes: Annotated[
-        list[str] | None,
-        typer.Option("--size", metavar="AXIS=N", help="A design's dynamic axis. Default: listed."),
-    ] = None,
+    sizes: SizesOption = None,
     blocks: Annotated[int, typer.Option(help="Ascend C: how many blocks to launch.")] = 1,
     entry: Annotated[str | None, typer.Option(help="Ascend C: the kernel's name.")] = None,
     auto_sync: Annotated[
@@ -70,7 +67,7 @@ def profile(
         raise FeError("a design takes --size and no arguments; a file takes arguments only")
     options = {"arithmetic": not no_arithmetic, "warm_l2": warm_l2}
     if target.is_dir():
-        launches = _design(target, out, _extents(sizes or []), options, as_json)
+        launches = _design(target, out, common.extents(sizes), options, as_json)
     else:
         # What the program prints must not mix with the JSON.
         output = sys.stderr if as_json else sys.stdout
@@ -161,13 +158,6 @@ def _argument(text: str) -> Any:
         ) from None
 
 
-def _extents(sizes: list[str]) -> dict[str, int]:
-    pairs = [text.partition("=") for text in sizes]
-    if not all(value.isdecimal() for _, _, value in pairs):
-        raise typer.BadParameter("write AXIS=N, such as N=4096", param_hint="--size")
-    return {name: int(value) for name, _, value in pairs}
-
-
 def _design(
     design: Path, out: Path | None, sizes: dict[str, int], options: dict[str, bool], as_json: bool
 ) -> list[Launch]:
@@ -195,23 +185,19 @@ def _design(
 def profile_operator(
     documents: DesignSet, out: Path, sizes: dict[str, int], options: dict[str, Any]
 ) -> list[Launch]:
-    """One call of the built operator, at its first listed shape as changed by `sizes`."""
+    """One call of the built operator, at its first performance shape as changed by `sizes`."""
     from orchestrator.gates.cases import CasePlanner
     from orchestrator.gates.gate import load_implementation
     from orchestrator.gates.inputs import Inputs
     from orchestrator.gates.reference import call_wrapper
     from orchestrator.output.names import PhaseFiles
-    from orchestrator.understanding.sizes import extents_of, modest_extents
+    from orchestrator.understanding.sizes import performance_extents
     from orchestrator.understanding.understand import understand
 
     operator = understand(documents)
     interface = operator.interface
-    listed = [extents_of(interface, example) for example in interface.examples]
-    extents = listed[0] if listed else modest_extents(interface)
-    if unknown := sizes.keys() - extents.keys():
-        axes = ", ".join(extents) or "none"
-        raise FeError(f"--size {min(unknown)}: no such axis; the dynamic ones are {axes}")
-    case = CasePlanner(operator, operator.variants[0], True).case("", extents | sizes)
+    extents = performance_extents(interface, sizes)[0]
+    case = CasePlanner(operator, operator.variants[0], True).case("", extents)
     module = load_implementation(out / PhaseFiles(operator.name, False).implementation)
     wrapper = getattr(module, f"{operator.name}_wrapper")
     arguments = Inputs(interface.made).arguments(case)

@@ -21,7 +21,7 @@ def print_report(report: BuildReport) -> None:
     header = ["phase", "verdict", "worst error", "cases", "time", "file"]
     print_table([header, *(_row(report, phase) for phase in report.phases)])
     done = [phase for phase in report.phases if phase.verdict != "pending"]
-    _print_choices(next((phase.choices for phase in reversed(done) if phase.choices), []))
+    print_choices(next((phase.choices for phase in reversed(done) if phase.choices), []))
     for phase in done:
         if phase.carried:
             say(f"{phase.phase} keeps your {', '.join(phase.carried)}")
@@ -62,11 +62,11 @@ def _row(report: BuildReport, phase: PhaseResult) -> list[str | tuple[str, str]]
     ]
 
 
-def _print_choices(choices: list[TileChoice]) -> None:
-    groups: dict[tuple[bool, str], list[str]] = {}
+def print_choices(choices: list[TileChoice]) -> None:
+    groups: dict[tuple[str, str], list[str]] = {}
     for choice in choices:
         reason = f" ({choice.reason})" if choice.reason not in ("", "DESIGN.md gives none") else ""
         text = f"{choice.subject} {choice.value}{reason}"
-        groups.setdefault((not choice.from_design, choice.module), []).append(text)
-    for (is_chosen, module), texts in sorted(groups.items(), key=lambda item: item[0][0]):
-        say((f"{'chosen' if is_chosen else 'from DESIGN.md'}, {module}: ", "dim"), "; ".join(texts))
+        groups.setdefault((choice.file, choice.module), []).append(text)
+    for (file, module), texts in sorted(groups.items(), key=lambda x: (not x[0][0], x[0][0])):
+        say((f"{f'from {file}' if file else 'chosen'}, {module}: ", "dim"), "; ".join(texts))

@@ -10,6 +10,7 @@ from orchestrator.documents.text import mentions, name_key
 from orchestrator.errors import DesignError, Problem
 
 STATE_FILE = ".orchestrator_state.json"
+TUNED_PLAN = "tuned_plan.json"
 
 _SUBFOLDERS = ("docs", "doc", "spec", "design", "eval", "golden", "goldens", "tests", "test", "src")
 _GOLDEN = r"^(?!test_|\.)(?!.*_module\d+_golden)(.*_)?golden(_cpu|_.*)?\.py$"

@@ -23,6 +23,7 @@ Sizes = tuple[int, ...]
 
 _NESTED_KEYS = ("input_shapes", "inputs", "shapes", "shape", "params", "axes", "dims")
 _LABEL_KEYS = ("name", "id", "case", "output_shapes", "outputs", "dtype", "priority", "description")
+_SPEED = r"^(性能|perf(ormance)?(?![a-z])|speed$)"
 
 
 class ListedCase(Record):
@@ -38,6 +39,7 @@ class ListedCase(Record):
     axis_order: tuple[str, ...] = ()
     """The symbols that a comment gives for `sizes`."""
     is_required: bool = True
+    is_for_speed: bool = False
 
 
 def read_listed(node: Node | None, source: str = "") -> list[ListedCase]:
@@ -153,7 +155,9 @@ def read_case_tables(document: Document) -> Iterator[ListedCase]:
         if is_case_table(table) or topic_of(table.trail) == "cases":
             for row in table.rows:
                 if not any(re.fullmatch(r"P[1-9]", cell) for cell in row.cells):
-                    yield from _case_in_text(_row_text(table, row), row.location)
+                    for case in _case_in_text(_row_text(table, row), row.location):
+                        is_for_speed = any(mentions(_SPEED, cell) for cell in row.cells)
+                        yield case.model_copy(update={"is_for_speed": is_for_speed})
     for line in document.lines:
         if line.kind == "bullet" and topic_of(line.trail) == "cases":
             yield from _case_in_text(re.split(r"->|→|输出|output", line.text)[0], line.location)

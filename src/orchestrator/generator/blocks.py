@@ -24,7 +24,7 @@ from orchestrator.phase import Phase
 from pypto.chips import find_chip
 from pypto.graph import scalars
 from pypto.graph.ir import Value
-from pypto.graph.scalars import Scalar, Var
+from pypto.graph.scalars import Scalar
 
 VECTOR_BLOCK = 1 << 15
 """Elements in a block of vector work: several tiles, so that copies and arithmetic overlap."""
@@ -262,10 +262,10 @@ class Blocking:
 
     def _designed(self, value: Value, extent: Scalar, traits: Axis) -> int | None:
         """DESIGN.md's block: that of the value's module, or of the first that has one."""
-        if not isinstance(extent, Var) or not self.phase.modules:
+        if not self.phase.modules:
             return None
         for module in (self.phase.modules[self.flow.module[value]], *self.phase.modules):
-            block = module.tiling.blocks.get(extent.name, 0)
+            block = module.tiling.blocks.get(str(extent), 0)
             if block == 1 or 0 < block * min(self._width(traits), VECTOR_BLOCK) <= LARGEST_BLOCK:
                 return block
         return None

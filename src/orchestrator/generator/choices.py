@@ -14,16 +14,14 @@ def block_choices(phase: Phase, body: Body) -> Iterator[Choice]:
         if not isinstance(node, Loop):
             continue
         scope = node.scope
-        name = scope.extent.name if isinstance(scope.extent, Var) else None
+        name = str(scope.extent)
         is_static = isinstance(scope.extent, int)
         subject = f"block of {'an axis of ' * is_static}{scope.extent}"
         inside = {step.module for step, _ in walk(node.body) if isinstance(step, Step)}
         for position in sorted(inside) or [len(phase.modules) - 1]:
             module = phase.modules[position]
-            wish = module.tiling.blocks.get(name or "")
-            givers = [
-                x.name for x in phase.modules if x.tiling.blocks.get(name or "") == scope.block
-            ]
+            wish = module.tiling.blocks.get(name)
+            givers = [x.name for x in phase.modules if x.tiling.blocks.get(name) == scope.block]
             if wish == scope.block:
                 reason = ""
             elif givers:

@@ -38,7 +38,8 @@ def connect(address: str, at_once: int | None) -> Iterator[ClusterExecutor]:
     # What goes wrong is reported for each job, without Dask's tracebacks.
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
-        distributed.comm.get_address_host_port(address, strict=False)
+        if not distributed.comm.get_address_host_port(address, strict=False)[0]:
+            raise ValueError("it has no host")
         client = distributed.Client(address, timeout=CONNECT_SECONDS)
     except ValueError as error:
         message = f"{address!r} is no scheduler's address ({error}); write it as tcp://HOST:8786"
@@ -75,8 +76,6 @@ def _task() -> Callable[..., Any]:
         try:
             from orchestrator import digests, worker
 
-            # The package may have been replaced on disk since the worker started.
-            digests.product_digest.cache_clear()
             found = digests.product_digest()
         except ImportError:
             found = None
@@ -107,6 +106,9 @@ def _task() -> Callable[..., Any]:
 class ClusterExecutor:
     client: Any
     at_once: int | None
+
+    def width(self) -> int:
+        return self.at_once or sum(self.client.nthreads().values()) or 1
 
     def run(self, jobs: Sequence[Job], on_event: Listener = ignore) -> Iterator[Finished]:
         topic = f"pypto-{uuid.uuid4().hex}"

@@ -47,6 +47,9 @@ Listener = Callable[[Job, str], None]
 
 
 class Executor(Protocol):
+    def width(self) -> int:
+        """About how many jobs run at once."""
+
     def run(self, jobs: Sequence[Job], on_event: Listener = ...) -> Iterator[Finished]:
         """Yields each job once, as it ends, with its files in place. A failure stops no other.
 

@@ -14,6 +14,9 @@ from orchestrator.jobs.job import Finished, Job, Listener, attempt, ignore, invo
 class LocalExecutor:
     at_once: int = 1
 
+    def width(self) -> int:
+        return self.at_once
+
     def run(self, jobs: Sequence[Job], on_event: Listener = ignore) -> Iterator[Finished]:
         run_one = partial(_run, on_event)
         if min(self.at_once, len(jobs)) <= 1:

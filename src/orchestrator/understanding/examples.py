@@ -28,6 +28,7 @@ class Example:
     absent: frozenset[str] = frozenset()
     made: int | None = None
     """Which of the input maker's cases it is."""
+    is_for_speed: bool = False
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class ExampleReader:
         return any(isinstance(v, tuple) and find(self.tensors, k) for k, v in case.named.items())
 
     def _from_names(self, case: ListedCase) -> Example:
-        example = Example(case.location, case.is_required)
+        example = Example(case.location, case.is_required, is_for_speed=case.is_for_speed)
         shapes: dict[str, Sizes | None] = {}
         if case.shapes is not None:
             shapes = self._in_order(case.shapes)

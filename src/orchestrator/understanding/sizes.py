@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from orchestrator.documents.facts import AxisValues
+from orchestrator.errors import DesignError, Problem
 from orchestrator.understanding.examples import Example
 from orchestrator.understanding.interface import Interface
 
@@ -27,3 +30,21 @@ def modest_extents(interface: Interface) -> dict[str, int]:
 def extents_of(interface: Interface, example: Example) -> dict[str, int]:
     """An example may leave some axes open."""
     return {name: example.sizes.get(name, n) for name, n in modest_extents(interface).items()}
+
+
+def performance_extents(interface: Interface, sizes: Mapping[str, int]) -> list[dict[str, int]]:
+    """The cases that the SPEC marks for speed, or else those that it lists.
+
+    With `sizes`, just the first of them, as changed by those.
+    """
+    examples = interface.examples
+    required = [example for example in examples if example.is_required]
+    chosen = [example for example in examples if example.is_for_speed] or required or examples
+    listed = [extents_of(interface, example) for example in chosen] or [modest_extents(interface)]
+    if unknown := sizes.keys() - listed[0].keys():
+        axes = ", ".join(listed[0]) or "none"
+        message = f"--size {min(unknown)}: no such axis; the dynamic ones are {axes}"
+        raise DesignError(Problem.BAD_ARGUMENT, message)
+    if sizes:
+        return [{**listed[0], **sizes}]
+    return [extents for at, extents in enumerate(listed) if extents not in listed[:at]]

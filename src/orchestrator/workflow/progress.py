@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.digests import file_digest
-from orchestrator.documents.layout import STATE_FILE, find_layout
+from orchestrator.documents.layout import STATE_FILE, TUNED_PLAN, find_layout
 from orchestrator.errors import DesignError, Problem
 from orchestrator.output.folder import OutputFolder, open_folder
 from orchestrator.output.names import REPORT, PhaseFiles
@@ -42,7 +42,7 @@ def finish(folder: OutputFolder, report: BuildReport) -> BuildReport:
     folder.state.follow(report)
     folder.write(REPORT, report_source(report, folder.root))
     names = [*folder.state.workbench.written, *(phase.file for phase in report.phases)]
-    folder.state.workbench.snapshot = folder.digests(names)
+    folder.state.workbench.snapshot = folder.digests([*names, TUNED_PLAN])
     folder.save()
     return report
 

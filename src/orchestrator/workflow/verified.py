@@ -1,4 +1,4 @@
-"""The build that measuring and exporting start from."""
+"""The build that measuring, tuning and exporting start from."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ def verified_on_model(
     design: Path, out: Path | None, platform: str | None, on_event: Callable[[str], None]
 ) -> BuildReport:
     """Builds the design if need be, whatever PYPTO_RUN_MODE says. A failed gate raises."""
-    if os.environ.get("PYPTO_OVERRIDE_PATH"):
-        message = "this takes verified kernels only; unset PYPTO_OVERRIDE_PATH"
-        raise DesignError(Problem.BAD_ARGUMENT, message)
-    with _on_the_model():
-        report = build(design, out, platform=platform, on_event=on_event)
+    with on_the_model():
+        return require_passed(build(design, out, platform=platform, on_event=on_event))
+
+
+def require_passed(report: BuildReport) -> BuildReport:
     for phase in report.phases:
         if phase.failure:
             raise VerifyError(
@@ -32,7 +32,10 @@ def verified_on_model(
 
 
 @contextmanager
-def _on_the_model() -> Iterator[None]:
+def on_the_model() -> Iterator[None]:
+    if os.environ.get("PYPTO_OVERRIDE_PATH"):
+        message = "this takes verified kernels only; unset PYPTO_OVERRIDE_PATH"
+        raise DesignError(Problem.BAD_ARGUMENT, message)
     previous = os.environ.get("PYPTO_RUN_MODE")
     os.environ["PYPTO_RUN_MODE"] = "sim"
     try:

@@ -1,0 +1,1 @@
+"""Searches for faster blocks and tile shapes, and keeps them for the next build."""
