@@ -91,6 +91,15 @@ class Stage(BaseModel):
     memory: dict[str, int]
 
 
+class TimeEstimate(BaseModel):
+    """The timing model's, for the largest listed case."""
+
+    case: str
+    estimated_us: float
+    limit_us: float
+    bottleneck: str
+
+
 class PhaseResult(BaseModel):
     phase: str
     title: str
@@ -115,6 +124,7 @@ class PhaseResult(BaseModel):
     notes: list[str] = []
     refused_cases: list[str] = []
     """Hostile cases that were left out because the golden raises on them."""
+    estimate: TimeEstimate | None = None
     digest: str | None = None
     """Of the file as it was gated."""
     key: str = ""

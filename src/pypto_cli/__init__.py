@@ -24,6 +24,7 @@ from pypto_cli import (
     rollback,
     run,
     status,
+    tune,
     verify,
 )
 from pypto_cli.common import reporting_errors
@@ -43,6 +44,7 @@ COMMANDS = (
     export.export,
     measure.measure,
     profile.profile,
+    tune.tune,
     verify.verify,
     doctor.doctor,
 )

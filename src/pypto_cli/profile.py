@@ -185,7 +185,7 @@ def _design(
 def profile_operator(
     documents: DesignSet, out: Path, sizes: dict[str, int], options: dict[str, Any]
 ) -> list[Launch]:
-    """One call of the built operator, at its first performance shape as changed by `sizes`."""
+    """One call of the built operator, at its largest performance shape as changed by `sizes`."""
     from orchestrator.gates.cases import CasePlanner
     from orchestrator.gates.gate import load_implementation
     from orchestrator.gates.inputs import Inputs

@@ -31,6 +31,8 @@ onload = () => {
     rows: all("#phases tr").slice(1).map((row) => [...row.cells].map((cell) => cell.textContent)),
     boxes: texts("#graph g > title"),
     graphWidth: box("#graph").width,
+    estimate: texts("#estimate")[0],
+    pictures: all("#pictures svg").map((svg) => [svg.firstChild.textContent, svg.clientHeight]),
     meters: all("#operator meter").map((meter) => meter.value / meter.max),
     python: texts("#operator .python > span"),
     kernel: texts("#operator .kernel > span"),
@@ -80,6 +82,11 @@ def test_report_in_a_browser(out, tmp_path):
     assert [row[1] for row in page["rows"]] == ["pass"] * 3
     assert page["rows"][0][-1] == HOSTILE
     assert {"x: input", "M1 move: moved"} < set(page["boxes"]) and page["graphWidth"] > 400
+    assert re.match(r"An estimated [\d.]+ µs for .*R=4, C=100", page["estimate"])
+    assert [title.split()[1] for title, height in page["pictures"] if height > 50] == [
+        "timeline",
+        "roofline",
+    ]
     assert page["meters"] and all(0 < share <= 1 for share in page["meters"])
     for key, file in [("python", "row_peak_impl.py"), ("kernel", "ascendc/row_peak.cpp")]:
         assert page[key] == (out / file).read_text(encoding="utf-8").rstrip().split("\n")

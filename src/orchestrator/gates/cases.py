@@ -23,6 +23,8 @@ from pypto.graph.ir import Value
 _HOSTILE_WORK = 2e7
 _MODULE_WORK = 1e8
 _ALL_HOSTILE_WORK = 3e9
+_ALL_FIXED_HOSTILE_WORK = 3e7
+"""For generated code with no dynamic axis, where every case is as large as the listed one."""
 _GOLDEN_ELEMENTS = 1 << 28
 """Of the golden's largest tensor, which it holds whole even where the kernel streams it."""
 _LARGE_EXTENT = 4099
@@ -45,9 +47,9 @@ class CasePlanner:
         self.pinned = {p.name for p in variant.computation.parameters if p.is_pinned}
         self.notes: list[str] = []
 
-    def plan(self, blocks: Mapping[str, int]) -> list[Case]:
+    def plan(self, blocks: Mapping[str, int], is_edited: bool = False) -> list[Case]:
         cases: list[Case] = []
-        budget = _ALL_HOSTILE_WORK
+        budget = _ALL_HOSTILE_WORK if self.axes or is_edited else _ALL_FIXED_HOSTILE_WORK
         for case in (*self._listed(), *self._hostile(blocks)):
             if any((case.arguments, case.seed) == (c.arguments, c.seed) for c in cases):
                 continue
@@ -223,27 +225,52 @@ class CasePlanner:
         floats = {name: d for name, d in draws.items() if DataType(d.dtype).is_float}
         signed = {name: d for name, d in floats.items() if d.low is None or d.low < 0}
         negative = {name: self._signed(name, extents, -1) for name in signed}
+        integers = self._made_integers(extents)
+
+        def case(name: str, changes: Mapping[str, Any]) -> Case:
+            return self.case(name, extents, **{**integers, **changes})
+
+        others = self._other_scalars(extents)
+        # A scalar that is NaN or infinite hides all else, so the budget must not cut this case.
+        if not all(math.isfinite(self._scalars(extents)[name]) for name in others):
+            yield case("other scalars, ", others)
         if negative:
-            yield self.case("all negative, ", extents, **negative)
+            yield case("all negative, ", negative)
         if len(negative) > 1:
             # A product of two negative tensors is positive, which would hide zero padding.
             positive = {name: self._signed(name, extents, 1) for name in list(signed)[1:]}
-            yield self.case("opposite signs, ", extents, **negative | positive)
+            yield case("opposite signs, ", negative | positive)
         large = {name: replace(d, scale=d.scale * _LARGE_SCALE) for name, d in floats.items()}
         is_weight = self.distributions.depths.__contains__
         large |= {
             n: d for n, d in floats.items() if is_weight(n) or self.distributions.has_range(n)
         }
-        yield self.case("large magnitudes, ", extents, **large)
+        yield case("large magnitudes, ", large)
         masks = {name: d for name, d in draws.items() if d.dtype == BOOL.value and d.shape}
         for pattern in _MASKS if masks else ():
             patterned = {name: replace(d, pattern=pattern) for name, d in masks.items()}
-            yield self.case(f"masks with {pattern}, ", extents, **patterned)
+            yield case(f"masks with {pattern}, ", patterned)
+        if others:
+            yield case("other scalars, ", others)
+
+    def _made_integers(self, extents: Extents) -> dict[str, Made]:
+        """Counts and indices must often agree with each other, as only the input maker knows."""
+        for example in self.interface.examples:
+            if example.made is not None and extents_of(self.interface, example) == extents:
+                dtypes = {name: self.variant.dtypes[name] for name in example.shapes}
+                return {
+                    name: Made(example.made, dtype.value)
+                    for name, dtype in dtypes.items()
+                    if dtype.is_integer and dtype.size > 1 and name not in self.variant.flags
+                }
+        return {}
+
+    def _other_scalars(self, extents: Extents) -> dict[str, Any]:
         values = self._scalars(extents)
-        others = {n: _another(v) for n, v in values.items() if n not in self.pinned}
+        free = {n: v for n, v in values.items() if n not in self.pinned and type(v) in (int, float)}
+        others = {name: _another(value) for name, value in free.items()}
         others = {n: v for n, v in others.items() if self.variant.admits(extents, values | {n: v})}
-        if others and self.variant.admits(extents, values | others):
-            yield self.case("other scalars, ", extents, **others)
+        return others if self.variant.admits(extents, values | others) else {}
 
     def _signed(self, name: str, extents: Extents, sign: int) -> Draw:
         tensor = self.distributions.typical(name, extents)
@@ -252,10 +279,10 @@ class CasePlanner:
         return replace(tensor, low=0.0) if tensor.high is None or tensor.high > 0 else tensor
 
 
-def _another(value: Any) -> Any:
+def _another(value: float) -> float:
     """Far enough from `value` that a kernel which bakes it in is caught, as with a tiny `eps`."""
     if type(value) is int:
         return value + 2
-    if type(value) is float:
-        return 0.03125 if abs(value) < 0.01 else value * 0.75
-    return value
+    if not math.isfinite(value):
+        return 1.5
+    return 0.03125 if abs(value) < 0.01 else value * 0.75

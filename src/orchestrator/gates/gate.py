@@ -8,12 +8,14 @@ import sys
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+import numpy as np
 
 from orchestrator import worker
 from orchestrator.gates.compare import ROUNDING_ALLOWANCE, Comparison, detailed_tensor_compare
@@ -27,8 +29,12 @@ from orchestrator.understanding.operator import Variant
 from pypto.compiled import CompiledKernel
 from pypto.error import FeError, MachineError, PassError, PyptoGeneralError, PyptoNote
 from pypto.frontend.kernel import Kernel
-from pypto.runtime import KernelFault
+from pypto.runtime import KernelFault, profile
+from pypto.runtime.estimate import Launch
 from pypto.source import Location
+
+Passed = dict[tuple[str, str], list[Comparison]]
+"""By variant and case, the hostile cases that a program has passed and need not run again."""
 
 
 @dataclass
@@ -43,6 +49,8 @@ class Outcome:
     refused: list[str] = field(default_factory=list)
     """Hostile cases on which the golden raises."""
     notes: list[str] = field(default_factory=list)
+    timed: tuple[str, Launch] | None = None
+    """The title and the estimate of the gate's `timed_case`."""
 
 
 def load_implementation(path: Path) -> ModuleType:
@@ -55,9 +63,17 @@ def load_implementation(path: Path) -> ModuleType:
 
 
 class Gate:
-    def __init__(self, runs: GoldenRuns, count: int | None, blocks: Mapping[str, int]) -> None:
+    def __init__(
+        self,
+        runs: GoldenRuns,
+        count: int | None,
+        blocks: Mapping[str, int],
+        passed: Passed | None = None,
+    ) -> None:
+        self.passed = {} if passed is None else passed
         self.runs, self.operator, self.count, self.blocks = runs, runs.operator, count, blocks
         self.outcome = Outcome()
+        self.timed_case: Case | None = None
         self._rescued: dict[str, tuple[Comparison, dict[str, None]]] = {}
 
     def run(self, path: Path, trials: list[Trial]) -> Outcome:
@@ -103,10 +119,19 @@ class Gate:
         outcomes: list[tuple[Case, bool]] = []
         misses: list[tuple[Case, Comparison]] = []
         for case in trial.cases:
-            comparisons = self._run_case(wrapper, trial.variant, case, trial.patience(case))
+            key = self.operator.label(trial.variant), repr(case)
+            comparisons = self.passed.get(key) if outcomes and not case.is_listed else None
+            comparisons = comparisons or self._run_case(
+                wrapper, trial.variant, case, trial.patience(case)
+            )
             if self.outcome.failure:
                 break
+            self.outcome.cases += bool(comparisons)
+            for comparison in comparisons:
+                self._record(trial.variant, case, comparison)
             missed = [comparison for comparison in comparisons if not comparison.all_close]
+            if not missed:
+                self.passed[key] = [replace(x, bad=np.zeros(0, bool)) for x in comparisons]
             misses = misses or [(case, comparison) for comparison in missed[:1]]
             outcomes += [(case, not missed)] if comparisons else []
         if misses:
@@ -132,14 +157,16 @@ class Gate:
                 self.runs.inputs.arguments(case),
                 operator.parameters(self.count),
             )
-            actual = call_wrapper(wrapper, parameters, arguments, golden.library)
+            with profile(trace_limit=0) if case is self.timed_case else nullcontext() as timing:
+                actual = call_wrapper(wrapper, parameters, arguments, golden.library)
+            if timing and timing.launches:
+                self.outcome.timed = title, timing.launches[0]
             if len(actual) != len(expected):
                 raise TypeError(
                     f"the wrapper must return {', '.join(origins)}, not {len(actual)} values"
                 )
         if self.outcome.failure:
             return []
-        self.outcome.cases += 1
         comparisons = []
         for (name, origin), got, wanted in zip(origins.items(), actual, expected, strict=True):
             tolerance = operator.tolerance(
@@ -150,7 +177,6 @@ class Gate:
                 result = detailed_tensor_compare(
                     got, wanted, name, tolerance.rtol, tolerance.atol, exact
                 )
-            self._record(variant, case, result)
             comparisons.append(result)
         return comparisons
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from orchestrator.documents.facts import Note
 from orchestrator.errors import DesignError, Problem
 from orchestrator.gates.inputs import Case, Inputs
 from orchestrator.tracing import GoldenRun, run_golden
@@ -63,6 +64,12 @@ class GoldenRuns:
             undefined &= {name for name, array in results if _is_mostly_undefined(array)}
             if not undefined:
                 return
+        if self.operator.documents.spec.expects_non_finite:
+            text = (
+                f"much of `{min(undefined)}` is NaN or infinite, so the listed cases prove little"
+            )
+            self.operator.notes.append(Note(text=text))
+            return
         tensors = self.operator.interface.tensors
         lines = (tensor.in_spec.location for tensor in tensors if tensor.in_spec)
         raise DesignError(
@@ -70,7 +77,8 @@ class GoldenRuns:
             "a gate would be inconclusive: on random inputs, much of the golden's "
             f"`{min(undefined)}` is NaN or infinite. Give the inputs' ranges in the SPEC, in a "
             "Range column or in the front matter, as in "
-            f"`input_ranges: {{{tensors[-1].name}: [0, 1]}}`",
+            f"`input_ranges: {{{tensors[-1].name}: [0, 1]}}`. If such results are meant, add "
+            "`non_finite_outputs: expected` there",
             next(lines, Location(self.operator.documents.spec.file, 1)),
         )
 

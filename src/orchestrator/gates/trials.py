@@ -38,8 +38,8 @@ class Trial:
         return 1 + self.work[self.cases.index(case)] / _WORK_PER_TIME_LIMIT
 
 
-def plan_trial(planner: CasePlanner, blocks: Mapping[str, int]) -> Trial:
-    cases = planner.plan(blocks)
+def plan_trial(planner: CasePlanner, blocks: Mapping[str, int], is_edited: bool = False) -> Trial:
+    cases = planner.plan(blocks, is_edited)
     work = [planner.work(case.extents) for case in cases]
     return Trial(planner.variant, cases, work, planner.notes)
 

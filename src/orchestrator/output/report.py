@@ -89,12 +89,13 @@ def _listing(folder: Path, phase: PhaseResult) -> dict[str, object]:
     }
 
 
-def report_source(report: BuildReport, folder: Path) -> str:
+def report_source(report: BuildReport, folder: Path, pictures: list[str]) -> str:
     chip = all_chips().get(report.platform)
     fields = asdict(chip) if chip else {}
     return render(
         "report.html.j2",
         report=report,
+        pictures=pictures,
         graph=_module_graph(report),
         listings={phase.phase: _listing(folder, phase) for phase in report.phases},
         capacity=lambda memory: fields.get(memory.lower()),

@@ -67,6 +67,8 @@ class Workbench(_Open):
     snapshot: dict[str, str | None] = {}
     """Digests of the folder's files when the latest build ended."""
     report: BuildReport | None = None
+    pictures: list[str] = []
+    """The SVG that goes with the operator's time estimate."""
 
 
 class State(_Open):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 
 from orchestrator.documents.facts import AxisValues
@@ -33,14 +34,15 @@ def extents_of(interface: Interface, example: Example) -> dict[str, int]:
 
 
 def performance_extents(interface: Interface, sizes: Mapping[str, int]) -> list[dict[str, int]]:
-    """The cases that the SPEC marks for speed, or else those that it lists.
+    """The cases that the SPEC marks for speed, or else those that it lists, largest first.
 
-    With `sizes`, just the first of them, as changed by those.
+    With `sizes`, just the largest of them, as changed by those.
     """
     examples = interface.examples
     required = [example for example in examples if example.is_required]
     chosen = [example for example in examples if example.is_for_speed] or required or examples
     listed = [extents_of(interface, example) for example in chosen] or [modest_extents(interface)]
+    listed.sort(key=lambda extents: -math.prod(extents.values()))
     if unknown := sizes.keys() - listed[0].keys():
         axes = ", ".join(listed[0]) or "none"
         message = f"--size {min(unknown)}: no such axis; the dynamic ones are {axes}"

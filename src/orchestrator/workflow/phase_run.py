@@ -12,7 +12,7 @@ from orchestrator.digests import file_digest, text_digest
 from orchestrator.documents.text import read_text
 from orchestrator.errors import DesignError
 from orchestrator.gates.cases import CasePlanner
-from orchestrator.gates.gate import Gate, Outcome
+from orchestrator.gates.gate import Gate, Outcome, Passed
 from orchestrator.gates.golden_runs import GoldenRuns
 from orchestrator.gates.trials import Trial, plan_trial
 from orchestrator.generator import generate
@@ -22,10 +22,20 @@ from orchestrator.output import companions, module_golden
 from orchestrator.output.folder import OutputFolder
 from orchestrator.output.names import PhaseFiles
 from orchestrator.phase import Edit, Implementation, Phase
-from orchestrator.results import Failure, Finding, PhaseResult, Place, Stage, TileChoice
+from orchestrator.results import (
+    Failure,
+    Finding,
+    PhaseResult,
+    Place,
+    Stage,
+    TileChoice,
+    TimeEstimate,
+)
+from orchestrator.tuning.applying import PlanInForce
 from orchestrator.understanding.operator import Operator
 from orchestrator.workflow.build import Options
 from pypto.error import FeError, PyptoGeneralError
+from pypto.runtime.pictures import roofline_svg, timeline_svg
 
 _UP_TO_THE_GOLDEN = ("OL04", "OL43", "OL51")
 """A right kernel breaks these if its golden returns an input, or reads one row of an axis."""
@@ -40,6 +50,8 @@ class Shared:
     options: Options
     runs: GoldenRuns
     edits: list[Edit] = field(default_factory=list)
+    passed: dict[str, Passed] = field(default_factory=dict)
+    """By a file's text, less its phase's name: the operator's is often the last module's."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +71,9 @@ class PhaseRun:
         self.path = self.folder.path(blank.file)
         self.refusal: PyptoGeneralError | None = None
         self._candidate = cache(self._make_candidate)
+        self.plan = PlanInForce(self.folder)
+        if count is None:
+            self.plan.take_up(self.operator, self.options.platform, shared.edits)
 
     def standing_result(self) -> PhaseResult | None:
         """An earlier pass, if its file is still in place and nothing it rests on has changed."""
@@ -82,13 +97,11 @@ class PhaseRun:
             self._write_companions(self._candidate(result.is_exact), result.refused_cases)
             return result
         worker.announce(f"{self.blank.phase} {self.blank.title}")
-        candidate = self._candidate(False)
-        result = self._gate(candidate)
-        is_imprecise = result.failure and result.failure.category == "precision"
-        if is_imprecise and candidate.implementation.liberties:
-            liberties, candidate = candidate.implementation.liberties, self._candidate(True)
-            result = self._gate(candidate)
-            result.notes.append(f"dropped, as it cost too much precision: {'; '.join(liberties)}")
+        candidate, result = self._attempt()
+        if result.failure and self.plan.tuned and not candidate.is_edited:
+            self.plan.drop(f"its gate failed ({result.failure.message})")
+            self._candidate.cache_clear()
+            candidate, result = self._attempt()
         result.seconds = round(time.perf_counter() - started, 2)
         passed = self.folder.state.workbench.passed
         if result.verdict == "pass":
@@ -97,6 +110,16 @@ class PhaseRun:
             passed.pop(result.phase, None)
         self._hand_on(candidate)
         return result
+
+    def _attempt(self) -> tuple[_Candidate, PhaseResult]:
+        candidate = self._candidate(self.plan.is_exact)
+        result = self._gate(candidate)
+        is_imprecise = result.failure and result.failure.category == "precision"
+        if is_imprecise and candidate.implementation.liberties and not self.plan.tuned:
+            liberties, candidate = candidate.implementation.liberties, self._candidate(True)
+            result = self._gate(candidate)
+            result.notes.append(f"dropped, as it cost too much precision: {'; '.join(liberties)}")
+        return candidate, result
 
     def _hand_on(self, candidate: _Candidate) -> None:
         if candidate.is_edited:
@@ -121,7 +144,7 @@ class PhaseRun:
         planners = (
             CasePlanner(self.operator, v, self.count is None) for v in self.operator.variants
         )
-        trials = [plan_trial(planner, implementation.blocks) for planner in planners]
+        trials = [plan_trial(planner, implementation.blocks, is_edited) for planner in planners]
         golden = self.operator.golden
         key = text_digest(
             self.options.gate_settings(),
@@ -136,7 +159,7 @@ class PhaseRun:
         """If the last module's file is someone's, the operator is that file under its own name."""
         last, edits = self.operator.stem(len(self.operator.modules)), self.shared.edits
         if self.count is not None or not edits or edits[-1].phase.stem != last:
-            return generate(phase)
+            return self.plan.generate(phase)
         try:
             blocks = generate(replace(phase, edits=())).blocks
         except FeError:
@@ -186,7 +209,11 @@ class PhaseRun:
             self.folder.write(self.blank.file, implementation.source)
         digest = file_digest(self.path)
         findings, failure = self._lint(candidate.is_edited)
-        gate = Gate(self.shared.runs, self.count, implementation.blocks)
+        program = implementation.source.replace(self.operator.stem(self.count), self.operator.name)
+        passed = self.shared.passed.setdefault(program, {})
+        gate = Gate(self.shared.runs, self.count, implementation.blocks, passed)
+        if self.count is None and self.options.run_mode == "sim":
+            gate.timed_case = candidate.trials[0].listed()[-1]
         outcome = Outcome(failure) if failure else gate.run(self.path, candidate.trials)
         self.refusal = outcome.refusal
         self._write_companions(candidate, outcome.refused)
@@ -217,8 +244,21 @@ class PhaseRun:
             else self._write_kernels(outcome),
             notes=list(dict.fromkeys(notes)),
             refused_cases=outcome.refused,
+            estimate=self._estimate(outcome),
             digest=digest,
             key=candidate.key,
+        )
+
+    def _estimate(self, outcome: Outcome) -> TimeEstimate | None:
+        if outcome.failure or outcome.timed is None:
+            return None
+        case, launch = outcome.timed
+        self.folder.state.workbench.pictures = [timeline_svg(launch), roofline_svg(launch)]
+        return TimeEstimate(
+            case=case,
+            estimated_us=launch.estimated_us,
+            limit_us=launch.limit_us,
+            bottleneck=launch.bottleneck,
         )
 
     def _write_kernels(self, outcome: Outcome) -> list[str]:

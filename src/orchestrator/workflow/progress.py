@@ -40,7 +40,7 @@ def finish(folder: OutputFolder, report: BuildReport) -> BuildReport:
                 folder.mark_stale(name)
     report.notes = list(dict.fromkeys(report.notes + folder.notes))
     folder.state.follow(report)
-    folder.write(REPORT, report_source(report, folder.root))
+    folder.write(REPORT, report_source(report, folder.root, folder.state.workbench.pictures))
     names = [*folder.state.workbench.written, *(phase.file for phase in report.phases)]
     folder.state.workbench.snapshot = folder.digests([*names, TUNED_PLAN])
     folder.save()

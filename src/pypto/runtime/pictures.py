@@ -16,8 +16,8 @@ _COLOURS = {"S": "#8a8f98", "V": _VECTOR, "M": _CUBE, "MTE1": "#9468c9"}
 def _svg(title: str, height: int, parts: list[str]) -> str:
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {height}" role="img" '
-        f'font-family="sans-serif" font-size="12" fill="currentColor"><title>{escape(title)}</title>'
-        f"{''.join(parts)}</svg>"
+        'font-family="sans-serif" font-size="12" fill="currentColor">'
+        f"<title>{escape(title)}</title>{''.join(parts)}</svg>"
     )
 
 
