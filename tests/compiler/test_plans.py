@@ -232,3 +232,17 @@ def test_temporaries_too_large_for_two_slots_are_kept_once():
     compiled = program.check()
     assert [stage.tile[-1] for stage in compiled.stages] == [8192, 8192, 16384]
     assert compiled.source.count("ub_slot ^= 1") == 3
+
+
+@pytest.mark.parametrize("steps", [0, 1, 2, 5])
+def test_a_pipeline_of_four_phases_runs_again_without_a_barrier(steps):
+    with Program() as program:
+        x, weights = program.tensor([60 * 80, 16], F16), program.tensor([16, 16], F16)
+        out, trips = program.tensor([60, 80, 16]), program.extent(steps)
+        with program.loop(60) as task, program.loop(trips - scalars.modulo(task, 2)) as step:
+            block = ops.load(x, [task * 80 + step * 16, 0], [16, 16])
+            scores = ops.cast(ops.matmul(block, ops.load(weights), F32) + 1, F16)
+            result = ops.matmul(scores, ops.load(weights), F32) * 2
+            program.store(ops.reshape(result, (1, 16, 16)), out, [task, step * 16, 0])
+    plan = plan_of(program.check())
+    assert "pipelined" in plan and "barrier" not in plan

@@ -195,7 +195,7 @@ class Blocking:
         """Whether it runs along a dynamic axis, for too few results to keep the cores busy."""
         is_dynamic = not whole(reduction.inputs[0].shape[reduction.attrs["axis"]], self.bounds)
         trips = self._trips(reduction, self.nest(reduction))
-        return is_dynamic and trips * FEWEST_LANES <= self.chip.vector_cores
+        return is_dynamic and 2 * trips <= self.chip.vector_cores
 
     def _trips(self, value: Value, cuts: list[Cut]) -> int:
         return math.prod(-(-typical(value.shape[x.axis], self.phase) // x.block) for x in cuts)
@@ -257,7 +257,10 @@ class Blocking:
         if span and (isinstance(extent, int) or traits.is_folded or traits.is_indivisible):
             return span.size
         least = SHORTEST_ROW_BLOCK if traits.is_contiguous else FEWEST_ROWS
-        most = ROW_BLOCK if traits.is_folded else VECTOR_BLOCK
+        # In a tall block, more rows share what is broadcast down them, or reduced along them.
+        rows = max(typical(scalars.product(x.shape[:at]), self.phase) for x, at in traits.places)
+        most = max(VECTOR_BLOCK // power_above(rows), SHORTEST_ROW_BLOCK)
+        most = ROW_BLOCK if traits.is_folded else most
         return min(max(power_above(typical(extent, self.phase)), least), most)
 
     def _designed(self, value: Value, extent: Scalar, traits: Axis) -> int | None:

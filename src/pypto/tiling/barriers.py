@@ -105,6 +105,8 @@ class _Orderer:
     def _effects(self, item: Item) -> dict[Unit, list[tuple[Region, bool]]]:
         """A spread loop or a pipeline counts as one step."""
         private = set(plan.declared_in([item])) if isinstance(item, plan.Spread) else set()
+        if isinstance(item, plan.Pipeline):
+            private = item.ordered_between_runs
         effects = defaultdict(list)
         for inner in plan.walk([item]):
             for region, writes in plan.effects_of(inner):

@@ -328,6 +328,15 @@ class Pipeline:
     copies: dict[ir.Storage, int]
     """Storages that pass between phases, and how many copies of each are used in rotation."""
 
+    @property
+    def ordered_between_runs(self) -> set[ir.Storage]:
+        """Storages that need no barrier before the loop runs again.
+
+        Two signals, one each way, order everything before them. That many lie between a storage's
+        last user and the next run's first, if at least two phases are outside its span.
+        """
+        return {x for x, count in self.copies.items() if count // 2 + 3 <= len(self.phases)}
+
 
 @dataclass(eq=False)
 class Spread:
