@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path
 
 from pypto.error import FeError
+from pypto.runtime.host_code import without_comments
 
-_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
 _QUALIFIER = r"(?:\w+\b\s*(?:\([^()]*\)\s*)?)"
 _ENTRY = re.compile(rf"\b__global__\s+{_QUALIFIER}*?void\s+(\w+)\s*\(([^(){{}};]*)\)\s*\{{")
 _PYTHON_LINE = re.compile(r"\s*// ((?:[^:]*\.(?:py|yaml)[^\s:]*|<[^>]*>):\d+:.*)")
@@ -81,7 +81,7 @@ class Source:
         return dict(sorted(found.items()))
 
     def entry(self, expression: str | None, arch: int) -> Entry:
-        code = _COMMENT_OR_STRING.sub(" ", "\n".join([*self.headers.values(), self.text]))
+        code = without_comments("\n".join([*self.headers.values(), self.text]))
         found = list(_ENTRY.finditer(code))
         names = list(dict.fromkeys(match[1] for match in found))
         if not names:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from pypto.error import MachineError, PyptoRtError
 from pypto.runtime.cache import cache_dir, cache_path, digest, ensure
+from pypto.runtime.host_code import without_host_code
 from pypto.runtime.sources import Entry, Source
 
 _MODEL = Path(__file__).with_name("model")
@@ -157,7 +158,7 @@ def build_kernel(source: Source, entry: Entry, arch: int) -> Path:
     """A shared library with `pypto_entry` and `pypto_signature`, which needs the model's."""
     name = "".join(f"\\{byte:03o}" for byte in source.name.encode(errors="replace"))
     unit = f"""#line 1 "{name}"
-{source.text.removeprefix(chr(0xFEFF))}
+{without_host_code(source.text.removeprefix(chr(0xFEFF)))}
 
 #line 1 "the entry"
 #include "model_entry.h"
@@ -172,7 +173,7 @@ extern "C" const int* pypto_signature() {{ return pypto_model::signature(&{entry
         folders = [_MODEL / "include", *([source.folder] if source.folder else [])]
         includes = [f"-I{folder}" for folder in folders]
         # Symbols come from the model library and the process, which are loaded first.
-        link = ["-nostdlib"] if sys.platform == "linux" else ["-undefined", "dynamic_lookup"]
+        link = ["-nodefaultlibs"] if sys.platform == "linux" else ["-undefined", "dynamic_lookup"]
         # A file of its own, so that quoted includes never come from the working directory.
         file = output.with_suffix(".cpp")
         file.write_text(unit, "utf-8")
@@ -192,8 +193,8 @@ def _explain(source: Source, diagnostics: str) -> str:
     if unknown:
         lines.append(
             f"Unknown or not modelled: {', '.join(list(unknown)[:5])}. The model has the basic API "
-            "only: not the high-level, register or SIMT ones, and no host code."
+            "only: not the high-level, register or SIMT ones."
         )
-    elif "<<<" in source.text:
-        lines.append("Host code is not modelled: keep the <<<...>>> launch in another file.")
+    if any("<<<" in text for text in source.headers.values()):
+        lines.append("Host code is set aside only in the file itself, not in its headers.")
     return "\n".join(lines if errors else [*lines, diagnostics])
