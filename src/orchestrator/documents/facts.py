@@ -51,12 +51,18 @@ class TensorEntry(Record):
 
     name: str
     location: Location
+    alias: str | None = None
+    """As in `gamma (weight)`."""
     direction: Direction | None = None
     shape: WrittenShape | None = None
     dtypes: tuple[str, ...] = ()
     shape_like: str | None = None
     dtype_like: str | None = None
     is_scalar: bool = False
+    may_broadcast: bool = False
+    """A call may give it with axes of size 1, or with fewer axes."""
+    has_other_ranks: bool = False
+    """`shape` is one of several."""
     value_range: ValueRange | None = None
     note: str = ""
     is_firm: bool = True

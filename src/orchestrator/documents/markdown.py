@@ -23,6 +23,9 @@ Trail = tuple[str, ...]
 _PARSER = MarkdownIt("commonmark").enable("table")
 _FRONT_MATTER = re.compile(r"(\s*)-{3,}[ \t]*\n(.*?)^(?:-{3,}|\.{3})[ \t]*$", re.S | re.M)
 _KEY = re.compile(r"^\w+ *[:：]", re.M)
+_DITTO = r"^(↑|〃|同上|ditto|(same )?as above)$"
+_PROPERTY_HEADER = r"^(item|property|field|key|项目?|字段|属性) \| (value|取?值|内容|规格|说明)$"
+"""Of a table that is a list of `key: value` in another dress."""
 _CAPTION = re.compile(r"\*\*[^*]{1,60}\*\*\s*(\(.*\))?:?|#+[^#]{1,60}|[^:.。]{1,40}:")
 
 
@@ -139,6 +142,8 @@ def _unmarked(text: str) -> str:
     text = re.sub(r"(?<![\w)\]])\*\*(?=\S)(.+?)\*\*", r"\1", text, flags=re.ASCII)
     text = re.sub(r"<br\s*/?>", "; ", text).replace("&lt;", "<").replace("&gt;", ">")
     text = re.sub(r"\\(?:times|cdot)", "*", text).replace("\\in ", "∈ ")
+    text = re.sub(r"\\(?:text|mathrm|mathit)\{([^{}]*)\}", r"\1", text)
+    text = re.sub(r"\^\{([^{}]*)\}", r"^(\1)", re.sub(r"_\{(\w+)\}", r"_\1", text))
     return re.sub(r"[`$]|\\(?=[|_*\[\]{}~])", "", text).strip()
 
 
@@ -210,8 +215,18 @@ class _Walker:
             for row in node.walk()
             if row.type == "tr"
         )
-        filled = tuple(row for row in rows if any(row.cells))
-        self.document.tables.append(Table(header.cells, filled, self._trail(parents)))
+        filled, trail = list[Row](), self._trail(parents)
+        for row in (row for row in rows if any(row.cells)):
+            pairs = zip(row.cells, (filled or [row])[-1].cells, strict=True)
+            cells = (above if mentions(_DITTO, cell) else cell for cell, above in pairs)
+            filled.append(Row(tuple(cells), row.location))
+        if mentions(_PROPERTY_HEADER, " | ".join(header.cells)):
+            self.document.lines += (
+                Line(f"{row.cells[0]}: {row.cells[1]}", "bullet", trail, row.location)
+                for row in filled
+            )
+        else:
+            self.document.tables.append(Table(header.cells, tuple(filled), trail))
 
     def _code(self, node: SyntaxTreeNode, parents: Trail) -> None:
         start = int(node.type == "fence")

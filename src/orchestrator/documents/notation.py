@@ -14,6 +14,9 @@ from pypto.source import Location
 
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
+UNNAMED_AXIS = "DYN"
+"""With its position, the symbol for an extent that is written `-1` or `?`."""
+
 _DTYPE_ALIASES = {
     "fp32": "float32",
     "f32": "float32",
@@ -34,7 +37,8 @@ _DTYPE = re.compile(
     re.IGNORECASE,
 )
 _SAME_AS = re.compile(
-    rf"(?:same(?: [a-z]+){{0,3}}? as|matches|follows|like)\s+(?:the )?(?:input )?({NAME})"
+    rf"(?:same(?: [a-z]+){{0,3}}? as|matches|follows|like|broadcast(?:s|able)? (?:to|with))\s+"
+    rf"(?:the )?(?:input )?({NAME})|广播[到至为]\s*({NAME})|与\s*({NAME})\s*可?广播"
     rf"|[与和跟]\s*(?:输入)?\s*({NAME}|输入).{{0,16}}?(?:相同|一致|同)|(?<![不相])同\s*(?:输入)?\s*({NAME}|输入)"
     rf"|({NAME})\.(?:shape|dtype)(?!\[)",
     re.IGNORECASE,
@@ -58,6 +62,13 @@ def same_as(text: str) -> str | None:
     """The `x` of "same as x". For "same as the input" it is `input`."""
     match = _SAME_AS.search(text)
     return next(filter(None, match.groups())).replace("输入", "input") if match else None
+
+
+def default_in(text: str) -> str | None:
+    """The `1e-5` of "defaults to 1e-5"."""
+    lead = r"(?:默认值?为?|defaults?(?: to| is)?)\s*[:=]?\s*"
+    match = re.search(rf"{lead}({NUMBER}(?![\w/*])|true|false)", text, re.IGNORECASE | re.ASCII)
+    return match[1] if match else None
 
 
 def bracketed(text: str, openers: str = "[(") -> Iterator[tuple[int, str]]:
@@ -90,6 +101,8 @@ def parse_extent(text: str) -> str:
         return "..."
     if named := re.fullmatch(rf"({NAME})\s*(?:[=:]\s*\d+|\(\D*\d*\))", text):
         return named[1]
+    if re.fullmatch(r"[A-Za-z]+ (size|len|length|dim|count)", text):
+        return text.replace(" ", "_")
     alternatives = re.split(r"\||\bor\b|或", text)
     chosen = next((part for part in alternatives if part.strip() != "1"), "1")
     try:
@@ -99,10 +112,37 @@ def parse_extent(text: str) -> str:
 
 
 def parse_extents(text: str) -> WrittenShape:
-    shape = tuple(map(parse_extent, split_outside_brackets(text)))
+    if re.fullmatch(r"([A-Za-z]_?)[01]\s*,.*\.\.\.\s*,\s*\1[^,]*", text.strip()):
+        return ("...",)  # as in `d0, d1, ..., dn`
+    shape = tuple(
+        f"{UNNAMED_AXIS}{at}"
+        if mentions(r"^(-1|\?|none|(pypto\.)?dyn(amic)?|动态)$", part)
+        else parse_extent(part)
+        for at, part in enumerate(split_outside_brackets(text))
+    )
     if len(shape) > limits.RANK:
         raise ValueError(f"the shape has {len(shape)} axes and the limit is {limits.RANK}")
     return shape
+
+
+def is_unnamed(extent: str) -> bool:
+    return re.fullmatch(rf"{UNNAMED_AXIS}\d", extent) is not None
+
+
+def allows_broadcast(text: str) -> bool:
+    """Of `[B, S|1, D]`, `[1, D] or [D]` and "broadcastable to x"."""
+    either = r"\s*(\||\bor\b|或)\s*"
+    pattern = rf"\w{either}1\b|\b1{either}\w|[\])]{either}[\[(]|broadcast|广播"
+    return mentions(pattern, text) and not mentions(
+        r"(no|not|without) broadcast|不\S{0,2}广播", text
+    )
+
+
+def allows_other_ranks(text: str) -> bool:
+    """Of `[m, n] or [b, m, n]`, and of a remark such as "2D to 4D"."""
+    ranks = {len(split_outside_brackets(inside)) for _, inside in bracketed(text, "[")}
+    span = r"\b[1-4] ?(D|维)? ?(-|~|to|到|至) ?[2-8] ?(D\b|维)|任意维|any rank|arbitrary rank"
+    return len(ranks) > 1 or mentions(span, text)
 
 
 def parse_shape(text: str) -> WrittenShape | None:
@@ -111,13 +151,20 @@ def parse_shape(text: str) -> WrittenShape | None:
     if text.count("[") != text.count("]"):
         raise ValueError(f"the brackets of `{text}` do not match")
     if text.startswith("(") or "[" in text:
-        for _, inside in bracketed(text, "[(" if text.startswith("(") else "["):
-            return parse_extents(inside)
+        shapes = [inside for _, inside in bracketed(text, "[(" if text.startswith("(") else "[")]
+        for first in shapes[:1]:
+            # Of `[S, T] or [B, S, T]`, the longer one takes in the shorter.
+            end = "," + first.replace(" ", "")
+            longer = [s for s in shapes if s.replace(" ", "").endswith(end)]
+            return parse_extents(longer[-1] if longer and allows_broadcast(text) else first)
     if mentions(r"任意|any|arbitrary", text):
         return ("...",)
     if is_scalar_word(text) or same_as(text) or mentions(r"^(todo|tbd|n/?a|none|-*|—+|/)$", text):
         return None
-    return parse_extents(re.sub(r"×| x |(?<=\d)x(?=\d)", ",", text))
+    try:
+        return parse_extents(re.sub(r"×| x |(?<=\d)x(?=\d)", ",", text))
+    except ValueError:
+        return None  # a description in words, which leaves the shape to the listed cases
 
 
 def is_scalar_word(text: str) -> bool:
@@ -184,6 +231,9 @@ def parse_value_range(
             location=location,
         )
 
+    ends = [re.search(rf"\b(?:{end})\s*[:=]\s*({NUMBER})", text) for end in ("min|low", "max|high")]
+    if is_range_cell and any(ends):
+        return make(ends[0] and ends[0][1], ends[1] and ends[1][1], False, False)
     for match in _INTERVAL.finditer(text):
         is_half_open = match[1] + match[4] in ("[)", "(]")
         is_no_shape = expressions.number_in(match[2]) is not None and not re.fullmatch(

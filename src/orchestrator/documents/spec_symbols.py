@@ -37,6 +37,7 @@ def declared_axes(front_matter: Node) -> dict[str, Location]:
     for item in items:
         named = item.get("name", "axis") if isinstance(item.value, dict) else item
         texts += [named.flat_text()] if named else list(item.entries())
+    texts = [f"dim{text}" if text.isdecimal() else text for text in texts]
     words = (name for text in texts for name in re.findall(NAME, re.sub(r"\(.*?\)", "", text)))
     return {name: node.location for name in words if name != "None"}
 
@@ -88,6 +89,11 @@ def _front_matter_ranges(front_matter: Node) -> Iterator[tuple[str, AxisValues]]
     axes = front_matter.get(*AXES_KEYS)
     if ranges is None and axes and isinstance(axes.value, dict):
         ranges = axes
+    for item in axes.value if ranges is None and axes and isinstance(axes.value, list) else []:
+        axis = item.get("name", "axis") if isinstance(item.value, dict) else None
+        text = item.require("range").flat_text() if axis and item.get("range") else ""
+        if axis and (found := notation.parse_axis_values(text, item.location)):
+            yield axis.flat_text(), found
     if ranges is None or isinstance(ranges.value, str):
         return
     pairs: list[tuple[str, Node]] = []
@@ -186,6 +192,11 @@ def read_equations(document: Document) -> dict[str, list[Fact[str]]]:
 def read_parameters(document: Document) -> dict[str, Fact[object]]:
     """Scalar arguments and constants: `default_params`, then a table's default column."""
     parameters: dict[str, Fact[object]] = {}
+    for line in document.lines:
+        lead = re.match(rf"((?:参数|属性|param\w*)\s*:\s*)?({NAME})", line.text, re.IGNORECASE)
+        is_listing = lead and (lead[1] or topic_of(line.trail) == "parameters")
+        if lead and is_listing and (default := notation.default_in(line.text)):
+            parameters[lead[2]] = Fact(value=default, location=line.location)
     for table in document.tables:
         name = table.column(*NAME_COLUMN)
         value = table.column("默认|default", besides=(name,))

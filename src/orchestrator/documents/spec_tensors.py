@@ -23,8 +23,9 @@ NAME_COLUMN = (
 )
 NOTE_COLUMN = r"说明|备注|描述|含义|约束|note|desc|remark|meaning|comment|constraint"
 _DIRECTION_WORD = r"^(?:可选|optional )?(?:(输入|入参|权重|in|inputs?|weight)|(输出|out|outputs?))"
+_SIDE = r"(?:输入|输出|input |output )"
 _OPTIONAL = r"optional|可选|可为空"
-_ATTRIBUTE = r"shape|dtype|type|format|range|name|形状|数据类型|类型|名称|范围"
+_ATTRIBUTE = r"shape|dtype|type|format|range|name|形状|数据类型|类型|名称|范围|default|默认值?"
 
 
 def read_tensors(document: Document) -> list[TensorEntry]:
@@ -72,7 +73,7 @@ def _from_table(table: Table) -> Iterator[TensorEntry]:
         sides = (
             column
             for column in range(len(table.header))
-            if column != name and all(_direction(row.cells[column]) for row in table.rows)
+            if column != name and _is_direction_column([row.cells[column] for row in table.rows])
         )
         side = next((c for c in sides if not mentions(NOTE_COLUMN, table.header[c])), None)
     note = table.column(NOTE_COLUMN, besides=(name, shape, dtype))
@@ -80,12 +81,21 @@ def _from_table(table: Table) -> Iterator[TensorEntry]:
     default = _direction(table.header[name]) if name != side else None
     if topic in ("input", "output") and default is None:
         default = "input" if topic == "input" else "output"
+    stated = None
     for row in table.rows:
-        direction = _direction(row.cell(side)) or default or _prefix_direction(row.cells[name])
+        # A blank cell stands for one that is merged with the cell above.
+        stated = _direction(row.cell(side)) if row.cell(side) else stated
+        direction = stated or default or _prefix_direction(row.cells[name])
         for tensor in _names(row, name):
             texts = (row.cell(column) for column in (shape, dtype, note, values))
             entry = make_entry(tensor, row.location, direction, *texts)
-            yield entry.model_copy(update={"is_firm": not mentions(_OPTIONAL, " ".join(row.cells))})
+            remark = re.search(rf"\b{tensor}\s*\(\s*({NAME})\s*\)", row.cells[name], re.ASCII)
+            is_firm = not mentions(_OPTIONAL, " ".join(row.cells))
+            yield entry.model_copy(update={"is_firm": is_firm, "alias": remark and remark[1]})
+
+
+def _is_direction_column(cells: list[str]) -> bool:
+    return any(cells[:1]) and all(_direction(cell) for cell in cells if cell)
 
 
 def is_case_table(table: Table) -> bool:
@@ -118,11 +128,10 @@ def make_entry(
     try:
         shape = notation.parse_shape(shape_text)
     except ValueError as error:
-        raise DesignError(
-            Problem.BAD_FIELD,
-            f"the shape of `{name}`: {error}. Write it as in [B, 2*H, 128]",
-            location,
-        ) from None
+        shape = None  # the golden gives an output's
+        if direction != "output":
+            message = f"the shape of `{name}`: {error}. Write it as in [B, 2*H, 128]"
+            raise DesignError(Problem.BAD_FIELD, message, location) from None
     axes = {symbol for extent in shape or () for symbol in names_in(extent)}
     is_scalar = notation.is_scalar_word(shape_text)
     if shape is None and re.fullmatch(r"(python )?(int|float|bool|str)\b.*", dtype_text):
@@ -140,6 +149,8 @@ def make_entry(
         shape_like=None if shape else notation.same_as(shape_text),
         dtype_like=dtype_like,
         is_scalar=is_scalar,
+        may_broadcast=notation.allows_broadcast(f"{shape_text}; {note}"),
+        has_other_ranks=notation.allows_other_ranks(f"{shape_text}; {re.sub(r'[][]', '', note)}"),
         value_range=notation.parse_value_range(range_text, location, is_range_cell=True)
         or notation.parse_value_range(note, location, axes),
         note=note,
@@ -167,7 +178,7 @@ def _with_attributes(lines: Iterable[Line]) -> list[Line]:
             continue
         # The heading above may be the tensor's name.
         title = line.trail[-1] if line.trail else ""
-        heading = re.fullmatch(rf"(?:[\d. ]*(?:输入|输出|input |output )\W*)?({NAME})", title, re.I)
+        heading = re.fullmatch(rf"[\d. ]*(?:{_SIDE}\W*)?({NAME})(?: ?\(.*\))?", title, re.I)
         if key not in ("", "name", "名称") and heading and not topic_of((heading[1],)):
             line = replace(line, text=f"{heading[1]}: {line.text}")
         joined.append(line)
@@ -190,7 +201,10 @@ def _from_line(line: Line) -> Iterator[TensorEntry]:
     elif topic not in ("input", "output", "tensors"):
         return
     details = [detail for detail in line.details if mentions(rf"^({_ATTRIBUTE})", detail)]
-    for part in _one_tensor_each(text):
+    shared = re.match(rf"((?:{NAME}\s*[,/]\s*)+{NAME})\s*(?=[:(\[])", text)
+    names = re.findall(NAME, shared[1]) if shared else []
+    parts = [f"{name} {text[shared.end() :]}" for name in names] if shared else None
+    for part in parts or _one_tensor_each(text):
         if entry := _from_phrase(", ".join([part, *details]), line, direction):
             yield entry
 
@@ -214,7 +228,7 @@ def _from_phrase(text: str, line: Line, direction: Direction | None) -> TensorEn
     name, rest = ("", text) if is_anonymous or not named else (named[1], text[named.end() :])
     shape_text = _shape_within(rest)
     dtypes = notation.dtypes_in(" ".join(_leading_dtype_parts(rest)))
-    if line.kind == "prose" and not re.match(r"\s*[:=(\[]", rest):
+    if line.kind == "prose" and not re.match(r"\s*[-—:=(\[]", rest):
         return None
     if shape_text:
         note = rest.replace(shape_text, "", 1)
@@ -222,6 +236,8 @@ def _from_phrase(text: str, line: Line, direction: Direction | None) -> TensorEn
         shape_text, note = "scalar", rest
     elif notation.same_as(rest) and re.match(r"\s*[:(,]", rest):
         shape_text, note = rest, rest
+    elif mentions(r"(any|arbitrary) shape|任意\s*(形状|维度|shape)", rest):
+        shape_text, note = "any", rest
     else:
         return None
     try:

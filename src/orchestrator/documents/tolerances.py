@@ -20,8 +20,8 @@ GENERAL = ""
 """The key of the tolerance that holds where no other does."""
 DEFAULT = Tolerance(atol=1e-3, rtol=1e-3)
 
-_ABSOLUTE = r"atol|绝对(?:误差|容差)|absolute(?: tolerance| error)?"
-_RELATIVE = r"rtol|相对(?:误差|容差)|relative(?: tolerance| error)?"
+_ABSOLUTE = r"atol|绝对(?:误差|容差)|abs(?:olute|\.)?[ _](?:tol|err|diff)\w*|absolute"
+_RELATIVE = r"rtol|相对(?:误差|容差)|rel(?:ative|\.)?[ _](?:tol|err|diff)\w*|relative"
 _BITWISE = (
     r"bit-?wise|bit-?exact|bit for bit|exact(ly)? (match|equal)|^exact$"
     r"|逐位|二进制一致|完全一致|精确匹配"
@@ -30,11 +30,19 @@ _WITHIN = (
     r"(?:within|differ by(?: at most| up to)?|off by|±|\+/-|误差不超过|相差不超过)\s*±?(\d)"
     r"(?![\d^*⁻/%]|\.\d|e-?\d|\s*(?:ulp|个\s*ulp|%|times|倍|x\b))"
 )
-_AMOUNT = rf"{notation.NUMBER}(?:\s*(?:\^|\*\*)\s*\(?-?\d+\)?|[⁻⁰¹²³⁴-⁹]+|\s*/\s*\d+)?"
+_POWER = r"(?:\s*(?:\^|\*\*)\s*(?:\(-?\d+\)|-?\d+)|[⁻⁰¹²³⁴-⁹]+)"
+_AMOUNT = (
+    rf"{notation.NUMBER}"
+    rf"(?:\s*[×*x]\s*10{_POWER}|{_POWER}|\s*%|(?<=\b1)\s*/\s*\d+(?![\d.eE]))?"
+)
+_LINK = (
+    r"(?:[\s:=<|为是]|不超过|不大于|小于|等于|低于|应|须|需"
+    r"|of|is|must|should|be|below|under|within|at most|less than)*"
+)
 
 
 def _amount(text: str, what: str, location: Location) -> float:
-    number = expressions.number_in(text)
+    number = expressions.number_in(re.sub(r"(?<=\d)\s*x", "*", text).replace("%", "/100"))
     if number is None or number < 0 or not math.isfinite(number):
         message = f"{what} is `{text}`; write a number that is not negative, such as 1e-3"
         raise DesignError(Problem.BAD_FIELD, message, location)
@@ -58,12 +66,12 @@ def tolerance_in(node: Node) -> Tolerance | None:
 
 def _in_text(text: str, location: Location) -> Tolerance | None:
     def amount(word: str) -> float | None:
-        between = (
-            rf"(?:\s*\(\w+\))?\)?(?:\s*[=/]\s*(?:{_ABSOLUTE}|{_RELATIVE}))?[\s:=<|为是]*(?:of )?"
-        )
+        between = rf"(?:\s*\(\w+\))?\)?(?:\s*[=/,]\s*(?:{_ABSOLUTE}|{_RELATIVE}))?{_LINK}"
         match = re.search(rf"(?:{word}){between}({_AMOUNT})", text, re.IGNORECASE)
         return _amount(match[1], word.split("|")[0], location) if match else None
 
+    paired = rf"([ar]tol)\s*[/,]\s*([ar]tol){_LINK}({_AMOUNT})\s*[/,]\s*({_AMOUNT})"
+    text = re.sub(paired, r"\1=\3, \2=\4", text, flags=re.IGNORECASE)
     atol, rtol = amount(_ABSOLUTE), amount(_RELATIVE)
     if atol is not None or rtol is not None:
         return Tolerance(atol=atol or 0, rtol=rtol or 0, location=location)
@@ -113,15 +121,38 @@ def _keys_in(text: str, outputs: list[str]) -> list[str]:
 
 def _in_table(table: Table, outputs: list[str]) -> Iterator[tuple[str, Tolerance]]:
     columns = table.column(_ABSOLUTE), table.column(_RELATIVE)
-    if columns[0] == columns[1] or topic_of(table.trail) == "aside":
+    if columns == (None, None):
+        columns = (table.column(r"^(tolerance|容差|精度容差)$"),) * 2
+    if columns == (None, None) or topic_of(table.trail) == "aside":
         return
     for row in table.rows:
         cells = [re.search(_AMOUNT, row.cell(column)) for column in columns]
         subject = " ".join(row.cells[: min(c for c in columns if c is not None)])
-        if any(cells):
+        if columns[0] == columns[1]:
+            cell = row.cell(columns[0])
+            is_bare = re.fullmatch(rf"{_AMOUNT}(\s*[/,]\s*{_AMOUNT})?", cell)
+            names = re.findall("[ar]tol", table.header[columns[0] or 0], re.IGNORECASE)
+            label = "/".join(names or ["atol", "rtol"])
+            if tolerance := _in_text(f"{label} = {cell}" if is_bare else cell, row.location):
+                yield from ((key, tolerance) for key in _keys_in(subject, outputs))
+        elif any(cells):
             atol, rtol = (_amount(c[0], "a tolerance", row.location) if c else 0.0 for c in cells)
             tolerance = Tolerance(atol=atol, rtol=rtol, location=row.location)
             yield from ((key, tolerance) for key in _keys_in(subject, outputs))
+
+
+def _clauses(text: str) -> Iterator[str]:
+    """`atol: 1e-5 (float32), 1e-2 (float16)` is two, each with its dtype first."""
+    for clause in re.split(r"[;。]|\. ", text):
+        word = re.search(f"{_ABSOLUTE}|{_RELATIVE}", clause, re.IGNORECASE)
+        pairs = re.findall(rf"({_AMOUNT})\s*\(([^()]*)\)", clause)
+        if word and len(pairs) > 1 and all(notation.dtypes_in(remark) for _, remark in pairs):
+            label = re.split(r"[\d:=]", clause[word.start() :])[0]
+            yield from (f"{remark} {label}={amount}" for amount, remark in pairs)
+        else:
+            yield from re.split(
+                r",\s*(?=(?:for )?(?:b?float|fp|bf)\d+[^,]*tol)", clause, flags=re.I
+            )
 
 
 def _in_lines(document: Document, outputs: list[str]) -> Iterator[tuple[str, Tolerance]]:
@@ -135,10 +166,11 @@ def _in_lines(document: Document, outputs: list[str]) -> Iterator[tuple[str, Tol
         is_output_note &= mentions(
             rf"{_BITWISE}|error|toleran|differ|golden|误差|容差|相差", line.text
         )
-        is_explicit = mentions("atol|rtol", line.text) and topic != "aside"
+        is_explicit = mentions(f"{_ABSOLUTE}|{_RELATIVE}", line.text) and topic != "aside"
+        is_explicit &= mentions("tol|err|diff|误差|容差", line.text)
         if topic != "precision" and not is_output_note and not is_explicit:
             continue
-        for clause in [line.text] if is_output_note else re.split(r"[;。]|\. ", line.text):
+        for clause in [line.text] if is_output_note else _clauses(line.text):
             if _in_text(clause, line.location):
                 before = re.split(rf"{_ABSOLUTE}|{_RELATIVE}", clause, flags=re.IGNORECASE)[0]
                 subject = before.strip(" :|") or " ".join([*line.trail[-1:], clause])
@@ -152,6 +184,9 @@ def _in_lines(document: Document, outputs: list[str]) -> Iterator[tuple[str, Tol
                         continue
                     text, location = texts.get(key, ("", line.location))
                     texts[key] = f"{text} {clause}", location
+    general = texts.get(GENERAL, [""])[0]
     for key, (text, location) in texts.items():
-        if tolerance := _in_text(text, location):
+        # One half may be given for each dtype, and the other once for all.
+        is_half = key not in outputs and mentions("[ar]tol", text)
+        if tolerance := _in_text(f"{text}; {general}" if is_half else text, location):
             yield key, tolerance

@@ -11,7 +11,7 @@ from importlib.machinery import PathFinder
 
 from orchestrator.documents import expressions, notation
 from orchestrator.lint.context import Context
-from orchestrator.lint.source import Hit, Source, calls_in, dotted, method_of
+from orchestrator.lint.source import Hit, Source, calls_in, dotted, method_of, walk
 
 _COMPARISONS = ("assert_allclose", "detailed_tensor_compare", "assert_close")
 _SEEDING = ("manual_seed", "seed", "RandomState", "default_rng", "Case", "make_inputs")
@@ -20,9 +20,9 @@ _SEEDING = ("manual_seed", "seed", "RandomState", "default_rng", "Case", "make_i
 def check_golden(source: Source, context: Context | None) -> Iterator[Hit]:
     guarded = {
         node
-        for block in ast.walk(source.tree)
+        for block in walk(source.tree)
         if isinstance(block, ast.Try | ast.FunctionDef | ast.If)
-        for node in ast.walk(block)
+        for node in walk(block)
     }
     for name, node in source.imports:
         package = name.partition(".")[0]
@@ -32,7 +32,7 @@ def check_golden(source: Source, context: Context | None) -> Iterator[Hit]:
             yield Hit("OL11", node.lineno, f"there is no module {package}")
     # A NumPy golden has no device whose transposes the rule guards against.
     is_torch = any(name.partition(".")[0] == "torch" for name, _ in source.imports)
-    for attribute in (node for node in ast.walk(source.tree) if isinstance(node, ast.Attribute)):
+    for attribute in (node for node in walk(source.tree) if isinstance(node, ast.Attribute)):
         is_called = (
             any(call.func is attribute for call in calls_in(source.tree))
             if attribute.attr == "t"
@@ -73,7 +73,7 @@ def check_test(source: Source, context: Context | None) -> Iterator[Hit]:
 
 
 def _devices(source: Source, called: set[str]) -> Iterator[Hit]:
-    nodes = list(ast.walk(source.tree))
+    nodes = list(walk(source.tree))
     uses = [
         node.lineno
         for node in nodes
@@ -86,7 +86,7 @@ def _devices(source: Source, called: set[str]) -> Iterator[Hit]:
             "OL20", min(uses), "the test uses a device without choosing it by TILE_FWK_DEVICE_ID"
         )
     conditional = {
-        n for block in nodes if isinstance(block, ast.If | ast.IfExp) for n in ast.walk(block)
+        n for block in nodes if isinstance(block, ast.If | ast.IfExp) for n in walk(block)
     }
     for node in nodes:
         if isinstance(node, ast.Assign | ast.keyword) and node not in conditional:
@@ -103,14 +103,14 @@ def _coverage(source: Source, context: Context) -> Iterator[Hit]:
     for dtype in context.dtypes:
         if dtype not in covered:
             yield Hit("OL30", 1, f"no case is {dtype}")
-    arithmetic = (n for n in ast.walk(source.tree) if isinstance(n, ast.Constant | ast.BinOp))
+    arithmetic = (n for n in walk(source.tree) if isinstance(n, ast.Constant | ast.BinOp))
     numbers = {expressions.number_in(ast.unparse(node)) for node in arithmetic} - {None}
     for atol, rtol in dict.fromkeys(context.tolerances):
         if not all(
             any(n is not None and math.isclose(n, t) for n in numbers) for t in (atol, rtol)
         ):
             yield Hit("OL32", 1, f"the SPEC's atol {atol:g} and rtol {rtol:g} are not used")
-    texts = (node.value for node in ast.walk(source.tree) if isinstance(node, ast.Constant))
+    texts = (node.value for node in walk(source.tree) if isinstance(node, ast.Constant))
     named = " ".join(text for text in texts if isinstance(text, str))
     for sizes in context.p0_sizes:
         if not all(size in numbers or f"{name}={size}" in named for name, size in sizes.items()):

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import pypto
 from orchestrator.lint.context import Context
-from orchestrator.lint.source import Hit, Source, argument_of, dotted, is_jit, parameters_of
+from orchestrator.lint.source import Hit, Source, argument_of, dotted, is_jit, parameters_of, walk
 
 
 def check(source: Source, context: Context | None) -> Iterator[Hit]:
@@ -39,7 +39,7 @@ def _imports(source: Source) -> Iterator[Hit]:
 
 
 def _names(source: Source) -> Iterator[Hit]:
-    for node in ast.walk(source.tree):
+    for node in walk(source.tree):
         if isinstance(node, ast.Attribute) and dotted(node.value) in ("pypto", "pypto.frontend"):
             owner = pypto if dotted(node.value) == "pypto" else pypto.frontend
             if not isinstance(node.value, ast.Call) and not hasattr(owner, node.attr):
@@ -90,7 +90,7 @@ def _signature(source: Source, entry: ast.FunctionDef, context: Context | None) 
     extents = [
         source.resolve(node, entry)
         for annotation in tensors.values()
-        for node in ast.walk(annotation)
+        for node in walk(annotation)
         if isinstance(node, ast.Name | ast.Attribute)
     ]
     if not any(node and re.search(r"\bDYN(AMIC)?\b", ast.unparse(node)) for node in extents):
@@ -102,15 +102,15 @@ def _signature(source: Source, entry: ast.FunctionDef, context: Context | None) 
 
 
 def _body(source: Source, entry: ast.FunctionDef) -> Iterator[Hit]:
-    nested = [n for n in ast.walk(entry) if isinstance(n, ast.FunctionDef) and n is not entry]
-    inner = {node for function in nested for node in ast.walk(function)}
-    for node in ast.walk(entry):
+    nested = [n for n in walk(entry) if isinstance(n, ast.FunctionDef) and n is not entry]
+    inner = {node for function in nested for node in walk(function)}
+    for node in walk(entry):
         if isinstance(node, ast.Return) and node not in inner:
             yield Hit("OL03", node.lineno, f"{entry.name} has a return")
     tensors = tensor_parameters(source, entry)
     for function in source.reachable([entry]):
         for name in tensors.keys() & {parameter.arg for parameter in parameters_of(function)}:
-            uses = [n for n in ast.walk(function) if isinstance(n, ast.Name) and n.id == name]
+            uses = [n for n in walk(function) if isinstance(n, ast.Name) and n.id == name]
             last = max(uses, key=lambda use: (use.lineno, -use.col_offset), default=None)
             # Reusing an input's name is harmless. A value that nothing reads was meant for output.
             if (
@@ -124,10 +124,10 @@ def _body(source: Source, entry: ast.FunctionDef) -> Iterator[Hit]:
 
 
 def _is_in_loop_and_read(function: ast.FunctionDef, store: ast.Name) -> bool:
-    loops = (node for node in ast.walk(function) if isinstance(node, ast.For))
+    loops = (node for node in walk(function) if isinstance(node, ast.For))
     return any(
         isinstance(node, ast.Name) and node.id == store.id and isinstance(node.ctx, ast.Load)
         for loop in loops
-        if store in (nodes := list(ast.walk(loop)))
+        if store in (nodes := list(walk(loop)))
         for node in nodes
     )

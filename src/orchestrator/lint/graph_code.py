@@ -17,6 +17,7 @@ from orchestrator.lint.source import (
     dotted,
     method_of,
     parameters_of,
+    walk,
 )
 
 _LOOPS = ("pypto.loop", "pypto.loop_unroll")
@@ -52,7 +53,7 @@ def check(source: Source, context: Context | None) -> Iterator[Hit]:
 
 
 def _python_loops(function: ast.FunctionDef) -> Iterator[Hit]:
-    for node in ast.walk(function):
+    for node in walk(function):
         if isinstance(node, ast.While):
             yield Hit("OL57", node.lineno, "graph code has a while loop")
         elif isinstance(node, ast.For) and dotted(node.iter) not in (*_LOOPS, "range"):
@@ -146,7 +147,7 @@ def _number(source: Source, function: ast.FunctionDef, node: ast.expr | None) ->
         entries, at = _entries(source.resolve(node.value, function)), node.slice
         if entries and isinstance(at, ast.Constant) and at.value in range(len(entries)):
             return _number(source, function, entries[int(str(at.value))])
-    names = [name for name in ast.walk(node) if isinstance(name, ast.Name)]
+    names = [name for name in walk(node) if isinstance(name, ast.Name)]
     literals = {name.id: getattr(source.resolve(name, function), "value", None) for name in names}
     return expressions.number_in(ast.unparse(node), literals)
 
@@ -160,7 +161,7 @@ def _tile_sizes(source: Source, function: ast.FunctionDef, call: ast.Call) -> It
         inner = argument.value if isinstance(argument, ast.Starred) else argument
         entries = _entries(source.resolve(inner, function)) or [inner]
         sizes = [_number(source, function, entry) for entry in entries]
-        whole: list[int] = [size for size in sizes if isinstance(size, int) and size > 0]
+        whole = [int(size) for size in sizes if size and isinstance(size, int) and size > 0]
         if len(whole) != len(sizes):
             yield Hit(
                 "OL48", call.lineno, f"the tile size `{ast.unparse(inner)}` is no positive literal"
@@ -187,7 +188,7 @@ def _loops(source: Source, context: Context | None) -> Iterator[Hit]:
     loops = [
         (function, node, node.iter)
         for function in source.graph_functions
-        for node in ast.walk(function)
+        for node in walk(function)
         if isinstance(node, ast.For)
         and isinstance(node.iter, ast.Call)
         and dotted(node.iter) in _LOOPS
@@ -238,7 +239,7 @@ def _write_statements(
     function: ast.FunctionDef,
 ) -> Iterator[tuple[ast.expr | None, ast.expr | None]]:
     """Each target, with the value if it is written as it stands."""
-    for node in ast.walk(function):
+    for node in walk(function):
         if isinstance(node, ast.Assign):
             yield from ((t.value, node.value) for t in node.targets if isinstance(t, ast.Subscript))
         elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Subscript):

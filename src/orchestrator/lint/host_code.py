@@ -17,6 +17,7 @@ from orchestrator.lint.source import (
     method_of,
     parameters_of,
     required_count,
+    walk,
     walk_outside,
 )
 
@@ -126,10 +127,10 @@ def _tensor_names(source: Source, function: ast.FunctionDef, context: Context | 
     }
     if context and function.name == context.wrapper:
         names |= {name for p in context.parameters if p[0] not in context.scalars for name in p}
-    for node in ast.walk(function):
+    for node in walk(function):
         if isinstance(node, ast.Attribute) and node.attr in ("shape", "contiguous", "ndim"):
             names |= {node.value.id} if isinstance(node.value, ast.Name) else set()
-    assigned = {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
+    assigned = {node.id for node in walk(function) if isinstance(node, ast.Name)}
     while more := {
         name
         for name in assigned - names

@@ -30,8 +30,14 @@ def dotted(node: ast.AST | None) -> str:
     return ".".join(reversed([*parts, node.id])) if isinstance(node, ast.Name) else ""
 
 
+@lru_cache(maxsize=8192)
+def walk(root: ast.AST) -> tuple[ast.AST, ...]:
+    """Every rule goes over the same few functions."""
+    return tuple(ast.walk(root))
+
+
 def calls_in(*nodes: ast.AST) -> Iterator[ast.Call]:
-    return (call for node in nodes for call in ast.walk(node) if isinstance(call, ast.Call))
+    return (call for node in nodes for call in walk(node) if isinstance(call, ast.Call))
 
 
 def method_of(call: ast.Call) -> str:
@@ -65,7 +71,7 @@ class Source:
 
     @cached_property
     def functions(self) -> list[ast.FunctionDef]:
-        return [node for node in ast.walk(self.tree) if isinstance(node, ast.FunctionDef)]
+        return [node for node in walk(self.tree) if isinstance(node, ast.FunctionDef)]
 
     @cached_property
     def entries(self) -> list[ast.FunctionDef]:
@@ -119,7 +125,7 @@ class Source:
     def imports(self) -> list[tuple[str, ast.Import | ast.ImportFrom]]:
         """Each module, or module.name, that is imported."""
         found: list[tuple[str, ast.Import | ast.ImportFrom]] = []
-        for node in ast.walk(self.tree):
+        for node in walk(self.tree):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 prefix = (
                     f"{node.module}." if isinstance(node, ast.ImportFrom) and node.module else ""
@@ -129,11 +135,9 @@ class Source:
 
 
 def walk_outside(root: ast.AST, stops: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """Like ast.walk, but a nested function among `stops` is left out."""
-    pending, stops = [root], list(stops)
-    while pending:
-        yield (node := pending.pop())
-        pending += [child for child in ast.iter_child_nodes(node) if child not in stops]
+    """Like `walk`, but a nested function among `stops` is left out."""
+    hidden = {node for stop in stops if stop in walk(root)[1:] for node in walk(stop)}
+    return (node for node in walk(root) if node not in hidden)
 
 
 @lru_cache(maxsize=1024)
@@ -144,7 +148,7 @@ def _names_in(root: ast.AST, stops: tuple[ast.AST, ...]) -> frozenset[str]:
 @lru_cache(maxsize=1024)
 def _assignments(scope: ast.AST) -> dict[str, list[ast.expr]]:
     values: dict[str, list[ast.expr]] = {}
-    for node in scope.body if isinstance(scope, ast.Module) else ast.walk(scope):
+    for node in scope.body if isinstance(scope, ast.Module) else walk(scope):
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
             for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
                 targets, parts = [target], [node.value]

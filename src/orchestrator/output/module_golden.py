@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import inspect
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -79,11 +78,8 @@ def _candidates(operator: Operator, count: int) -> Iterator[str]:
         return
     header = f"def {operator.stem(count)}_golden({ast.unparse(entry.args)}):"
     if count == len(operator.modules):
-        parameters = operator.golden.declared.parameters.values()
-        passed = (
-            f"{p.name}={p.name}" if p.kind is inspect.Parameter.KEYWORD_ONLY else p.name
-            for p in parameters
-        )
+        passed = [parameter.arg for parameter in (*entry.args.posonlyargs, *entry.args.args)]
+        passed += [f"{parameter.arg}={parameter.arg}" for parameter in entry.args.kwonlyargs]
         call = f"{entry.name}({', '.join(passed)})"
         result = call if operator.variants[0].computation.returns_tuple else f"({call},)"
         yield _file(operator, count, tree, f"{header}\n    return {result}")

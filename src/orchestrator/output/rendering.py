@@ -8,6 +8,8 @@ from typing import Any
 
 import jinja2
 
+from pypto.runtime.cache import cache_dir
+
 
 def markdown_text(text: object) -> str:
     return re.sub(r"([\\`*\[\]<>|&#!~$]|\b_|_\b)", r"\\\1", " ".join(str(text).split()))
@@ -15,8 +17,11 @@ def markdown_text(text: object) -> str:
 
 @cache
 def _environment() -> jinja2.Environment:
+    # Compiling the templates takes a fifth of a small build.
+    (compiled := cache_dir() / "templates").mkdir(parents=True, exist_ok=True)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("orchestrator.output"),
+        bytecode_cache=jinja2.FileSystemBytecodeCache(str(compiled)),
         autoescape=jinja2.select_autoescape(["html.j2"]),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -72,6 +72,12 @@ def bind(
         for argument, entry in _match(entries, arguments, valued, golden, notes):
             argument.in_yaml = entry
     inputs, outputs = _by_direction(documents.spec.tensors, arguments, valued)
+    # A kernel's signature has its outputs among the arguments, which a golden's has not.
+    results = {entry.name for entry in outputs} | {"out", "output"}
+    inputs = [
+        entry.model_copy(update={"is_firm": False}) if entry.name in results else entry
+        for entry in inputs
+    ]
     for argument, entry in _match(inputs, arguments, valued, golden, notes):
         argument.in_spec = entry
     return arguments, outputs
@@ -117,6 +123,14 @@ def _match(
     for entry in list(left):
         if entry.name and (argument := find(free, entry.name)):
             pair(argument, entry, "ignoring case")
+    for entry in list(left):
+        if entry.alias and (argument := find(free, entry.alias)):
+            pair(argument, entry, "by the name in brackets")
+    alike = [(a, e) for a in free for e in left if _ends_alike(a.name, e.name)]
+    for argument, entry in alike:
+        is_alone = sum(a is argument or e is entry for a, e in alike) == 1
+        if is_alone and _kinds_agree([argument], [entry]):
+            pair(argument, entry, "by the end of the name")
     tensors = [entry for entry in left if not entry.is_scalar]
     required = [argument for argument in free if _needs_tensor(argument, valued)]
     possible = [a for a in free if not a.is_scalar_in_golden and a.name not in valued]
@@ -148,6 +162,12 @@ def _match(
         text = f"`{entry.name}` is ignored, since {takes}"
         notes.append(Note(text=text, location=entry.location))
     return pairs
+
+
+def _ends_alike(one: str, other: str) -> bool:
+    """As `bn_weight` and `weight` do."""
+    short, long = sorted((one.lower(), other.lower()), key=len)
+    return len(short) > 2 and long.endswith(f"_{short}")
 
 
 def _kinds_agree(arguments: list[Argument], entries: list[TensorEntry]) -> bool:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from orchestrator.computation import Computation
 from orchestrator.documents import expressions
 from orchestrator.documents.facts import TensorEntry
-from orchestrator.documents.interfaces import Interfaces, ModuleEntry
-from orchestrator.documents.text import name_key
+from orchestrator.documents.interfaces import Interfaces
+from orchestrator.documents.notation import is_unnamed
 from orchestrator.errors import DesignError, Problem
 from orchestrator.phase import Module
 from orchestrator.understanding.dtypes import on_chip
@@ -53,7 +53,7 @@ def has_shape(value: Value, entry: TensorEntry, symbols: Mapping[str, Scalar]) -
         return True
     for extent, found in zip(written, actual, strict=False):
         try:
-            if not _agree(expressions.to_scalar(extent, symbols), found):
+            if not is_unnamed(extent) and not _agree(expressions.to_scalar(extent, symbols), found):
                 return False
         except ValueError:
             continue
@@ -82,83 +82,6 @@ def contradiction(entry: TensorEntry, value: Value) -> DesignError:
         "correct one of them",
         entry.location,
     )
-
-
-def find_origins(
-    interfaces: Interfaces, computation: Computation, symbols: Mapping[str, Scalar]
-) -> Origins:
-    finals = interfaces.final_outputs
-    if len(finals) != len(computation.outputs):
-        raise DesignError(
-            Problem.CONTRADICTION,
-            f"final_outputs lists {len(finals)} but the golden returns {len(computation.outputs)}; "
-            "list each returned value, in order",
-            finals[0].location,
-        )
-    for wire, value in zip(finals, computation.outputs, strict=True):
-        bound = computation.variables.get(wire.name, [])
-        if bound and value not in bound and bound[-1] in computation.outputs:
-            raise DesignError(
-                Problem.CONTRADICTION,
-                f"the golden returns `{wire.name}` in position "
-                f"{computation.outputs.index(bound[-1]) + 1}; put final_outputs in its order",
-                wire.location,
-            )
-    positions = {(wire.module, wire.name): at for at, wire in enumerate(finals)}
-    origins: Origins = []
-    for module in interfaces.modules:
-        origins.append({})
-        for entry in module.outputs:
-            if (module.id, entry.name) in positions:
-                origin = Origin(None, positions[module.id, entry.name])
-                value = origin.value_in(computation)
-                if not has_shape(value, entry, symbols) or not has_dtype(value, entry):
-                    raise contradiction(entry, value)
-            else:
-                later = interfaces.modules[module.id :]
-                reuses = [e for m in later for e in m.outputs if e.name == entry.name]
-                origin = _find_variable(entry, module, reuses, computation, symbols)
-            origins[-1][entry.name] = origin
-    return origins
-
-
-def _find_variable(
-    entry: TensorEntry,
-    module: ModuleEntry,
-    reuses: list[TensorEntry],
-    computation: Computation,
-    symbols: Mapping[str, Scalar],
-) -> Origin:
-    """The last binding with the declared type that later modules do not claim."""
-
-    def fits(value: Value, declared: TensorEntry = entry) -> bool:
-        return has_shape(value, declared, symbols) and has_dtype(value, declared)
-
-    variables = computation.variables
-    alike = (name for name in variables if name_key(name) == name_key(entry.name))
-    names = (f"{module.id}:{entry.name}", entry.name, *alike)
-    if (variable := next((name for name in names if variables.get(name)), None)) is None:
-        known = [name for name in variables if name.isidentifier()]
-        fitting = [name for name in known if any(map(fits, variables[name]))]
-        raise DesignError(
-            Problem.CONTRADICTION,
-            f"the golden has no variable `{entry.name}`. Its variables "
-            f"{'of that shape and dtype ' if fitting else ''}are {', '.join(fitting or known)}; "
-            "use one of those names, or bind this one in the golden",
-            entry.location,
-        )
-    bindings = list(variables[variable])
-    for claim in reversed(reuses if ":" not in variable else []):
-        claimed = [at for at, value in enumerate(bindings) if fits(value, claim)]
-        if claimed and any(map(fits, bindings[: claimed[-1]])):
-            del bindings[claimed[-1] :]
-    matching = [at for at, value in enumerate(bindings) if fits(value)]
-    if not matching:
-        raise contradiction(entry, bindings[-1])
-    # `x = f(x)` may go on into later modules, and the last binding be the result itself.
-    live = set(computation.values) - set(computation.outputs)
-    inner = [at for at in matching if bindings[at] in live]
-    return Origin(variable, (inner or matching)[-1])
 
 
 def carry_over(origins: Origins, base: Computation, other: Computation) -> Origins:

@@ -33,6 +33,7 @@ def combinations(
             text = f"{fact.value} is left out: the chip does not compute in it"
             notes.append(Note(text=text, location=fact.location))
     supported = [_ON_CHIP[fact.value] for fact in spec.supported_dtypes if fact.value in _ON_CHIP]
+    _drop_placeholder_dtypes(tensors, supported, notes)
     leaders = {tensor.name: _leader(tensor, tensors) for tensor in tensors}
     options = {
         leader.name: _options(leader, supported, made, len(tensors), Location(spec.file, 1))
@@ -66,6 +67,24 @@ def combinations(
             notes.append(Note(text=text, location=fact.location))
     result = [{name: choice[leader.name] for name, leader in leaders.items()} for choice in choices]
     return [choice for at, choice in enumerate(result) if choice not in result[:at]]
+
+
+def _drop_placeholder_dtypes(
+    tensors: list[Argument], supported: list[DataType], notes: list[Note]
+) -> None:
+    """Upstream's skeleton of the YAML gives every input the SPEC's first dtype."""
+    pairs = [(t, t.in_yaml, t.in_spec) for t in tensors if t.in_yaml and t.in_spec]
+    if not all(on_chip(ours) == supported[:1] != [] for _, ours, _ in pairs):
+        return
+    others = [row for row in pairs if on_chip(row[2]) and supported[0] not in on_chip(row[2])]
+    for tensor, ours, theirs in others if len(others) < len(pairs) else []:
+        if (dtype := on_chip(theirs)[0]) in supported or not dtype.is_float:
+            tensor.in_yaml = ours.model_copy(update={"dtypes": ()})
+            text = (
+                f"every input here is {supported[0].value}, as in a skeleton, so `{ours.name}` is "
+                f"{dtype.value} as {theirs.location.short} says; write that here too"
+            )
+            notes.append(Note(text=text, location=ours.location))
 
 
 def _leader(tensor: Argument, tensors: list[Argument]) -> Argument:

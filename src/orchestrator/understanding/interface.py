@@ -106,6 +106,7 @@ def read_interface(
     values = {a.name: scalars.scalar_argument(a, spec, first, golden.location) for a in others}
 
     patterns = merge_patterns(tensors)
+    patterns.join_products(SymbolReader(documents, patterns, _integers(values), notes).hints())
     symbol_reader = SymbolReader(documents, patterns, _integers(values), notes)
     hints = {name: fact.value for name, fact in symbol_reader.hints().items()}
     names = [entry.name for entry in outputs]
@@ -139,6 +140,7 @@ def read_interface(
         error.location = error.location or Location(spec.file, 1)
         raise
     symbols = symbol_reader.settle(examples, Location(spec.file, 1))
+    examples = examples or _from_choices(symbols)
     made_dtypes = {
         name: dtype
         for name, value in first.items()
@@ -160,6 +162,20 @@ def read_interface(
     _check_shapes_agree(interface)
     drop_misfits(interface, notes)
     return interface
+
+
+def _from_choices(symbols: Symbols) -> list[Example]:
+    """Where no shape is listed, each value in `B ∈ {1, 2, 4}` is run once."""
+    listed = {name: axis for name, axis in symbols.axes.items() if axis.values.choices}
+    count = max((len(axis.values.choices) for axis in listed.values()), default=0)
+    return [
+        Example(
+            next(axis.values.location or axis.location for axis in listed.values()),
+            is_required=False,
+            sizes={n: a.values.choices[at % len(a.values.choices)] for n, a in listed.items()},
+        )
+        for at in range(count)
+    ]
 
 
 def _integers(values: dict[str, ScalarArgument]) -> dict[str, Fact[int]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from orchestrator import limits
@@ -36,6 +36,11 @@ class Patterns:
     folded: list[str] = field(default_factory=list)
     """The inputs of any rank, whose leading axes count as the one axis LEADING."""
 
+    broadcast: list[str] = field(default_factory=list)
+    """The inputs that the wrapper broadcasts to their shapes."""
+    products: dict[str, str] = field(default_factory=dict)
+    """For `B_S`, the `B * S` that it stands for."""
+
     def fold(self, name: str, shape: Sizes) -> Sizes:
         cut = len(shape) - len(self.shapes[name]) + 1
         return (math.prod(shape[:cut]), *shape[cut:]) if name in self.folded and cut >= 0 else shape
@@ -45,7 +50,40 @@ class Patterns:
     ) -> dict[str, int]:
         """The symbols' values. `hints` are used only for products that nothing else splits."""
         folded = {name: self.fold(name, shape) for name, shape in shapes.items()}
-        return _solve(self.shapes, folded, given, hints)
+        whole = {name: shape for name, shape in folded.items() if name not in self.broadcast}
+        products = {name: _value(product, given) for name, product in self.products.items()}
+        given = {name: int(size) for name, size in products.items() if size >= 0} | dict(given)
+        values = _solve(self.shapes, whole, given, hints)
+        for name in (name for name in self.broadcast if name in shapes):
+            values = self._solve_broadcast(name, shapes[name], values, hints)
+        return values
+
+    def _solve_broadcast(
+        self, name: str, shape: Sizes, given: Mapping[str, int], hints: Mapping[str, int]
+    ) -> dict[str, int]:
+        pattern = self.shapes[name]
+        if len(shape) > len(pattern) and name not in self.folded and "..." not in pattern:
+            raise Misfit(f"`{name}` is {show(shape)}, which has more axes than {show(pattern)}")
+        pairs = zip(reversed(pattern), reversed(shape), strict=False)
+        kept = [pair for pair in pairs if pair[1] != 1 and pair[0] not in (LEADING, "...")][::-1]
+        extents, sizes = tuple(extent for extent, _ in kept), tuple(size for _, size in kept)
+        return _solve({name: extents}, {name: sizes}, given, hints)
+
+    def join_products(self, known: Collection[str]) -> None:
+        """`B * S` becomes one symbol where no shape and no value in `known` can split it."""
+        extents = {extent for shape in self.shapes.values() for extent in shape}
+        for extent in sorted(extents):
+            factors = extent.split(" * ")
+            elsewhere = {name for other in extents - {extent} for name in names_in(other)}
+            is_product = len(set(factors)) > 1 and factors == names_in(extent)
+            if is_product and not set(factors) & {*elsewhere, *known}:
+                name = self.aliases["*".join(factors)] = self.aliases[extent] = "_".join(factors)
+                self.products[name] = extent
+                for tensor, shape in self.shapes.items():
+                    self.shapes[tensor] = tuple(name if e == extent else e for e in shape)
+
+    def factors(self) -> list[str]:
+        return [name for product in self.products.values() for name in names_in(product)]
 
     def symbols(self) -> list[str]:
         extents = (extent for shape in self.shapes.values() for extent in shape)
@@ -70,6 +108,12 @@ def merge_patterns(tensors: list[Argument]) -> Patterns:
             _unify(ours, theirs, patterns)
     for argument in tensors:
         patterns.shapes[argument.name] = _shape_of(argument, tensors, patterns.aliases)
+    # The first input sets the sizes, and the others' sizes must all follow from plain inputs.
+    wishing = [a.name for a in tensors[1:] if a.in_spec and a.in_spec.may_broadcast]
+    plain = {e for name, shape in patterns.shapes.items() if name not in wishing for e in shape}
+    patterns.broadcast = [
+        name for name in wishing if all(e in plain or e.isdecimal() for e in patterns.shapes[name])
+    ]
     return patterns
 
 

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from orchestrator import worker
+from orchestrator.documents.design_set import DesignSet
+from orchestrator.documents.facts import TensorEntry
 from orchestrator.gates.distributions import Distributions
 from orchestrator.gates.inputs import draw
 from orchestrator.gates.reference import expected_outputs
@@ -16,6 +19,22 @@ from orchestrator.understanding.sizes import extents_of, modest_extents
 from pypto.graph.dtypes import Array
 
 _LEADING_SHAPE = (2, 3, 2)
+
+
+def at_any_rank(documents: DesignSet) -> DesignSet | None:
+    """The same design with `[..., last]` for the first input's shape, wherever that is written."""
+    tensors = documents.spec.tensors
+    first = next((entry.shape for entry in tensors if entry.direction != "output"), None)
+    if not first or "..." in first or documents.interfaces:
+        return None
+
+    def opened(entry: TensorEntry) -> TensorEntry:
+        other = None if entry.direction == "output" else entry.shape
+        shape = ("...", first[-1]) if entry.shape == first else other
+        return entry.model_copy(update={"shape": shape})
+
+    spec = documents.spec.model_copy(update={"tensors": [*map(opened, tensors)]})
+    return replace(documents, spec=spec)
 
 
 def takes_any_rank(operator: Operator) -> bool:

@@ -100,11 +100,8 @@ def documented_value(argument: Argument, spec: Spec) -> Fact[object] | None:
         is_extent = any(name in (entry.shape or ()) for entry in spec.tensors)
         if name in spec.parameters and (name in argument.spellings or not is_extent):
             return spec.parameters[name]
-    if entry := argument.in_spec:
-        lead = r"(?:默认值?为?|defaults?(?: to| is)?)\s*[:=]?\s*"
-        pattern = rf"{lead}({notation.NUMBER}(?![\w/*])|true|false)"
-        if match := re.search(pattern, entry.note, re.IGNORECASE | re.ASCII):
-            return Fact(value=match[1], location=entry.location)
+    if (entry := argument.in_spec) and (default := notation.default_in(entry.note)):
+        return Fact(value=default, location=entry.location)
     return None
 
 
@@ -118,8 +115,15 @@ def is_tensor(argument: Argument, spec: Spec, has_listed_shape: bool) -> bool:
         return bool(argument.entries) or has_listed_shape or not argument.has_default
     if any(entry.is_scalar for entry in argument.entries) or documented_value(argument, spec):
         return False
+    if not shapes and not has_listed_shape and _is_given_a_value(argument.name, spec):
+        return False
     is_like = any(entry.shape_like for entry in argument.entries)
     return bool(shapes) or is_like or has_listed_shape or not argument.has_default
+
+
+def _is_given_a_value(name: str, spec: Spec) -> bool:
+    is_listed = any(case.named.get(name) is not None for case in spec.cases)
+    return is_listed or any(not expressions.names_in(f.value) for f in spec.equations.get(name, []))
 
 
 def scalar_argument(

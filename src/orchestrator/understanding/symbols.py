@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from orchestrator import limits
-from orchestrator.documents import expressions
+from orchestrator.documents import expressions, notation
 from orchestrator.documents.design_set import DesignSet
 from orchestrator.documents.expressions import names_in
 from orchestrator.documents.facts import AxisValues, Fact, Note
@@ -80,6 +80,11 @@ class SymbolReader:
         if not self.spec.declares_axes:
             exact = {patterns.aliases.get(name, name) for name in self.spec.dynamic_axes}
             self.declared = {n: at for n, at in self.declared.items() if n in exact}
+        for name, product in patterns.products.items():
+            places = [self.declared.pop(n) for n in names_in(product) if n in self.declared]
+            self.declared |= dict.fromkeys([name], places[0]) if places else {}
+        unnamed = filter(notation.is_unnamed, patterns.symbols())
+        self.declared = dict.fromkeys(unnamed, Location(self.spec.file, 1)) | self.declared
 
     def dynamic(self) -> list[str]:
         return [name for name in self.declared if name in self.patterns.symbols()]

@@ -24,12 +24,14 @@ from orchestrator.tracing import (
     load_golden,
     trace_golden,
 )
+from orchestrator.tracing.goldens.records import records_of
 from orchestrator.understanding import cutting, scalars
+from orchestrator.understanding.boundaries import OriginFinder
 from orchestrator.understanding.cutting import Origin
 from orchestrator.understanding.dtypes import Combination, on_chip
 from orchestrator.understanding.interface import drop_misfits, read_interface
 from orchestrator.understanding.operator import Operator, Variant, broken_guards
-from orchestrator.understanding.ranks import takes_any_rank
+from orchestrator.understanding.ranks import at_any_rank, takes_any_rank
 from orchestrator.understanding.sizes import extents_of, modest_extents
 from orchestrator.understanding.tilings import tilings_for
 from pypto.error import FeError
@@ -44,19 +46,39 @@ def understand(documents: DesignSet) -> Operator:
     golden = _load(documents, notes)
     with worker.limited("the golden's _make_inputs", golden.location):
         made = golden.make_inputs()
+    for name in records_of(golden.function):
+        text = f"the wrapper takes the fields of `{name}` as arguments of their own"
+        notes.append(Note(text=text, location=golden.location))
     golden = golden.taking(_input_names(documents, made))
 
-    def read(may_fold: bool, absent: Collection[str] = ()) -> Operator:
+    def read(
+        may_fold: bool, absent: Collection[str] = (), written: DesignSet = documents
+    ) -> Operator:
         own_notes = list(notes)
-        interface = read_interface(documents, golden, made, own_notes, may_fold, absent)
-        return Operator(documents, golden, interface, [], [], own_notes)
+        interface = read_interface(written, golden, made, own_notes, may_fold, absent)
+        return Operator(written, golden, interface, [], [], own_notes)
 
-    # If anything else is wrong with the design, the reading at one rank raises it again.
-    with suppress(FeError):
-        operator = read(may_fold=True)
-        if operator.interface.patterns.folded and takes_any_rank(_traced(operator)):
-            return operator
-    operator = read(may_fold=False)
+    def folded(written: DesignSet | None) -> Operator | None:
+        # If anything else is wrong with the design, the reading at one rank raises it again.
+        with suppress(FeError):
+            operator = written and read(may_fold=True, written=written)
+            if operator and operator.interface.patterns.folded:
+                return operator if takes_any_rank(_traced(operator)) else None
+        return None
+
+    inputs = [entry for entry in documents.spec.tensors if entry.direction != "output"]
+    is_open = any(entry.has_other_ranks for entry in inputs[:1])
+    if found := folded((is_open and at_any_rank(documents)) or documents):
+        return found
+    try:
+        operator = read(may_fold=False)
+    except DesignError as error:
+        # The table may show one typical rank, and the listed cases several.
+        if error.problem is Problem.DISAGREEMENT and (found := folded(at_any_rank(documents))):
+            text = f"the listed cases have other ranks than `{inputs[0].name}`, so any is taken"
+            found.notes.append(Note(text=text, location=inputs[0].location))
+            return found
+        raise
     try:
         return _traced(operator)
     except FeError as error:
@@ -222,8 +244,12 @@ def _first_variant(operator: Operator, dtypes: Combination, computation: Computa
     if len(interface.outputs) > len(computation.outputs):
         variables = computation.variables
         interface.outputs = [e for e in interface.outputs if e.is_firm or e.name in variables]
+    loads = {parameter.name: parameter.value for parameter in computation.parameters}
+    primary = {a.in_yaml.name if a.in_yaml else a.name: loads[a.name] for a in interface.tensors}
     if interfaces:
-        origins = cutting.find_origins(interfaces, computation, interface.algebra(computation.axes))
+        symbols = interface.algebra(computation.axes)
+        finder = OriginFinder(interfaces, computation, symbols, primary, operator.golden)
+        origins = finder.find(operator.notes)
         names = [wire.name for wire in interfaces.final_outputs]
         titles = [(module.name, module.description) for module in interfaces.modules]
     else:
@@ -235,10 +261,6 @@ def _first_variant(operator: Operator, dtypes: Combination, computation: Computa
     ]
     modules = cutting.cut(computation, origins, titles)
     if interfaces:
-        loads = {parameter.name: parameter.value for parameter in computation.parameters}
-        primary = {
-            a.in_yaml.name if a.in_yaml else a.name: loads[a.name] for a in interface.tensors
-        }
         cutting.check_dataflow(interfaces, modules, primary)
     axes = {name: name for name in computation.axes}
     axes |= {old: new for old, new in interface.patterns.aliases.items() if new in axes}

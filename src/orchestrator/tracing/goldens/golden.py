@@ -15,6 +15,7 @@ from orchestrator.tracing.goldens.conversion import as_arrays
 from orchestrator.tracing.goldens.frames import location_of
 from orchestrator.tracing.goldens.importer import Importer
 from orchestrator.tracing.goldens.lists import Lists, grouped, lists_among
+from orchestrator.tracing.goldens.records import as_fields, taking_fields
 from pypto.error import FeError, MachineError, PyptoError, PyptoGeneralError
 from pypto.source import Location
 
@@ -120,15 +121,19 @@ class Golden:
         match made:
             case (tuple() | list() as args, dict() as kwargs):
                 made = [("default", args, kwargs)]
+        written = inspect.signature(inspect.unwrap(self.function))
         try:
-            bound = [(name, self.declared.bind(*args, **kwargs)) for name, args, kwargs in made]
-        except (TypeError, ValueError) as error:
+            bound = [
+                (name, as_fields(self.function, written.bind(*args, **kwargs).arguments))
+                for name, args, kwargs in made
+            ]
+        except (AttributeError, TypeError, ValueError) as error:
             raise FeError(
                 f"_make_inputs must return (args, kwargs) for {self.name}, or a list of "
                 f"(case name, args, kwargs): {error}",
                 _definition(maker),
             ) from error
-        return [InputCase(str(name), as_arrays(case.arguments)) for name, case in bound]
+        return [InputCase(str(name), as_arrays(arguments)) for name, arguments in bound]
 
 
 def load_golden(path: Path, op_name: str | None = None) -> Golden:
@@ -141,7 +146,7 @@ def load_golden(path: Path, op_name: str | None = None) -> Golden:
     with _as_user_code(importer, top):
         namespace = vars(importer.load(path))
     name = _entry_point(namespace, op_name, top)
-    function = namespace[name]
+    function = taking_fields(namespace[name])
     library = _library(function, importer)
     source = importer.sources[path]
     return Golden(path, name, function, library, _definition(function), source, importer, namespace)
