@@ -46,6 +46,7 @@ class Spec(Record):
     cases: list[ListedCase]
     builds_listed_only: bool
     """No variant is added for a flag's opposite, a default, or an optional input's absence."""
+    expects_non_finite: bool
     notes: list[Note]
 
 
@@ -68,7 +69,6 @@ def read_spec(path: Path, known_outputs: list[str] | None = None) -> Spec:
     if (node := front_matter.get("tolerance")) and mentions("m[ae]re|rmse", node.flat_text()):
         text = "mare, mere and rmse limits need a benchmark device; the gates use atol and rtol"
         document.notes.append(Note(text=text, location=node.location))
-    variants = front_matter.get("variants")
     return Spec(
         file=document.file,
         form=form,
@@ -87,9 +87,15 @@ def read_spec(path: Path, known_outputs: list[str] | None = None) -> Spec:
             *spec_cases.read_listed(listed, document.source),
             *spec_cases.read_case_tables(document),
         ],
-        builds_listed_only=variants is not None and variants.flat_text() == "listed",
+        builds_listed_only=_says(front_matter, "variants", "listed"),
+        expects_non_finite=_says(front_matter, "non_finite_outputs", "expected"),
         notes=document.notes,
     )
+
+
+def _says(front_matter: Node, key: str, word: str) -> bool:
+    node = front_matter.get(key)
+    return node is not None and node.flat_text() == word
 
 
 def read_op_name(document: Document) -> Fact[str] | None:

@@ -187,6 +187,8 @@ def _resolve(text: str) -> bool | int | float | str | None:
     plain = fold_punctuation(text)
     if plain.lower() in _WORDS:
         return _WORDS[plain.lower()]
+    if plain.lower().lstrip("+-") in (".inf", ".nan"):
+        return float(plain.replace(".", ""))
     if _INTEGER.fullmatch(plain):
         return int(plain.replace("_", ""))
     return float(plain) if _FLOAT.fullmatch(plain) else text

@@ -15,15 +15,14 @@ from pypto.graph.dtypes import BF16, BOOL, F16, F32, I32, I64, DataType
 from pypto.graph.ops import Op
 
 OPS = (
-    ops.cumsum,
-    ops.cumprod,
+    *ops.SCANS,
     ops.argsort,
     ops.gather,
     ops.scatter,
     ops.index_select,
     ops.index_update,
 )
-_REDUCE = {ops.add: Code('"add"'), ops.mul: Code('"multiply"')}
+_REDUCE = {combine: Code(f'"{name}"') for name, combine in ops.COMBINERS.items()}
 
 
 def apply(
@@ -54,8 +53,8 @@ def apply(
             keywords["reduce"] = _REDUCE[attrs["combine"]]
         args.append(calls.dense(index, layout if function in ("gather", "scatter") else [0]))
         args += [calls.dense(source, layout) for source in operands[2:]]
-    # Upstream's scans of integers give int64.
-    made = I64 if isinstance(op, ops.Scan) and dtype.is_integer else dtype
+    # Upstream's running sums and products of integers give int64.
+    made = I64 if op in (ops.cumsum, ops.cumprod) and dtype.is_integer else dtype
     tensor = calls.call(function, args, box, made, "vector", **keywords)
     return calls.cast(Block(tensor, region, result.extents), dtype)
 

@@ -120,7 +120,7 @@ running_max = Running("running_max")
 """The maximum up to and with this block, but never minus infinity."""
 decay = Running("decay")
 """exp(the maximum before this block - `running_max`)."""
-running_scans = {ops.cumsum: Running("cumsum"), ops.cumprod: Running("cumprod")}
+running_scans = {scan: Running(scan.name) for scan in ops.SCANS}
 rescaled = Rescaled("rescaled")
 swept = Swept("swept")
 partial = Partial("partial")

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
 from typing import TypeAlias
 
@@ -144,6 +144,10 @@ class _Fuser:
             if twin := self.last_reader.get(touch.access):
                 self._try_sharing(twin, touch)
             self.last_reader[touch.access] = touch
+        if isinstance(node, ir.Store):
+            *earlier, write = self.history[node.buffer.storage]
+            if earlier and _interleave(earlier[-1], write):
+                self._try_sharing(earlier[-1], write)
 
     def _order_after_conflicts(self, touch: Touch) -> None:
         for earlier in self.history[touch.region.storage]:
@@ -152,7 +156,7 @@ class _Fuser:
                 self.group_of[earlier.node].precede(self.group_of[touch.node])
 
     def _try_sharing(self, first: Touch, second: Touch) -> None:
-        """Two readers of one tensor can share its load."""
+        """Two readers of one tensor can share its load, and interleaved writers their store."""
         groups = self.group_of[first.node], self.group_of[second.node]
         if all(group.is_fusable for group in groups):
             frames = (self._frame(touch) for touch in (first, second))
@@ -230,6 +234,14 @@ class _Fuser:
 
 def _reads(touches: Sequence[Touch], node: Node) -> Iterator[Touch]:
     return (touch for touch in touches if touch.node is node and touch.operand is not None)
+
+
+def _interleave(first: Touch, second: Touch) -> bool:
+    """Whether each element of the second write lies right behind one of the first."""
+    if first.operand is not None or first.access is None or second.access is None:
+        return False
+    moved = replace(first.access, offset=first.access.offset + 1)
+    return moved.lies_on(second.access) and moved.extents == second.access.extents
 
 
 def _handed_over(producer: Group, consumer: Group) -> list[tuple[Axis, Axis]] | None:

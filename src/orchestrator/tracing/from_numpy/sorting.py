@@ -74,6 +74,6 @@ def isin(element: Any, test_elements: Any) -> TracedArray:
     return TracedArray(found, np.dtype(bool))
 
 
-def running(beats: ops.Elementwise, a: Any, axis: Any) -> TracedArray:
+def running(scan: ops.Scan, a: Any, axis: Any) -> TracedArray:
     a, axis = _along(a, axis)
-    return TracedArray(ordering.running_extreme(a.value, axis, beats)[0], a.dtype)
+    return TracedArray(ordering.running_extreme(a.value, axis, scan)[0], a.dtype)

@@ -67,8 +67,8 @@ _FOLDS: dict[str, dict[str, Any]] = {
     "accumulate": {
         "add": np.cumsum,
         "multiply": np.cumprod,
-        "maximum": partial(sorting.running, ops.ge),
-        "minimum": partial(sorting.running, ops.le),
+        "maximum": partial(sorting.running, ops.cummax),
+        "minimum": partial(sorting.running, ops.cummin),
     },
 }
 _OPERATORS = ("add", "subtract", "multiply", "divide", "power", "negative", "absolute")

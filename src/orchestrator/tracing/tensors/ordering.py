@@ -4,28 +4,18 @@ from __future__ import annotations
 
 from orchestrator.tracing.tensors import creation, indexing, layout, pointwise, reductions
 from pypto.graph import ops
-from pypto.graph.dtypes import I32
+from pypto.graph.dtypes import BOOL, I32
 from pypto.graph.ir import Value
 from pypto.graph.scalars import Scalar
 
 
-def running_extreme(value: Value, axis: int, beats: ops.Elementwise) -> tuple[Value, Value]:
-    """The best so far and its latest position, by doubling. NaN beats everything."""
-    extent = layout.static(value.shape[axis], "a running maximum or minimum")
-    at = layout.broadcast_to(
-        layout.along(creation.positions(extent), axis, value.rank), value.shape
-    )
-    for power in range(max(extent - 1, 0).bit_length()):
-        earlier, earlier_at = (_delayed(x, axis, 1 << power) for x in (value, at))
-        stays = ops.logical_or(beats(value, earlier), pointwise.apply("isnan", value))
-        value, at = ops.where(stays, value, earlier), ops.where(stays, at, earlier_at)
-    return value, at
-
-
-def _delayed(value: Value, axis: int, steps: int) -> Value:
-    """The first `steps` elements meet themselves."""
-    parts = (layout.narrow(value, axis, 0, n) for n in (steps, value.shape[axis] - steps))
-    return layout.concat(list(parts), axis)
+def running_extreme(value: Value, axis: int, scan: ops.Scan) -> tuple[Value, Value]:
+    """The best so far and its latest position. NaN beats everything."""
+    numbers = pointwise.cast(value, I32) if value.dtype is BOOL else value
+    best = scan(numbers, axis)
+    leads = ops.logical_or(ops.eq(numbers, best), pointwise.apply("isnan", numbers))
+    places = layout.along(creation.positions(value.shape[axis]), axis, value.rank)
+    return pointwise.cast(best, value.dtype), ops.cummax(ops.where(leads, places, 0), axis)
 
 
 def ranked(value: Value, axis: int, rank: Scalar) -> tuple[Value, Value]:

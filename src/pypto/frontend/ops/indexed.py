@@ -46,11 +46,12 @@ def one_hot(input: Tensor, num_classes: int) -> Tensor:
 def scatter(
     input: Tensor, dim: int, index: Tensor, src: Any, *, reduce: str | None = None
 ) -> Tensor:
-    combines = {None: None, "add": ops.add, "multiply": ops.mul}
-    if reduce not in combines:
-        raise FeError(f"scatter: reduce must be None, 'add' or 'multiply', not {reduce!r}")
+    combine = ops.COMBINERS.get(reduce or "")
+    if reduce is not None and combine is None:
+        options = ", ".join(map(repr, ops.COMBINERS))
+        raise FeError(f"scatter: reduce must be None or one of {options}, not {reduce!r}")
     target, (source,) = contents_of("scatter", input).read(), operands_of("scatter", [src])
-    return Tensor.of(ops.scatter(target, dim, value_of("scatter", index), source, combines[reduce]))
+    return Tensor.of(ops.scatter(target, dim, value_of("scatter", index), source, combine))
 
 
 def scatter_(

@@ -18,6 +18,8 @@ __all__ = [
     "argmax",
     "argmin",
     "argsort",
+    "cummax",
+    "cummin",
     "cumprod",
     "cumsum",
     "prod",
@@ -89,6 +91,15 @@ def cumsum(input: Tensor, dim: int) -> Tensor:
 
 def cumprod(input: Tensor, dim: int) -> Tensor:
     return Tensor.of(ops.cumprod(_widened("cumprod", input), dim))
+
+
+def cummax(input: Tensor, dim: int) -> Tensor:
+    """The values alone. From a NaN on, they are NaN."""
+    return Tensor.of(ops.cummax(value_of("cummax", input), dim))
+
+
+def cummin(input: Tensor, dim: int) -> Tensor:
+    return Tensor.of(ops.cummin(value_of("cummin", input), dim))
 
 
 def topk(

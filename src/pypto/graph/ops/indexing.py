@@ -16,9 +16,12 @@ from pypto.graph.ir import Operand, Value
 from pypto.graph.ops.base import AxisMap, Op, Resolve, Role, corner
 from pypto.graph.ops.casts import cast
 from pypto.graph.ops.division import floor_div, remainder
-from pypto.graph.ops.elementwise import Elementwise, add, mul
+from pypto.graph.ops.elementwise import Elementwise, add, maximum, minimum, mul
 from pypto.graph.ops.movement import expand, reshape, unspecified, view
 from pypto.graph.ops.sources import full
+
+COMBINERS = {"add": add, "multiply": mul, "amax": maximum, "amin": minimum}
+"""The ways in which a scattered element may join the one in its place."""
 
 
 def _all_but(axis: int, rank: int) -> AxisMap:
@@ -51,7 +54,7 @@ class Indexing(Op):
         if source.rank != target.rank:
             raise self.error(f"shapes {list(target.shape)} and {list(source.shape)} differ in rank")
         if combine is not None:
-            assert combine in (add, mul)
+            assert combine in COMBINERS.values()
             self.check_dtype(target.dtype, combine.dtypes)
 
 
@@ -98,7 +101,7 @@ class Gather(Indexing):
 
 
 class Scatter(Indexing):
-    """As `torch.scatter`, for each valid index in order. `combine` is None, `add` or `mul`."""
+    """As `torch.scatter`, for each valid index in order. `combine` is in `COMBINERS`, or None."""
 
     def __call__(
         self,

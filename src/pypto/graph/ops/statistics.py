@@ -40,6 +40,9 @@ class Scan(Op):
 
 cumsum = Scan("cumsum", reductions.sum)
 cumprod = Scan("cumprod", reductions.prod)
+cummax = Scan("cummax", reductions.amax)
+cummin = Scan("cummin", reductions.amin)
+SCANS = (cumsum, cumprod, cummax, cummin)
 
 
 def _widen(operand: Value) -> Value:

@@ -16,8 +16,7 @@ _ROUTINES: dict[ops.Op, Callable[[Task, ir.Value], None]] = {
     ops.scatter: scatters.scatter,
     ops.index_update: scatters.index_update,
     ops.sort_keys: sorts.sort_keys,
-    ops.cumsum: scans.scan,
-    ops.cumprod: scans.scan,
+    **dict.fromkeys(ops.SCANS, scans.scan),
 }
 
 

@@ -28,6 +28,7 @@ from pypto.tiling.access import Access
 
 _UNSIGNED = {1: U8, 2: U16, 4: U32}
 _OPERATORS = {ops.add: "+", ops.mul: "*"}
+_WINS = {ops.maximum: ">", ops.minimum: "<"}
 
 
 def scatter(task: Task, value: ir.Value) -> None:
@@ -64,15 +65,15 @@ def _is_below(position: Scalar, limit: Scalar) -> Scalar:
 
 def _update_element(task: Task, old: Local, new: Local, combine: ops.Elementwise | None) -> None:
     # Unsigned integers wrap, and move the bits of any type.
-    dtype = F32 if combine and old.dtype is F32 else _UNSIGNED[old.dtype.size]
+    is_number = combine in _WINS or (combine and old.dtype is F32)
+    dtype = old.dtype if is_number else _UNSIGNED[old.dtype.size]
     old, new = old.reinterpret(dtype), new.reinterpret(dtype)
-    text, args = "{}.GetValue({})", (new[-new.offset], new.offset)
-    if combine:
-        update = Formula(
-            f"{text} {_OPERATORS[combine]} {text}", (old[-old.offset], old.offset, *args)
-        )
-    else:
-        update = Formula(text, args)
+    before, update = (Formula("{}.GetValue({})", (x[-x.offset], x.offset)) for x in (old, new))
+    if combine in _WINS:
+        text = f"{{}} {_WINS[combine]} {{}} || {{}} != {{}} ? {{}} : {{}}"  # NaN always wins
+        update = Formula(text, (update, before, update, update, update, before))
+    elif combine:
+        update = Formula(f"{{}} {_OPERATORS[combine]} {{}}", (before, update))
     task.code.call(Pipe.S, ".SetValue", old[-old.offset], old.offset, update, also_reads=[new])
 
 

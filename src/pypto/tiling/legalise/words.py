@@ -88,7 +88,9 @@ def rewrite(value: Value) -> Value | None:
         return _extreme(value)
     if op in (ops.sum, ops.cumsum) or value.attrs.get("combine") is ops.add:
         return _accumulate(value)
-    return _products(value)
+    if value.attrs.get("combine") in (ops.maximum, ops.minimum):
+        return _scattered_extreme(value)
+    return _by_doubling(value)
 
 
 def _same_bits(source: Value, value: Value) -> Value:
@@ -160,6 +162,17 @@ def _extreme(value: Value) -> Value:
     return _join(with_data(value, [rivals]), best, value.dtype)
 
 
+def _scattered_extreme(value: Value) -> Value:
+    target, index, source = value.inputs
+    best = with_data(value, [_high_as_ordered(target), _high_as_ordered(source)])
+    loser = U32.lowest if value.attrs["combine"] is ops.maximum else U32.highest
+    rivals = [
+        ops.where(ops.eq(_high_as_ordered(x), winner), _unsigned(_split(x)[0]), loser)
+        for x, winner in ((target, best), (source, ops.gather(best, value.attrs["axis"], index)))
+    ]
+    return _join(with_data(value, rivals), best, value.dtype)
+
+
 def _accumulate(value: Value) -> Value:
     """Adds up the low words in pieces so narrow that their totals fit a word."""
     terms = value.inputs[-1].shape[value.attrs["axis"]]
@@ -174,23 +187,25 @@ def _accumulate(value: Value) -> Value:
     return total
 
 
-def _products(value: Value) -> Value:
-    """Running products, by doubling the distance between the factors."""
+def _by_doubling(value: Value) -> Value:
+    """Products and running extremes: each step doubles the distance between the operands."""
     x, axis = value.inputs[0], value.attrs["axis"]
     extent = x.shape[axis]
-    if value.op not in (ops.prod, ops.cumprod) or not isinstance(extent, int):
+    fold = value.op.reduction if isinstance(value.op, ops.Scan) else value.op
+    if not isinstance(fold, ops.Reduction) or not isinstance(extent, int):
         raise PassError(
-            f"{value.op.name} cannot multiply {value.dtype.name} along this axis of {extent}; "
+            f"{value.op.name} cannot take {value.dtype.name} along this axis of {extent}; "
             "cast to DT_INT32 first",
             value.location,
         )
+    identity = fold.identity(value.dtype)
     if extent == 0:
-        return ops.full((), 1, value.dtype)
-    x = ops.fillpad(x, 1)
+        return ops.full((), identity, value.dtype)
+    x = ops.fillpad(x, identity)
     for distance in (1 << step for step in range((extent - 1).bit_length())):
         widths = [(0, 0)] * axis + [(distance, 0)]
-        x = x * ops.pad(ops.narrow(x, axis, 0, extent - distance), widths, 1)
-    return x if value.op is ops.cumprod else ops.narrow(x, axis, extent - 1, 1)
+        x = fold.combine(x, ops.pad(ops.narrow(x, axis, 0, extent - distance), widths, identity))
+    return ops.narrow(x, axis, extent - 1, 1) if value.op is fold else x
 
 
 # Casts

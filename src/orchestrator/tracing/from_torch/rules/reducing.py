@@ -122,12 +122,12 @@ def cumprod(x: Value, dim: int, result: DataType) -> Value:
 
 @rule("cummax")
 def cummax(x: Value, dim: int) -> list[Value]:
-    return list(ordering.running_extreme(x, layout.normalise_axis(dim, x.rank), ops.ge))
+    return list(ordering.running_extreme(x, layout.normalise_axis(dim, x.rank), ops.cummax))
 
 
 @rule("cummin")
 def cummin(x: Value, dim: int) -> list[Value]:
-    return list(ordering.running_extreme(x, layout.normalise_axis(dim, x.rank), ops.le))
+    return list(ordering.running_extreme(x, layout.normalise_axis(dim, x.rank), ops.cummin))
 
 
 @rule("kthvalue")

@@ -7,7 +7,7 @@ from typing import Any
 from orchestrator.tracing.from_torch.rules.registry import rule
 from orchestrator.tracing.from_torch.rules.shaping import span_key
 from orchestrator.tracing.symbols import is_constant, to_scalar
-from orchestrator.tracing.tensors import indexing, layout, lookup, pointwise
+from orchestrator.tracing.tensors import indexing, layout, lookup, pointwise, sampling
 from orchestrator.tracing.tensors.creation import number
 from orchestrator.tracing.tensors.layout import normalise_axis
 from orchestrator.tracing.trace import data_dependent
@@ -15,7 +15,15 @@ from pypto.graph import ops
 from pypto.graph.dtypes import I32
 from pypto.graph.ir import Value
 
-_COMBINERS = {None: None, "add": ops.add, "sum": ops.add, "multiply": ops.mul, "prod": ops.mul}
+_REDUCTIONS = {
+    "sum": ops.sum,
+    "mean": ops.sum,
+    "prod": ops.prod,
+    "amax": ops.amax,
+    "amin": ops.amin,
+}
+_PADDINGS: tuple[sampling.Padding, ...] = ("zeros", "border", "reflection")
+_NEAREST, _BICUBIC = 1, 2
 
 
 def _key(indices: list[Value | None]) -> list[indexing.Item]:
@@ -72,7 +80,7 @@ def scatter(
     x: Value, dim: int, index: Value, src: Value | None = None, value: Any = 0, reduce: Any = None
 ) -> Value:
     new = _source(x, index, src, value)
-    return lookup.put_along(x, normalise_axis(dim, x.rank), index, new, _COMBINERS[reduce])
+    return lookup.put_along(x, normalise_axis(dim, x.rank), index, new, ops.COMBINERS.get(reduce))
 
 
 @rule("scatter_add")
@@ -80,17 +88,19 @@ def scatter_add(x: Value, dim: int, index: Value, src: Value) -> Value:
     return scatter(x, dim, index, src, reduce="add")
 
 
-@rule("scatter_reduce", applies=lambda given: given["reduce"] in ("sum", "prod", "mean"))
+@rule("scatter_reduce", applies=lambda given: given["reduce"] in _REDUCTIONS)
 def scatter_reduce(
     x: Value, dim: int, index: Value, src: Value, reduce: str, include_self: bool
 ) -> Value:
-    start = x if include_self else scatter(x, dim, index, value=int(reduce == "prod"))
+    reduction, axis = _REDUCTIONS[reduce], normalise_axis(dim, x.rank)
+    start = x if include_self else scatter(x, dim, index, value=reduction.identity(x.dtype))
+    total = lookup.put_along(start, axis, index, _source(x, index, src, None), reduction.combine)
     if reduce != "mean":
-        return scatter(start, dim, index, src, reduce=reduce)
+        return total
     counts = ops.full(x.shape, int(include_self), I32)
     counts = ops.maximum(scatter(counts, dim, index, value=1, reduce="add"), 1)
     divide = ops.div if x.dtype.is_float else ops.floor_div
-    return divide(scatter_add(start, dim, index, src), pointwise.cast(counts, x.dtype))
+    return divide(total, pointwise.cast(counts, x.dtype))
 
 
 @rule("index_add")
@@ -105,6 +115,19 @@ def index_copy(x: Value, dim: int, index: Value, source: Any = None, value: Any 
     axis = normalise_axis(dim, x.rank)
     index = lookup.wrapped(layout.reshape(index, [-1]), x.shape[axis])
     return lookup.put(x, axis, index, number(source or value, x.dtype))
+
+
+@rule(
+    "grid_sampler",
+    "grid_sampler_2d",
+    "grid_sampler_3d",
+    applies=lambda given: given["interpolation_mode"] != _BICUBIC,
+)
+def grid_sampler(
+    x: Value, grid: Value, interpolation_mode: int, padding_mode: int, align_corners: bool
+) -> Value:
+    is_nearest, padding = interpolation_mode == _NEAREST, _PADDINGS[padding_mode]
+    return sampling.grid_sample(x, grid, is_nearest, padding, align_corners)
 
 
 @rule("slice_scatter")
