@@ -11,9 +11,11 @@ from networkx.utils import UnionFind
 from orchestrator.generator.dataflow import Dataflow
 from orchestrator.generator.regions import indivisible_axes, is_contraction, wide_axes
 from orchestrator.generator.running import partial, rescaled, row_at
+from orchestrator.sliding import sliding_axes
 from pypto.graph import ops
 from pypto.graph.ir import Value
 from pypto.graph.ops import Role
+from pypto.graph.scalars import Scalar
 
 Place = tuple[Value, int]
 
@@ -23,8 +25,8 @@ class Axis:
     places: list[Place] = field(default_factory=list)
     shared_by: Value | None = None
     """A reduction along it that is split into shares."""
-    seams: set[int] = field(default_factory=set)
-    """Where the pieces of a static concatenation meet."""
+    seams: dict[int, set[int]] = field(default_factory=dict)
+    """Where the pieces of a static concatenation meet, by its extent."""
     is_inner: bool = False
     """Some value has another axis before it."""
     is_contiguous: bool = False
@@ -35,6 +37,8 @@ class Axis:
     """Some op needs all of it at once."""
     is_single: bool = False
     """Some op takes one place of it at a time."""
+    taps: Scalar = 0
+    """If it runs through a sliding window: the taps along it and the window's later axes."""
     is_query: bool = False
     """It is the rows of an online softmax."""
     is_batch: bool = False
@@ -42,6 +46,11 @@ class Axis:
     is_column: bool = False
     is_depth: bool = False
     """The last four say what it is to a matmul."""
+
+    @property
+    def is_tap(self) -> bool:
+        """A block holds one tap of a window."""
+        return self.taps != 0
 
     @property
     def is_matrix(self) -> bool:
@@ -91,13 +100,17 @@ def _note_uses(value: Value, axes: dict[Place, Axis]) -> None:
         axis.is_contiguous |= axis is inner[-1]
     for position in indivisible_axes(value):
         axes[value, position].is_indivisible = True
-    if value.op is ops.concat and isinstance(value.shape[value.attrs["axis"]], int):
+    if value.op is ops.concat and isinstance(extent := value.shape[value.attrs["axis"]], int):
         ends = accumulate(operand.shape[value.attrs["axis"]] for operand in value.inputs[:-1])
-        axes[value, value.attrs["axis"]].seams.update(x for x in ends if isinstance(x, int))
+        seams = axes[value, value.attrs["axis"]].seams.setdefault(extent, set())
+        seams.update(x for x in ends if isinstance(x, int))
     if value.op is partial:
         axes[value.inputs[0], value.attrs["axis"]].shared_by = value
     if value.op in (partial, row_at):
         axes[value, value.attrs["axis"]].is_single = True
+    taps: Scalar = 1
+    for tap, _, _ in reversed(sliding_axes(value)):
+        axes[value, tap].taps = taps = taps * value.shape[tap]
     if is_contraction(value):
         *batch, row, column = (axes[value, position] for position in range(value.rank))
         row.is_row = column.is_column = True

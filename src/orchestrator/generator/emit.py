@@ -31,6 +31,7 @@ from orchestrator.generator.running import (
     set_aside,
 )
 from orchestrator.generator.schedule import Schedule, Work
+from orchestrator.sliding import slide
 from pypto.error import FeError
 from pypto.graph import ops, scalars
 from pypto.graph.ir import Storage, Value
@@ -123,6 +124,8 @@ class Emitter:
         for destination in work.destinations:
             place = destination.target
             target = self.outputs[place] if isinstance(place, int) else self.homes[place]
+            if place in self.plan.filled and value.op is not ops.full:
+                self.recorder.waiting.update(list(work.moment.scope.outwards())[-1:])
             self.recorder.moment, self.recorder.part = work.moment, self.flow.module[value]
             dense = Block(self.calls.dense(block), block.region, sizes(block.region))
             self.recorder.part = RESHAPES
@@ -177,7 +180,7 @@ class Emitter:
             return operands[0].within(region)
         if op is ops.permute:
             return calls.permute(operands[0], value.attrs["order"], region)
-        if op is ops.reshape:
+        if op in (ops.reshape, slide):
             return calls.reshape(operands[0], region)
         if op is ops.concat:
             return calls.concat(operands, value.attrs["axis"], region)

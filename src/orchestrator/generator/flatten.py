@@ -11,6 +11,7 @@ from dataclasses import replace
 from orchestrator.generator.axes import Axis, find_axes
 from orchestrator.generator.dataflow import Dataflow
 from orchestrator.generator.regions import wide_axes
+from orchestrator.sliding import slide
 from pypto.graph import ops
 from pypto.graph.ir import Value
 from pypto.graph.scalars import Scalar
@@ -56,7 +57,7 @@ def _cut_places(value: Value) -> list[tuple[Value, int]]:
     places = [(value, at) for at, extent in enumerate(value.shape) if extent == 1]
     if value.op is ops.iota or "axis" in value.attrs:
         places.append((value, value.attrs.get("axis", 0)))
-    if value.op in (ops.view, ops.concat):
+    if value.op in (ops.view, ops.concat, slide):
         for operand, roles in zip(value.inputs, value.op.axes(value), strict=True):
             cut = [at for at, role in enumerate(roles) if role is ops.Role.WHOLE]
             places += [(side, at) for at in cut for side in (operand, value)]

@@ -20,6 +20,8 @@ from orchestrator.generator.rows import group_rows
 from orchestrator.generator.schedule import Schedule, schedule
 from orchestrator.generator.sharing import share_reductions
 from orchestrator.generator.simplify import simplify
+from orchestrator.generator.sorting import reshape_sorts
+from orchestrator.generator.transposes import delay_transposes
 from orchestrator.generator.unbounded import block_whole_axes
 from orchestrator.generator.variants import all_variants, tensor_parameters, translated
 from orchestrator.generator.widening import UNROUNDED, widen_softmax
@@ -142,11 +144,13 @@ def _prepared(phase: Phase, known: Mapping[Value, Value]) -> Dataflow:
     flow = simplify(flow)
     if any(value.op is ops.matmul for value in flow.values):
         flow = simplify(group_rows(direct_operands(flow), fixed))
+    if not any(module.tiling.vector_tile for module in phase.modules):  # those assume the layout
+        flow = simplify(delay_transposes(flow, phase))
     # The wrapper hands over each output in the shape that suits the kernel.
     outputs = [x.inputs[0] if _regroups(x) else x for x in flow.outputs]
     flow = replace(flow, outputs=outputs).rewritten(lambda value: value)
     keep_rows = any(tiling.vector_tile for tiling in tilings)
-    return simplify(flatten(flow, fixed=fixed, keep_rows=keep_rows))
+    return simplify(reshape_sorts(flatten(flow, fixed=fixed, keep_rows=keep_rows), phase))
 
 
 def _regroups(value: Value) -> bool:

@@ -250,7 +250,8 @@ class KernelWriter:
         options = f"name={label}, idx_name={string(index)}"
         options += ", submit_before_loop=True" * (scope.carried or loop.waits)
         variable = index if scope.index in self.used else "_"
-        return [*lines, *fold(f"for {variable} in pypto.loop({trips}, {options}):", indent), *body]
+        over = f"range({trips})" if scope.is_unrolled else f"pypto.loop({trips}, {options})"
+        return [*lines, *fold(f"for {variable} in {over}:", indent), *body]
 
 
 def _loop_stem(extent: Scalar, depth: int) -> str:

@@ -85,7 +85,7 @@ class Recorder:
             starts.append(Move(total, start))
         before: Body = [declaration(total) for total in self.starts[scope]]
         body = self.body(scope)
-        if starts and scalars.at_least(scope.trips, 1):
+        if starts and scalars.at_least(scope.trips, 1) and not scope.is_unrolled:
             body.insert(0, OnFirstTrip(scope, starts))
         else:
             before += starts

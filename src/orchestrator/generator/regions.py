@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from orchestrator.generator.running import element_at, partial, row_at, set_aside
 from orchestrator.recurrence import recurrence
+from orchestrator.sliding import slide, sliding_axes
 from pypto.graph import ops, scalars
 from pypto.graph.ir import Shape, Value, row_major_strides
 from pypto.graph.ops import Role
@@ -73,6 +74,8 @@ class Scope:
     time: int = 0
     lane: Scope | None = None
     """An outer loop whose trips each take an equal share of this one's blocks."""
+    is_unrolled: bool = False
+    """Python runs it, so that its trips fuse and what they carry stays on chip."""
     loops: dict[object, Scope] = field(default_factory=dict)
     lookups: list[Lookup] = field(default_factory=list)
 
@@ -121,6 +124,8 @@ def operand_regions(
         return None if source is None else [source]
     if value.op is ops.concat:
         return _through_concat(value, region)
+    if value.op is slide:
+        return _through_slide(value, region)
     if value.op in (row_at, element_at):
         axis = value.attrs["axis"]
         named = index_region(value, region)
@@ -205,6 +210,21 @@ def _through_concat(value: Value, region: Region) -> list[Region | None] | None:
         found.append((*region[:axis], part, *region[axis + 1 :]))
     parts = [part[axis].size for part in found if part is not None]
     return found if sum(parts) == span.size else None
+
+
+def _through_slide(value: Value, region: Region) -> list[Region | None] | None:
+    spans = list(region)
+    for (tap, place, row), dilation in zip(
+        sliding_axes(value), value.attrs["dilations"], strict=True
+    ):
+        if region[tap].size != 1:
+            return None
+        start, stride = region[tap].offset * dilation, value.inputs[0].shape[row + 1]
+        spans[row] = replace(
+            region[place], offset=region[place].offset + scalars.divide(start, stride)
+        )
+        spans[row + 1] = Span(scalars.modulo(start, stride), 1, 1)
+    return [tuple(spans)]
 
 
 def _through_reshape(before: Shape, after: Shape, region: Region) -> Region | None:

@@ -11,11 +11,12 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from orchestrator.generator.blocks import Blocking
 from orchestrator.generator.dataflow import Dataflow
+from orchestrator.generator.padding import Piece, pieces_of, without_margins
 from orchestrator.generator.regions import (
     MAX_RANK,
     Lookup,
@@ -45,6 +46,7 @@ from orchestrator.generator.running import (
     set_aside,
 )
 from orchestrator.recurrence import recurrence
+from orchestrator.sliding import slide
 from pypto.error import FeError
 from pypto.graph import ops, scalars
 from pypto.graph.ir import Shape, Value, row_major_strides
@@ -57,6 +59,10 @@ NEARLY_FREE = 24
 FEW_OPS = 3
 SHORT_REDUCTION = 512
 """One this short is repeated as readily as an elementwise op."""
+MOST_UNROLLED = 32
+"""Taps of a sliding window."""
+BEFORE_ALL = 1 << 30
+"""The time of a fill that other stores write over."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +102,8 @@ class Schedule:
     read: dict[Value, list[Work]] = field(default_factory=lambda: defaultdict(list))
     """Blocks that are views of memory: an argument, the workspace, or either reshaped in place."""
     stored: list[Value] = field(default_factory=list)
+    filled: set[int | Value] = field(default_factory=set)
+    """The targets that are filled with their margins first."""
     recurrences: dict[Value, tuple[Scope, Dataflow, Schedule]] = field(default_factory=dict)
     """For each, its loop and what a trip does."""
 
@@ -177,7 +185,7 @@ class _Scheduler:
                 self._sink(value, work)
             if work.cut_from is None:
                 self._pass_on(value, work)
-        self.plan.computed[value] = works
+        self.plan.computed[value] += works
 
     def _place_recurrence(self, value: Value, works: list[Work]) -> None:
         """Its history lies in the workspace. Each trip reads one row, and writes the next."""
@@ -264,8 +272,7 @@ class _Scheduler:
         destinations = self.destinations.pop(value, [])
         if not destinations or 0 in value.shape:
             return works
-        if value.op is ops.concat and not self._can_compute(value, self._trial(value)):
-            self._store_pieces(value, destinations)
+        if value.op is ops.concat and self._store_apart(value, destinations):
             return works
         time = max(destination.time for destination in destinations)
         region, moment = self._nest(value, time, self.plan.root)
@@ -280,16 +287,22 @@ class _Scheduler:
                 cover.moment = max(cover.moment, moment, key=lambda moment: moment.time)
         return list(by_region.values())
 
-    def _store_pieces(self, value: Value, destinations: list[Destination]) -> None:
-        axis = value.attrs["axis"]
-        start: Scalar = 0
-        for piece in value.inputs:
+    def _store_apart(self, joined: Value, destinations: list[Destination]) -> bool:
+        """Whether a concatenation's pieces went to its destinations, each by a nest of its own."""
+        is_computable = self._can_compute(joined, self._trial(joined))
+        pieces: Iterable[Piece] = pieces_of(joined, (0,) * joined.rank)
+        if (joined in self.plan.stored or not is_computable) and (apart := without_margins(joined)):
+            margin, pieces = apart
+            fill = Work(*self._nest(joined, BEFORE_ALL, self.plan.root), destinations=destinations)
+            self.plan.computed[margin].append(fill)
+            self.plan.filled.update(destination.target for destination in destinations)
+        elif is_computable:
+            return False
+        for piece, start in pieces:
             for destination in destinations:
-                offsets = ops.replace_axis(
-                    destination.offsets, axis, destination.offsets[axis] + start
-                )
+                offsets = tuple(a + b for a, b in zip(destination.offsets, start, strict=True))
                 self.destinations[piece].append(replace(destination, offsets=offsets))
-            start += piece.shape[axis]
+        return True
 
     def _trial(self, value: Value) -> Region:
         """The region that a nest of its own would ask for."""
@@ -377,11 +390,15 @@ class _Scheduler:
             if (block := self.blocking.fold(value, axis, work.region)) is not None:
                 lane = self._scope_of(work.region[axis : axis + 1]) if value.op is partial else None
                 work.loop = self._loop(moment.scope, extent, block, True, moment.time + 1, lane)
+                taps = self.blocking.axes[value.inputs[0], axis].taps
+                work.loop.is_unrolled |= block == 1 and taps in range(1, MOST_UNROLLED + 1)
                 work.along, moment = work.loop.span, Moment(work.loop, 0)
         elif isinstance(value.op, Running):
             work.loop = moment.scope
         elif value.op in (row_at, element_at):
             work.along = self._look_up(value, work)
+        elif value.op is slide:
+            self._need_in_memory(value.inputs[0], self._seen_from(self.plan.root, moment))
         operands = operand_regions(value, work.region, work.along, self.bounds)
         if operands is None:
             raise _unbounded(value)

@@ -8,9 +8,10 @@ from orchestrator.generator.blocks import typical
 from orchestrator.generator.dataflow import Dataflow, again
 from orchestrator.generator.running import element_at, leaders, row_at, running_scans, swept
 from orchestrator.generator.simplify import HALF_FLOATS
+from orchestrator.generator.sorting import ranks
 from orchestrator.phase import Phase
 from pypto.graph import ops
-from pypto.graph.dtypes import BOOL, F32, I32
+from pypto.graph.dtypes import F32, I32
 from pypto.graph.ir import Value
 from pypto.graph.ops import Role
 from pypto.graph.scalars import Scalar
@@ -99,26 +100,8 @@ def _with_equal_extents(value: Value) -> Value:
 
 
 def _order_by_counting(value: Value) -> Value:
-    """An element's place is the number of those that come before it. This takes quadratic time."""
     (keys,), axis = value.inputs, value.attrs["axis"]
-    keys = ops.cast(keys, I32) if keys.dtype is BOOL else keys
-    places = ops.positions(keys, axis)
-    mine, other = ops.unsqueeze(keys, axis + 1), ops.unsqueeze(keys, axis)
-    low, high = (mine, other) if value.attrs["descending"] else (other, mine)
-    is_earlier = ops.lt(ops.unsqueeze(places, axis), ops.unsqueeze(places, axis + 1))
-    comes_before = ops.where(is_earlier, _counts(low, high, ties=True), _counts(low, high))
-    ranks = ops.squeeze(ops.sum(comes_before, axis + 1), axis + 1)
+    found = ranks(keys, axis, value.attrs["descending"], I32)
     # Places past the count that is wanted fall outside the result, and are skipped.
     empty = ops.full(value.shape, 0, I32)
-    return swept(ops.scatter(empty, axis, ranks, ops.expand(places, keys.shape)))
-
-
-def _counts(low: Value, high: Value, *, ties: bool = False) -> Value:
-    """1 where `low` sorts below `high`. NaN is the largest number."""
-    if ties:
-        return 1 - _counts(high, low)
-    is_below = ops.lt(low, high)
-    if low.dtype.is_float:
-        only_high_is_nan = ops.logical_and(ops.isnan(high), ops.logical_not(ops.isnan(low)))
-        is_below = ops.logical_or(is_below, only_high_is_nan)
-    return ops.cast(is_below, I32)
+    return swept(ops.scatter(empty, axis, found, ops.expand(ops.positions(keys, axis), keys.shape)))

@@ -13,7 +13,10 @@ import numpy as np
 
 from orchestrator.tracing.goldens.observer import Observer
 from orchestrator.tracing.symbols import Size, Symbol, call_template, extreme, on_host
+from orchestrator.tracing.tensors.constants import constant_array
 from orchestrator.tracing.trace import current_trace, random_numbers
+from pypto.graph import ops
+from pypto.graph.ir import Value
 
 _GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
 
@@ -34,9 +37,12 @@ class TracingObserver(Observer):
     def is_tensor(self, value: Any) -> bool:
         raise NotImplementedError
 
+    def value_of(self, tensor: Any) -> Value:
+        raise NotImplementedError
+
     def is_known(self, tensor: Any) -> bool:
         """Whether its elements depend on no argument."""
-        raise NotImplementedError
+        return constant_array(self.value_of(tensor)) is not None
 
     def elementwise(self, name: str, *operands: Any) -> Any:
         """The function that `math` or the built-ins call `name`, on tensors."""
@@ -53,6 +59,8 @@ class TracingObserver(Observer):
         if self.is_tensor(condition) and not self.is_known(condition):
             note = "the golden checks the values in a tensor here; the kernel does not"
             current_trace().note("checks", note)
+            if (value := self.value_of(condition)).op is (ops.eq if outcome else ops.ne):
+                current_trace().asserted.append(value)
             return outcome
         return condition
 

@@ -104,6 +104,8 @@ class Trace(Builder):
         self.notes: dict[str, str] = {}
         self.selections: dict[Var, Selection] = {}
         self.exact_quotients: set[Scalar] = set()
+        self.asserted: list[Value] = []
+        """Comparisons of data whose two sides the golden insists are equal."""
         self._is_updating = False
         self._assumptions: dict[str, _Assumption] = {}
         self._refusals: dict[Value, FeError] = {}

@@ -38,7 +38,7 @@ class Code:
         self.open_turns: dict[Ring, program.Turn] = {}
         self.double_buffer = True
         self.written: set[ir.Storage] | None = None
-        """All that the kernel writes, once that is known."""
+        """All that any core may be writing meanwhile, once that is known."""
         self.shifts: dict[ir.Storage, Scalar] = {}
         """Bytes to the copy in use, for the storages that a pipeline rotates."""
         self.tables: dict[str, Local] = {}

@@ -15,6 +15,7 @@ from pypto.lower.program import BLOCK, Global, Local, Pipe, Struct, i32, u16, u3
 from pypto.lower.vector import Matrix
 
 _MOST_GAP = 2**32 - 1
+_MOST_ROWS = 4095
 
 
 @dataclass(frozen=True)
@@ -138,20 +139,26 @@ def _copy(code: Code, local: Local, pitch: int, patch: Patch, inwards: bool) -> 
     gap = 0 if one_row else patch.row_stride * size - length
     if isinstance(gap, int) and not 0 <= gap <= _MOST_GAP:
         with code.loop("row", patch.rows, disjoint=True) as row:
-            part = Patch(patch.at[row * patch.row_stride], patch.columns)
-            _copy(code, local[row * pitch], pitch, part, inwards)
+            line = Patch(patch.at[row * patch.row_stride], patch.columns)
+            _copy(code, local[row * pitch], pitch, line, inwards)
         return
     if not isinstance(gap, int):
         code.require(scalars.less_equal(patch.row_stride * size, _MOST_GAP), _ROWS_TOO_FAR)
     local_gap = 0 if one_row else pitch * size // BLOCK - scalars.ceil_divide(length, BLOCK)
     gaps = (gap, local_gap) if inwards else (local_gap, gap)
     rows = 1 if one_row else patch.rows
-    shape = Struct("DataCopyExtParams", (u16(rows), u32(length), *map(u32, gaps), 0))
-    if inwards:
-        no_padding = Struct("DataCopyPadExtParams", element=local.dtype)
-        code.call(Pipe.MTE2, "DataCopyPad", local, patch.at, shape, no_padding)
-    else:
-        code.call(Pipe.MTE3, "DataCopyPad", patch.at, local, shape)
+    fits_one_call = local.tile.nbytes <= _MOST_ROWS * pitch * size
+    parts = 1 if fits_one_call else scalars.ceil_divide(rows, _MOST_ROWS)
+    with code.loop("part", parts, disjoint=True) as part:
+        first = part * _MOST_ROWS
+        count = rows if parts == 1 else scalars.minimum(rows - first, _MOST_ROWS)
+        shape = Struct("DataCopyExtParams", (u16(count), u32(length), *map(u32, gaps), 0))
+        near, far = local[first * pitch], patch.at[first * patch.row_stride]
+        if inwards:
+            no_padding = Struct("DataCopyPadExtParams", element=local.dtype)
+            code.call(Pipe.MTE2, "DataCopyPad", near, far, shape, no_padding)
+        else:
+            code.call(Pipe.MTE3, "DataCopyPad", far, near, shape)
 
 
 _ROWS_TOO_FAR = (

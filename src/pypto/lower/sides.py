@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import groupby
+
 from pypto.chips import Chip
 from pypto.graph import ir, scalars
 from pypto.graph.scalars import Scalar, Var
@@ -31,14 +33,16 @@ class SideBuilder:
         self.core, self.blocks, self.half = Var("core", 0), Var("blocks", 1), Var("sub_block", 0, 1)
         self.workspace = dict(layout.offsets)
         self.written, self.copies = plan.written_in(kernel.body), plan.copies_in(kernel.body)
-        self.code.written = self.written
         self.on_chip = OnChip()
         self.stage_bodies: dict[plan.Stage, list[program.Statement]] = {}
 
     def build(self) -> program.Side:
         per_block = self.layout.vector_cores_per_block if self.unit is Unit.VECTOR else 1
         self.code.worker, self.code.workers = self.core, self.blocks * per_block
-        self._block(self.kernel.body)
+        for _, items in groupby(self.kernel.body, lambda item: isinstance(item, plan.Barrier)):
+            between_barriers = list(items)
+            self.code.written = plan.written_in(between_barriers)
+            self._block(between_barriers)
         builtins = {
             self.core: "GetBlockIdx()",
             self.blocks: "GetBlockNum()",

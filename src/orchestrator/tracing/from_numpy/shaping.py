@@ -13,6 +13,7 @@ from orchestrator.tracing.from_numpy.array import TracedArray, as_array, index_i
 from orchestrator.tracing.from_numpy.registry import implements
 from orchestrator.tracing.symbols import size, to_scalar
 from orchestrator.tracing.tensors import handle, indexing, layout, lookup, windows
+from orchestrator.tracing.tensors.repeats import repeat_by
 from orchestrator.tracing.trace import error, unsupported
 from pypto.graph.ir import Shape
 
@@ -226,8 +227,7 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> TracedArray:
     a = ravel(a) if axis is None else as_array(a)
     axis = axis_of(a, axis or 0)
     if isinstance(repeats, Iterable):
-        counts = as_array(repeats).concrete("the shape of np.repeat")
-        return take(a, np.repeat(np.arange(a.shape[axis]), counts), axis)
+        return TracedArray(repeat_by(a.value, axis, as_array(repeats).value), a.dtype)
     return TracedArray(layout.repeat_each(a.value, axis, to_scalar(repeats)), a.dtype)
 
 
@@ -260,7 +260,7 @@ def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> TracedAr
     for at, length in zip(
         axes_of(range(x.ndim) if axis is None else axis), axes_of(window_shape), strict=True
     ):
-        value = layout.stack(windows.taps(value, axis_of(x, at), length, 1, 1), -1)
+        value = windows.frames(value, axis_of(x, at), length, 1)
     return TracedArray(value, x.dtype)
 
 

@@ -49,8 +49,9 @@ class _NumpyObserver(TracingObserver):
     def is_tensor(self, value: Any) -> bool:
         return isinstance(value, TracedArray)
 
-    def is_known(self, tensor: Any) -> bool:
-        return constant_array(tensor.value) is not None
+    def value_of(self, tensor: Any) -> Value:
+        value: Value = tensor.value
+        return value
 
     def elementwise(self, name: str, *operands: Any) -> Any:
         if name in ("int", "float"):

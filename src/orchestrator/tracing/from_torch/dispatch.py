@@ -112,7 +112,10 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         first = next(iter(named.values()))
         is_in_place = op.overloadpacket.__name__ not in RULES
         made = rule(given, lambda: dtype_of(fakes[0].dtype), lambda: self._promoted(named))
-        for fake, item in zip(fakes, made if isinstance(made, list) else [made], strict=False):
+        items = made if isinstance(made, list) else [made]
+        for fake, item in zip(tree_leaves(result), items, strict=False):
+            if fake is None or item is None:
+                continue
             if isinstance(item, Lens):
                 self._bind_view(fake, first, item)
             elif is_in_place or outs:
@@ -143,7 +146,8 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
     def _by_decomposition(self, op: Any, args: Any, kwargs: Any) -> Any:
         name = op.overloadpacket.__name__
         if name.lstrip("_").startswith(_SHAPED_BY_DATA) or op is torch.ops.aten.where.default:
-            raise data_dependent(f"the shape of {name}", "Keep the shape with `torch.where`")
+            public = name.strip("_2").removesuffix("_dim")
+            raise data_dependent(f"the shape of {public}", "Keep the shape with `torch.where`")
         is_composite = op._can_decompose()
         if torch.Tag.nondeterministic_seeded in op.tags and not is_composite:
             return self._random(op, args, kwargs)

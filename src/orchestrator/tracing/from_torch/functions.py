@@ -18,6 +18,7 @@ from orchestrator.tracing.symbols import Size, Symbol, example_of, size, to_scal
 from orchestrator.tracing.tensors import creation, indexing, layout, pointwise
 from orchestrator.tracing.tensors.constants import constant_array
 from orchestrator.tracing.tensors.handle import Handle, slicing
+from orchestrator.tracing.tensors.repeats import repeat_by
 from orchestrator.tracing.trace import unsupported
 from pypto.graph import scalars
 from pypto.graph.dtypes import BOOL, DataType
@@ -51,6 +52,7 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
             tensor.item: self.item,
             **dict.fromkeys((torch.masked_select, tensor.masked_select), self._masked_select),
             **dict.fromkeys((torch.equal, tensor.equal), lambda a, b: self.item((a == b).all())),
+            **dict.fromkeys((torch.repeat_interleave, tensor.repeat_interleave), self._repeat),
             tensor.tolist: self._tolist,
             tensor.numpy: self._numpy,
             tensor.__array__: self._numpy,
@@ -151,6 +153,20 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
 
     def _masked_select(self, tensor: Any, mask: Any) -> Any:
         return self._read(*torch.broadcast_tensors(tensor, mask))
+
+    def _repeat(
+        self, input: Any, repeats: Any = None, dim: Any = None, *, output_size: Any = None
+    ) -> Any:
+        """Torch's fake tensors would make up a length for counts that are a tensor."""
+        if repeats is None:
+            input, repeats = self.call(torch.arange, self._count(input), dtype=input.dtype), input
+        if not isinstance(repeats, torch.Tensor):
+            return self.call(torch.repeat_interleave, input, repeats, dim)
+        value, counts = self.tensors.value(input), self.tensors.value(repeats)
+        value = layout.reshape(value, [-1]) if dim is None else value
+        length = None if output_size is None else to_scalar(output_size)
+        result = repeat_by(value, layout.normalise_axis(dim or 0, value.rank), counts, length)
+        return self.tensors.wrap(Handle(result), input.dtype)
 
     def _write(self, tensor: Any, key: Any, new: Any) -> None:
         if tensor.requires_grad or getattr(new, "requires_grad", False):

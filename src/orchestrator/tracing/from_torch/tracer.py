@@ -21,9 +21,9 @@ from orchestrator.tracing.goldens.golden import Golden
 from orchestrator.tracing.goldens.observer import observing
 from orchestrator.tracing.python_calls import TracingObserver
 from orchestrator.tracing.symbols import HostNumber, Size, example_of
-from orchestrator.tracing.tensors.constants import constant_array
 from orchestrator.tracing.tensors.handle import Handle
 from orchestrator.tracing.trace import Result, current_trace
+from pypto.graph.ir import Value
 
 _AUTOGRAD = re.compile(r"\.backward\(|autograd|requires_grad|torch\.func\b")
 _CONVERSIONS = [
@@ -74,8 +74,8 @@ class _TorchObserver(TracingObserver):
     def is_tensor(self, value: Any) -> bool:
         return isinstance(value, FakeTensor)
 
-    def is_known(self, tensor: Any) -> bool:
-        return constant_array(self.tensors.value(tensor)) is not None
+    def value_of(self, tensor: Any) -> Value:
+        return self.tensors.value(tensor)
 
     def elementwise(self, name: str, *operands: Any) -> Any:
         if name in ("int", "float"):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import EllipsisType
 from typing import Any, TypeAlias
 
@@ -301,10 +302,8 @@ def _one_per_row(value: Value, selection: _Selection) -> Value | None:
         return None
     for axis, index in enumerate(leading):
         shape = (1,) * (len(leading) - index.rank) + index.shape
-        while index.op in (ops.cast, ops.reshape):
-            index = index.inputs[0]
         own_axis = layout.replaced([1] * len(leading), axis, value.shape[axis])
-        if index.op is not ops.iota or shape != own_axis:
+        if not lookup.is_range(index) or shape != own_axis:
             return None
     if layout.broadcast_shapes(last.shape, value.shape[:-1]) != value.shape[:-1]:
         return None
@@ -325,9 +324,34 @@ def _merged(value: Value, selection: _Selection) -> tuple[Value, Value, list[int
     return layout.reshape(layout.permute(value, order), shape), index, order
 
 
+def _read_around_range(value: Value, selection: _Selection) -> Value | None:
+    """`x[b, arange(C)[:, None], w]` is `x[b, :, w]` rearranged, which looks up whole rows."""
+    rank = max(index.rank for index in selection.indices.values())
+    shapes = {a: (1,) * (rank - x.rank) + x.shape for a, x in selection.indices.items()}
+    for axis, at in itertools.product(shapes, range(rank)):
+        rest = {other: shape for other, shape in shapes.items() if other != axis}
+        is_alone = bool(rest) and all(shape[at] == 1 for shape in rest.values())
+        spans_axis = shapes[axis] == layout.replaced([1] * rank, at, value.shape[axis])
+        if is_alone and spans_axis and lookup.is_range(selection.indices[axis]):
+            indices = {
+                other: layout.reshape(selection.indices[other], layout.replaced(shape, at))
+                for other, shape in rest.items()
+            }
+            plain = [other for other in range(value.rank) if other not in shapes]
+            # The indices' axes come first, and are told from the tensor's by their sign.
+            spread = [axis if other == at else -1 - other for other in range(rank)]
+            found = [*layout.replaced(spread, at), *sorted([*plain, axis])]
+            wanted = [*plain[: selection.index_axis], *spread, *plain[selection.index_axis :]]
+            result = _read_indexed(value, replace(selection, indices=indices, index_axis=0))
+            return layout.permute(result, [found.index(label) for label in wanted])
+    return None
+
+
 def _read_indexed(value: Value, selection: _Selection) -> Value:
     if index := _one_per_row(value, selection):
         return layout.reshape(lookup.take_along(value, value.rank - 1, index), value.shape[:-1])
+    if result := _read_around_range(value, selection):
+        return result
     merged, index, _ = _merged(value, selection)
     return lookup.take(merged, selection.index_axis, index)
 

@@ -271,6 +271,13 @@ def pad(value: Value, axis: int, before: Scalar, after: Scalar, fill: Value) -> 
     return concat([left, value, right], axis)
 
 
+def cropped(value: Value, axis: int, before: Scalar, after: Scalar) -> tuple[Value, Scalar, Scalar]:
+    """Without what negative margins cut off, and with the margins that are left to add."""
+    left, right = scalars.maximum(-before, 0), scalars.maximum(-after, 0)
+    inside = narrow(value, axis, left, value.shape[axis] - left - right)
+    return inside, scalars.maximum(before, 0), scalars.maximum(after, 0)
+
+
 def roll(value: Value, axis: int, shift: Scalar) -> Value:
     extent, trace = value.shape[axis], current_trace()
     if isinstance(extent, int) and isinstance(shift, int):

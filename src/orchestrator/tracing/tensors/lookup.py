@@ -27,6 +27,13 @@ def is_non_negative(value: Value) -> bool:
     return value.op in (*keeps_sign, ops.amin) and all(map(is_non_negative, value.inputs))
 
 
+def is_range(value: Value) -> bool:
+    """Whether its elements, in order, are 0, 1, 2 and so on."""
+    while value.op in (ops.cast, ops.reshape) and value.dtype.size >= 4:
+        value = value.inputs[0]
+    return value.op is ops.iota
+
+
 def wrapped(index: Value, extent: Scalar) -> Value:
     """As int32, with negative positions counted from the end."""
     is_settled, index = is_non_negative(index), pointwise.cast(index, I32)

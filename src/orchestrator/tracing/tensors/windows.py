@@ -1,24 +1,19 @@
-"""Sliding windows: pooling, and convolution as a matmul."""
+"""Sliding windows, and pooling."""
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from orchestrator.tracing.tensors import (
-    contraction,
-    creation,
-    indexing,
-    layout,
-    lookup,
-    pointwise,
-    reductions,
-)
+from orchestrator.sliding import slide
+from orchestrator.tracing.tensors import creation, layout, lookup, pointwise, reductions
 from orchestrator.tracing.trace import current_trace
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import F32, Number
 from pypto.graph.ir import Value
+from pypto.graph.scalars import Scalar
+
+_LONG_FRAME = 64
 
 
 @dataclass(frozen=True)
@@ -29,50 +24,89 @@ class Window:
     strides: Sequence[int]
     padding: Sequence[int]
     dilation: Sequence[int]
+    overhangs: bool = False
+    """A last place may reach past the padding, as with torch's `ceil_mode`."""
+
+    @property
+    def rank(self) -> int:
+        return len(self.sizes)
+
+    def reach(self, at: int) -> int:
+        return self.dilation[at] * (self.sizes[at] - 1) + 1
+
+    def places(self, at: int, extent: Scalar) -> Scalar:
+        stride, margin = self.strides[at], self.padding[at]
+        spare = extent + 2 * margin - self.reach(at)
+        if self.overhangs:
+            starts_inside = scalars.ceil_divide(extent + margin, stride)
+            return scalars.minimum(scalars.ceil_divide(spare, stride) + 1, starts_inside)
+        current_trace().decide(scalars.greater_equal(spare, 0), True)
+        return scalars.divide(spare, stride) + 1
 
 
-def taps(value: Value, axis: int, size: int, stride: int, dilation: int) -> list[Value]:
-    """For each place in the window, what lies there as the window slides along `axis`."""
-    reach = value.shape[axis] - dilation * (size - 1)
-    current_trace().decide(scalars.greater(reach, 0), True)
-    spans = (slice(at, at + reach, stride) for at in range(0, size * dilation, dilation))
-    return [indexing.read(value, indexing.on_axis(axis, span)) for span in spans]
+def patches(value: Value, window: Window, fill: Number = 0) -> Value:
+    """`[..., *extents]` as `[..., *taps, *places]`."""
+    first = value.rank - window.rank
+    places = [window.places(at, extent) for at, extent in enumerate(value.shape[first:])]
+    shape = list(value.shape[:first])
+    for at, (stride, margin) in enumerate(zip(window.strides, window.padding, strict=True)):
+        length = margin + value.shape[first + at]
+        rows = scalars.ceil_divide(length + margin, stride)
+        if window.overhangs:
+            rows = scalars.maximum(rows, places[at] + (window.reach(at) - 1) // stride)
+        after = rows * stride - length
+        value = layout.pad(value, first + at, margin, after, ops.full((), fill, value.dtype))
+        shape += [rows, stride]
+    value = layout.reshape(value, shape)
+    if all(n == 1 for n in (*window.sizes, *window.strides)):
+        return layout.reshape(value, (*shape[:first], *window.sizes, *places))
+    return slide(value, first, window.sizes, places, window.dilation)
 
 
-def _slide(value: Value, window: Window, at: int, fill: Number) -> list[Value]:
-    axis, margin = value.rank - len(window.sizes) + at, window.padding[at]
-    value = layout.pad(value, axis, margin, margin, ops.full((), fill, value.dtype))
-    return taps(value, axis, window.sizes[at], window.strides[at], window.dilation[at])
+def frames(value: Value, axis: int, size: int, step: int) -> Value:
+    """Windows along `axis`, which then counts them. A new last axis holds each one."""
+    window, rank = Window([size], [step], [0], [1]), value.rank
+    count = window.places(0, value.shape[axis])
+    # A kernel loops over the taps. Taps and places can trade roles, so long frames stay whole.
+    if size > current_trace().example(count) or (step > 1 and size >= _LONG_FRAME):
+        slid = slide(layout.unsqueeze(value, axis + 1), axis, [count], [size], [step])
+        return layout.permute(slid, layout.moved(rank + 1, [axis + 1], [-1]))
+    rows = scalars.ceil_divide(value.shape[axis], step)
+    value = layout.pad(
+        value, axis, 0, rows * step - value.shape[axis], ops.full((), 0, value.dtype)
+    )
+    value = layout.reshape(value, layout.replaced(value.shape, axis, rows, step))
+    slid = slide(value, axis, [size], [count], [1])
+    return layout.permute(slid, layout.moved(rank + 1, [axis], [-1]))
 
 
-def _all_taps(value: Value, window: Window) -> list[Value]:
-    values = [value]
-    for at in range(len(window.sizes)):
-        values = [tap for value in values for tap in _slide(value, window, at, 0)]
-    return values
+def over_taps(op: ops.Reduction, slid: Value, window: Window) -> Value:
+    return reductions.reduce(op, slid, range(-2 * window.rank, -window.rank), False)
 
 
-def pool(value: Value, window: Window, op: ops.Reduction) -> Value:
-    for at in range(len(window.sizes)):
-        value = functools.reduce(op.combine, _slide(value, window, at, op.identity(value.dtype)))
-    return value
+def highest(value: Value, window: Window) -> Value:
+    return over_taps(ops.amax, patches(value, window, ops.amax.identity(value.dtype)), window)
 
 
-def convolve(value: Value, weight: Value, window: Window, groups: int) -> Value:
-    """[N, C, ...] by [K, C / groups, ...], in float32."""
-    batch, channels, kernels = *value.shape[:2], weight.shape[0]
-    if channels == kernels == groups:
-        weights = layout.reshape(pointwise.cast(weight, F32), [channels, -1])
-        products = (
-            tap * layout.along(indexing.read(weights, [..., at]), 1, value.rank)
-            for at, tap in enumerate(_all_taps(pointwise.cast(value, F32), window))
-        )
-        return functools.reduce(ops.add, products)
-    patches = layout.stack(_all_taps(value, window), 2)
-    places, lead = patches.shape[3:], [groups] * (groups > 1)
-    columns = layout.reshape(patches, [batch, *lead, -1, scalars.product(places)])
-    rows = layout.reshape(weight, [*lead, scalars.divide(kernels, groups), -1])
-    return layout.reshape(contraction.matmul(rows, columns, wide=True), [batch, kernels, *places])
+def total(value: Value, window: Window) -> Value:
+    """In float32."""
+    return over_taps(ops.sum, pointwise.cast(patches(value, window), F32), window)
+
+
+def covered(extents: Sequence[Scalar], window: Window, with_padding: bool) -> Value:
+    """How many elements the window holds at each place, in float32. It has no dilation."""
+    counts = ops.full((), 1, F32)
+    for at, extent in enumerate(extents):
+        margin, size = window.padding[at], window.sizes[at]
+        if not window.overhangs and (with_padding or not margin):
+            counts = counts * size
+            continue
+        low, high = (-margin, extent + margin) if with_padding else (0, extent)
+        starts = creation.positions(window.places(at, extent), -margin, window.strides[at])
+        ends = ops.minimum(starts + size, ops.full((), high, starts.dtype))
+        inside = pointwise.cast(ends - ops.maximum(starts, low), F32)
+        counts = counts * layout.along(inside, at, window.rank)
+    return counts
 
 
 def adaptive_mean(value: Value, axis: int, count: int) -> Value:

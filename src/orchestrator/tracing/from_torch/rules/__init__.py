@@ -7,6 +7,7 @@ from orchestrator.tracing.from_torch.rules import (  # noqa: F401
     reducing,
     selecting,
     shaping,
+    sliding,
 )
 from orchestrator.tracing.from_torch.rules.registry import RULES, Rule
 

@@ -9,12 +9,11 @@ from typing import Any
 import torch
 
 from orchestrator.tracing.from_torch.rules import reducing
-from orchestrator.tracing.from_torch.rules.registry import Arguments, rule
+from orchestrator.tracing.from_torch.rules.registry import rule
 from orchestrator.tracing.symbols import is_constant, size
-from orchestrator.tracing.tensors import contraction, creation, layout, lookup, reductions, windows
+from orchestrator.tracing.tensors import contraction, creation, layout, lookup, reductions
 from orchestrator.tracing.tensors.creation import number
 from orchestrator.tracing.tensors.pointwise import cast
-from orchestrator.tracing.trace import unsupported
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import BOOL, F32, I32
 from pypto.graph.ir import Value
@@ -161,51 +160,3 @@ def cross_entropy(
     if reduction == _MEAN:
         return reductions.mean(losses, None, False)
     return _reduced_loss(losses, losses, reduction)
-
-
-@rule("convolution", applies=lambda given: not given["transposed"])
-def convolution(arguments: Arguments, weight: Value, bias: Any, groups: Any) -> Value:
-    x = arguments["input"]
-    window = _window(weight.shape[2:], arguments)
-    result = windows.convolve(x, weight, window, int(groups))
-    return result + layout.along(cast(bias, F32), 1, x.rank) if bias else result
-
-
-def _window(sizes: Any, arguments: Arguments) -> windows.Window:
-    def each(name: str, default: Any) -> list[int]:
-        given = [int(n) for n in arguments.get(name) or default]
-        return given * len(sizes) if len(given) == 1 else given
-
-    sizes = [int(size(extent)) for extent in sizes]
-    return windows.Window(sizes, each("stride", sizes), each("padding", [0]), each("dilation", [1]))
-
-
-def _pooling(rank: int) -> None:
-    def window(arguments: Arguments) -> tuple[Value, windows.Window]:
-        if arguments["ceil_mode"]:
-            raise unsupported("pooling with ceil_mode=True")
-        x, sizes = arguments["self"], arguments["kernel_size"]
-        return x, _window(sizes * rank if len(sizes) == 1 else sizes, arguments)
-
-    def highest(arguments: Arguments) -> Value:
-        return windows.pool(*window(arguments), ops.amax)
-
-    def average(arguments: Arguments, count_include_pad: bool, divisor_override: Any = 0) -> Value:
-        x, shape = window(arguments)
-        total = windows.pool(cast(x, F32), shape, ops.sum)
-        if divisor_override or count_include_pad:
-            return total / (divisor_override or math.prod(shape.sizes))
-        return total / windows.pool(ops.full(x.shape[-rank:], 1, F32), shape, ops.sum)
-
-    def adaptive(x: Value, output_size: Any) -> Value:
-        for axis, count in enumerate(output_size, x.rank - rank):
-            x = windows.adaptive_mean(cast(x, F32), axis, int(count))
-        return x
-
-    rule(f"max_pool{rank}d")(highest)
-    rule(f"avg_pool{rank}d")(average)
-    rule(f"adaptive_avg_pool{rank}d", f"_adaptive_avg_pool{rank}d")(adaptive)
-
-
-for _rank in (1, 2, 3):
-    _pooling(_rank)

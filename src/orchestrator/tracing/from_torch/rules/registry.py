@@ -3,7 +3,8 @@
 It takes the op's first argument, then whichever others it names as the schemas do. Tensors come
 as values and sizes as our symbols. It may also name `result`, the dtype of the first result, and
 `promoted`, the common dtype of the first two arguments. It gives a value, which is then cast to
-the right dtype; or a lens, if the op may be a view; or a list of those.
+the right dtype; or a lens, if the op may be a view; or a list of those, with None for a result
+that was not asked for.
 """
 
 from __future__ import annotations

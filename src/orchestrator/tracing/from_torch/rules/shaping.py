@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from orchestrator.tracing.from_torch.rules.registry import Arguments, rule
-from orchestrator.tracing.symbols import extreme, size, to_scalar
-from orchestrator.tracing.tensors import contraction, indexing, layout, windows
+from orchestrator.tracing.symbols import size, to_scalar
+from orchestrator.tracing.tensors import contraction, indexing, layout
 from orchestrator.tracing.tensors.creation import number
 from orchestrator.tracing.tensors.handle import Lens, permuting, reshaping, slicing, stretching
 from orchestrator.tracing.tensors.layout import normalise_axes, normalise_axis, replaced
@@ -162,12 +162,6 @@ def diagonal(_: Value, offset: int, dim1: int, dim2: int) -> Lens:
     return Lens(read, None)
 
 
-@rule("unfold")
-def unfold(x: Value, dimension: int, size: int, step: int) -> Lens:
-    axis = normalise_axis(dimension, x.rank)
-    return Lens(lambda base: layout.stack(windows.taps(base, axis, size, step, 1), -1), None)
-
-
 @rule("cat", "concat", "concatenate")
 def concat(tensors: list[Value], dim: int, result: DataType) -> Value:
     parts = [cast(x, result) for x in tensors if x.shape != (0,)] or tensors[:1]
@@ -206,9 +200,7 @@ def roll(x: Value, shifts: Any, dims: list[int]) -> Value:
 @rule("pad", "constant_pad_nd")
 def pad(x: Value, pad: Any, value: Any, mode: str = "constant") -> Value:
     for axis, before, after in zip(range(x.rank)[::-1], pad[::2], pad[1::2], strict=False):
-        start, end = extreme(max, -before, 0), size(x.shape[axis]) + extreme(min, after, 0)
-        x = layout.narrow(x, axis, to_scalar(start), to_scalar(end - start))
-        before, after = shape_from([extreme(max, before, 0), extreme(max, after, 0)])
+        x, before, after = layout.cropped(x, axis, to_scalar(before), to_scalar(after))
         if mode == "constant":
             x = layout.pad(x, axis, before, after, number(0 if value is None else value, x.dtype))
         else:

@@ -1,0 +1,48 @@
+"""Repeats each element as often as a tensor says, where the result's length is known even so."""
+
+from __future__ import annotations
+
+from orchestrator.tracing.tensors import layout, lookup, ordering, pointwise
+from orchestrator.tracing.tensors.constants import constant_array
+from orchestrator.tracing.trace import current_trace, data_dependent, error
+from pypto.graph import ops
+from pypto.graph.dtypes import I32
+from pypto.graph.ir import Value
+from pypto.graph.scalars import Scalar
+
+
+def repeat_by(value: Value, axis: int, counts: Value, length: Scalar | None = None) -> Value:
+    extent = value.shape[axis]
+    if counts.shape not in ((), (1,), (extent,)) or not counts.dtype.is_integer:
+        raise error(f"repeating {extent} elements takes one integer, or one for each of them")
+    counts = layout.broadcast_to(counts, [extent])
+    length = _total(counts) if length is None else length
+    ends = ops.cumsum(pointwise.cast(counts, I32), 0)
+    owners = ordering.count_below(ends, ops.iota(length), inclusive=True)
+    if value.rank == 1 and lookup.is_range(value):
+        return pointwise.cast(owners, value.dtype)
+    return lookup.take(value, axis, owners)
+
+
+def _total(counts: Value) -> Scalar:
+    if (known := constant_array(counts)) is not None:
+        return int(known.sum())
+    for condition in current_trace().asserted:
+        for total, length in (condition.inputs, condition.inputs[::-1]):
+            length = _beneath(length)
+            if length.op is ops.full and _beneath(total, ops.sum) is _beneath(counts):
+                fill: Scalar = length.attrs["fill"]
+                return fill
+    raise data_dependent(
+        "the shape of a repeat by a tensor of counts",
+        "Give its length first, with `assert counts.sum() == length`",
+    )
+
+
+def _beneath(value: Value, *more: ops.Op) -> Value:
+    """What `value` holds in another order or integer type, so that both have the same sum."""
+    while value.op in (ops.reshape, ops.permute, *more) or (
+        value.op is ops.cast and value.inputs[0].dtype.is_integer and value.dtype.size >= 4
+    ):
+        value = value.inputs[0]
+    return value
