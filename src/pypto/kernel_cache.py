@@ -74,7 +74,7 @@ def _from_plain(stored: dict[str, Any], extents: tuple[Var, ...]) -> CompiledKer
     def frozen(record: dict[str, Any]) -> dict[str, Any]:
         return {key: tuple(x) if isinstance(x, list) else x for key, x in record.items()}
 
-    restored = {
+    restored: dict[str, Any] = {
         "extents": extents,
         "blocks": scalar(stored["blocks"]),
         "workspace_bytes": scalar(stored["workspace_bytes"]),

@@ -53,7 +53,8 @@ def test_the_plugin_gives_way_to_a_conftest(tmp_path, folder, options):
         "def backend(request): return request.config.getoption('--backend')\n"
     )
     (tmp_path / folder / "test_own.py").write_text(
-        "import asctile\ndef test_own(backend, device_id): assert (backend, device_id) == ('cuda', 0)"
+        "import asctile\n"
+        "def test_own(backend, device_id): assert (backend, device_id) == ('cuda', 0)"
     )
     assert "1 passed" in run_pytest(tmp_path, *options)
 
@@ -64,7 +65,8 @@ def script(tmp_path, ending):
 
 
 def test_verify_outranks_the_scripts_own_choice(tmp_path):
-    ending = "asctile.set_platform('NPU', 'Ascend910B3')\nfill[1](out)\nprint('said')\nassert out[0] == 3"
+    ending = "asctile.set_platform('NPU', 'Ascend910B3')\n"
+    ending += "fill[1](out)\nprint('said')\nassert out[0] == 3"
     for options, platform in [([], "Ascend910B3"), (["-v", "Ascend910B4"], "Ascend910B4")]:
         report = cli("verify", script(tmp_path, ending), "-r", "Model", *options, "--json")
         assert (report["status"], report["launches"][0]["platform"]) == ("PASS", platform)
@@ -101,7 +103,8 @@ def test_verify_fails(tmp_path, ending, status, words):
 def test_verify_without_the_backend_checks_statically_and_says_so(tmp_path):
     said = cli("verify", script(tmp_path, "raise SystemExit"), "-r", "NPU", status=3)
     assert "NOT RUN" in said and "statically" in said and "PASS" not in said
-    mistakes = "asctile.copy_inn(out)\nasctile.copy_in(out)\nasctile.jit(debgu=True)\nfrom asc import TPipe"
+    mistakes = "asctile.copy_inn(out)\nasctile.copy_in(out)\n"
+    mistakes += "asctile.jit(debgu=True)\nfrom asc import TPipe"
     report = cli("verify", script(tmp_path, mistakes), "-r", "NPU", "--json", status=2)
     found = {problem["line"]: problem["cause"] for problem in report["problems"]}
     assert list(found) == [9, 10, 11, 12]

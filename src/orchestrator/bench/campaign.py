@@ -98,7 +98,8 @@ def _stored(folder: Path, key: str) -> CaseResult | None:
 
 
 def _stopped(task: str, case: Case | None, error: PyptoGeneralError | OSError) -> CaseResult:
-    result = CaseResult(task=task, case=case and case.number, verdict="error", reason=str(error))
+    number = case.number if case else None
+    result = CaseResult(task=task, case=number, verdict="error", reason=str(error))
     if isinstance(error, PyptoGeneralError):
         place = f"{error.location.short}: " if error.location else ""
         result.reason = place + error.cause

@@ -74,7 +74,7 @@ class _Placer:
     ) -> None:
         self.memory, self.pools, self.placement = memory, packings.pools, placement
         self.needs = packings.needs(memory)
-        self.room = getattr(chip, memory.value) - packings.resident(memory)
+        self.room: int = getattr(chip, memory.value) - packings.resident(memory)
         self.top = 0
         for turn, need in self.needs.items():
             if need.whole > self.room:

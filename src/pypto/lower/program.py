@@ -65,7 +65,7 @@ class Tile:
 
     @property
     def ring(self) -> Ring | None:
-        return self.turn and self.turn.ring
+        return self.turn.ring if self.turn else None
 
     @property
     def root(self) -> Tile:

@@ -50,7 +50,7 @@ def _assign_phases(loop: plan.Repeat, written: set[ir.Storage]) -> dict[Stage, i
             return None
 
     private, separate = set(plan.declared_in(loop.body)), separate_storages(loop.index, loop.body)
-    order = []
+    order: list[tuple[plan.Stage, ...]] = []
     for storage, users in _users(loop).items():
         order += combinations(users, 2)
         if storage not in private and not separate[storage]:

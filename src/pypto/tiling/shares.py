@@ -101,7 +101,7 @@ class _Splitter:
         for axis in last.axes:
             axis.wish = None
         yield last
-        self.totals |= totals
+        self.totals.update(totals.items())
 
     def _stage(
         self,
