@@ -161,4 +161,4 @@ def test_a_scheduler_that_cannot_be_had(home, monkeypatch):
         monkeypatch.setitem(sys.modules, "distributed", None)
         monkeypatch.delitem(sys.modules, dask_side.__name__)
         said = cli("build", "any", "--scheduler", address, status=3)
-        assert "pip install 'pypto-workbench[dask]'" in said
+        assert "pip install '.[dask]'" in said

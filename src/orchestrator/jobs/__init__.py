@@ -22,7 +22,7 @@ def open_executor(at_once: int | None = None, scheduler: str | None = None) -> I
         from orchestrator.jobs.cluster import connect
     except ModuleNotFoundError as error:
         raise MachineError(
-            f"--scheduler needs Dask ({error}). Install it: pip install 'pypto-workbench[dask]'"
+            f"--scheduler needs Dask ({error}). In the checkout, run: pip install '.[dask]'"
         ) from None
     with connect(scheduler, at_once) as executor:
         yield executor

@@ -226,7 +226,7 @@ def _as_user_code(importer: Importer, fallback: Location) -> Iterator[None]:
     except Exception as error:
         location = location_of(error) or fallback
         if isinstance(error, ModuleNotFoundError) and error.name == "torch":
-            message = "this golden needs torch: pip install 'pypto-workbench[torch]'"
+            message = "this golden needs torch. In the checkout, run: pip install '.[torch]'"
             raise MachineError(message, location) from error
         detail = error.msg if isinstance(error, SyntaxError) else error
         raise FeError(f"the golden raised {type(error).__name__}: {detail}", location) from error
