@@ -176,12 +176,12 @@ def test_casts_and_row_sums_keep_the_valid_rows():
     def rms_norm(x_ptr, out_ptr, valid):
         x, out = (at.global_tensor(pointer, [16, 5120]) for pointer in (x_ptr, out_ptr))
         where, real = [at.block_idx() * valid, 0], [valid, 5120]
-        wide = at.copy_in(x, where, [8, 5120], real_shape=real).to(at.float32)
+        wide = at.copy_in(x, where, [4, 5120], real_shape=real).to(at.float32)
         scale = at.rsqrt((wide * wide).sum(1, keep_dims=True) / 5120 + 1e-6)
         at.copy_out((wide * scale).to(at.bfloat16), out, where, real_shape=real)
 
     x = random(16, 5120, dtype=BF16)
-    rms_norm[4](x, out := np.empty_like(x), 4)
+    rms_norm[8](x, out := np.empty_like(x), 2)
     exact = x.astype(float)
     assert_rounded(out, exact / np.sqrt((exact**2).mean(1, keepdims=True) + 1e-6))
 

@@ -12,7 +12,7 @@ from orchestrator.gates.distributions import Distributions
 from orchestrator.gates.gate import load_implementation
 from orchestrator.gates.inputs import draw
 from orchestrator.gates.reference import call_wrapper
-from orchestrator.lint import lint_file
+from orchestrator.workflow.lint import lint
 from orchestrator.tracing import run_golden
 from orchestrator.understanding.understand import understand
 from orchestrator.workflow.build import build
@@ -39,7 +39,7 @@ def built(tmp_path_factory):
 )
 def test_builds_and_takes_unlisted_shapes_without_recompiling(design, built):
     out, operator = built(design), understand(read_design_set(design))
-    assert not [found for path in out.rglob("*.py") for found in lint_file(path) if found.blocks]
+    assert not [found for found in lint([out], None)[1] if found.blocks]
     module = load_implementation(out / f"{operator.name}_impl.py")
     wrapper, kernel = (
         getattr(module, f"{operator.name}_{end}") for end in ("wrapper", "kernel_npu")

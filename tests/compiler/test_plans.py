@@ -22,7 +22,7 @@ def centred(x):
 @pytest.mark.parametrize("columns", [1, 63, 64, 65, 2048, 16384, 32768, 100_000])
 def test_reductions_along_a_row_share_one_stage_whatever_its_length(columns):
     with Program() as program:
-        program.output(centred(ops.load(program.tensor([3, columns]))))
+        program.output(centred(ops.load(program.tensor([13, columns]))))
     compiled = program.check()
     assert len(compiled.stages) == 1
     assert compiled.workspace_bytes == 0
@@ -31,7 +31,7 @@ def test_reductions_along_a_row_share_one_stage_whatever_its_length(columns):
 
 def test_a_small_value_survives_until_the_last_pass_that_reads_it():
     with Program() as program:
-        x = ops.load(program.tensor([2, 100_000]))
+        x = ops.load(program.tensor([13, 100_000]))  # fewer rows would be split over the cores
         peak = ops.amax(x, -1) + 1
         later = peak * ops.amin(x - peak, -1)
         program.output(x - later - peak)

@@ -174,14 +174,17 @@ def test_a_missing_compiler_is_the_machines_fault(monkeypatch):
     assert toolchain.machine_facts().compiler is None
 
 
-def test_a_time_limit_or_ctrl_c_ends_the_launch_and_not_the_process():
+def test_a_time_limit_or_ctrl_c_ends_the_launch_and_not_the_process(request):
+    # A shell that starts the tests in the background leaves SIGINT ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     text, y = (
         source("while (y.GetSize() == *y_) {}\ny.SetValue(1, 1.0f);", {"y": zeros(2)}),
         zeros(2),
     )
     with pytest.raises(TimeoutError):
         load_text(text, time_limit=0.05)[4](y)
-    kernel = load_text(text)
+    kernel = load_text(text, time_limit=60)
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
         kernel[4](y)

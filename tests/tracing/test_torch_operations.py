@@ -43,6 +43,7 @@ x.mean(), x.mean(1), b.mean(-1), x.var(1)
 x.std(-1, unbiased=False), *torch.var_mean(x, 1, correction=0)
 x.prod(-1), m.any(), m.all(1), i.count_nonzero(), x.log().nansum(1), x.logsumexp(1), x.var(False)
 x.norm(), x.norm(dim=-1, p=1), torch.linalg.norm(x, dim=1), F.normalize(x, dim=1), torch.dist(x, y)
+*x.median(1), x.median(), *x.log().median(-1, True), *q.median(0)[:1]
 *x.cummax(2), *q.cummin(1), *x.kthvalue(2, 1), torch.isin(i, l), torch.bucketize(x, v.sort()[0])
 torch.cdist(x, y), x.masked_select(v > 0).mean(), w.fill_diagonal_(0), x * torch.equal(x, y)
 x.softmax(1), F.softmax(h, -1, dtype=torch.float32), F.log_softmax(x, -1), F.cosine_similarity(x, y)

@@ -83,10 +83,9 @@ class Distributions:
         for first, last in self.bounds.get(name, []):
             limit = scalars.evaluate(last, sizes)
             if stated is None or high is None:
-                low, high = (
-                    first if low is None else low,
-                    limit if high is None else min(high, limit),
-                )
+                # A made input may hold a marker such as -100, but nothing between that and 0.
+                low = first if low is None or stated is None else low
+                high = limit if high is None else min(high, limit)
         if low is None and high is None:
             low, high = (dtype.lowest, dtype.highest) if dtype.size == 1 else (1, 100)
         low = (high or 0) - 100 if low is None else low

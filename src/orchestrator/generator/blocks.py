@@ -21,6 +21,7 @@ from orchestrator.generator.regions import (
 )
 from orchestrator.generator.running import Running, element_at, partial, rescaled, row_at
 from orchestrator.phase import Phase
+from orchestrator.sliding import slide
 from pypto.chips import find_chip
 from pypto.graph import scalars
 from pypto.graph.ir import Value
@@ -95,7 +96,7 @@ class Blocking:
                 continue
             cut = self._cut(value, axis)
             is_single = value.op in (partial, row_at) and axis == value.attrs["axis"]
-            is_single |= value.op is element_at
+            is_single |= value.op is element_at or self._takes_one_tap(value, axis)
             if room <= 0 or is_single or (is_contraction(value) and axis < value.rank - 3):
                 cut = Cut(axis, 1, 1)
             cut.carried = axis == scanned
@@ -116,14 +117,15 @@ class Blocking:
         """The block of the first operand's reduced `axis`, or None to take it whole."""
         operand = value.inputs[0]
         extent, others = operand.shape[axis], sizes(region)
-        if extent != 1 and len(wide_axes(others)) >= MAX_RANK and not is_contraction(value):
+        is_full = len(wide_axes(others)) >= MAX_RANK and not is_contraction(value)
+        traits = self.axes[operand, axis]
+        if extent != 1 and (is_full or (traits.is_tap and not traits.is_matrix)):
             return 1
         span = whole(extent, self.bounds)
         if span and value.op is not rescaled:
             if span.size * math.prod(others) <= LARGEST_BLOCK or is_contraction(value):
                 return None
             return max(power_below(LARGEST_BLOCK // math.prod(others)), 1)
-        traits = self.axes[operand, axis]
         if block := self._designed(value, extent, traits):
             return block
         if traits.is_batch and not traits.is_matrix:
@@ -191,6 +193,12 @@ class Blocking:
             pending += [user for user in self.users[value] if user not in seen]
         return False
 
+    def _takes_one_tap(self, value: Value, axis: int) -> bool:
+        """A matmul, a sort and the like need a window whole, and read it from the workspace."""
+        traits = self.axes[value, axis]
+        is_wanted_whole = traits.is_matrix or traits.is_indivisible
+        return traits.is_tap and (value.op is slide or not is_wanted_whole)
+
     def _is_lonely(self, reduction: Value) -> bool:
         """Whether it runs along a dynamic axis, for too few results to keep the cores busy."""
         is_dynamic = not whole(reduction.inputs[0].shape[reduction.attrs["axis"]], self.bounds)
@@ -253,6 +261,8 @@ class Blocking:
 
     def _reach(self, extent: Scalar, traits: Axis) -> int:
         """The most that a block takes of an inner axis."""
+        if traits.is_tap and not (traits.is_matrix or traits.is_indivisible):
+            return 1
         span = whole(extent, self.bounds)
         if span and (isinstance(extent, int) or traits.is_folded or traits.is_indivisible):
             return span.size

@@ -84,11 +84,11 @@ class Checks:
             yield INDENT * (len(users) < len(self.variants)) + self._require(test, message)
 
     def _unpacking(self) -> Iterator[str]:
-        isinstance_, list_, tuple_, len_ = map(
-            self.host.builtin, ("isinstance", "list", "tuple", "len")
-        )
         for name, items in self.host.phase.declared_parameters.items():
             if items[0].item_of:
+                isinstance_, list_, tuple_, len_ = map(
+                    self.host.builtin, ("isinstance", "list", "tuple", "len")
+                )
                 test = (
                     f"{isinstance_}({name}, {list_} | {tuple_}) and {len_}({name}) == {len(items)}"
                 )

@@ -145,7 +145,7 @@ def _prepared(phase: Phase, known: Mapping[Value, Value]) -> Dataflow:
     if any(value.op is ops.matmul for value in flow.values):
         flow = simplify(group_rows(direct_operands(flow), fixed))
     if not any(module.tiling.vector_tile for module in phase.modules):  # those assume the layout
-        flow = simplify(delay_transposes(flow, phase))
+        flow = delay_transposes(flow, phase)
     # The wrapper hands over each output in the shape that suits the kernel.
     outputs = [x.inputs[0] if _regroups(x) else x for x in flow.outputs]
     flow = replace(flow, outputs=outputs).rewritten(lambda value: value)

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from orchestrator.generator.blocks import typical
 from orchestrator.generator.dataflow import Dataflow, again
 from orchestrator.generator.regions import wide_axes
+from orchestrator.generator.simplify import simplify
 from orchestrator.phase import Phase
 from orchestrator.sliding import slide
 from pypto.graph import ops, scalars
@@ -22,7 +23,7 @@ WORTHWHILE = 0.75
 def delay_transposes(flow: Dataflow, phase: Phase) -> Dataflow:
     if not (before := _transposed_elements(flow, phase)):
         return flow
-    delayed = flow.rewritten(_after)
+    delayed = simplify(flow.rewritten(_after))
     return delayed if _transposed_elements(delayed, phase) <= WORTHWHILE * before else flow
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import os
 import traceback
 from collections.abc import Iterable, Iterator
@@ -13,7 +14,7 @@ from pypto.error import FeError, PyptoError, PyptoGeneralError
 from pypto.source import Location
 
 OUR_FILES = str(Path(__file__).parents[1]) + os.sep
-_PLUMBING = (OUR_FILES, contextmanager.__code__.co_filename)
+_PLUMBING = (OUR_FILES, contextmanager.__code__.co_filename, enum.__file__)
 
 
 def locate(frames: Iterable[tuple[FrameType, int]]) -> Location | None:
@@ -22,7 +23,8 @@ def locate(frames: Iterable[tuple[FrameType, int]]) -> Location | None:
     for frame, line in frames:
         file = frame.f_code.co_filename
         repeated = location is not None and (location.file, location.line) == (file, line)
-        if not file.startswith(_PLUMBING) and not repeated:
+        is_ours = file.startswith(_PLUMBING) or frame.f_globals.get("__name__") == "asc"
+        if not is_ours and not repeated:
             location = Location(file, line, location)
     return location
 

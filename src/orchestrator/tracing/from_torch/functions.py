@@ -164,7 +164,7 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
             return self.call(torch.repeat_interleave, input, repeats, dim)
         value, counts = self.tensors.value(input), self.tensors.value(repeats)
         value = layout.reshape(value, [-1]) if dim is None else value
-        length = None if output_size is None else to_scalar(output_size)
+        length = None if output_size is None else to_scalar(self.numbers.from_torch(output_size))
         result = repeat_by(value, layout.normalise_axis(dim or 0, value.rank), counts, length)
         return self.tensors.wrap(Handle(result), input.dtype)
 

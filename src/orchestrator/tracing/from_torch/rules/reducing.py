@@ -137,6 +137,22 @@ def kthvalue(x: Value, k: Any, dim: int, keepdim: bool) -> list[Value]:
     return [layout.reshape(part, shape) for part in ordering.ranked(x, axis, to_scalar(k - 1))]
 
 
+@rule("median")
+def median(x: Value, dim: int | None = None, keepdim: bool = False) -> Value | list[Value]:
+    """The lower of two middle elements, or the first NaN."""
+    value, axis = (layout.reshape(x, [-1]), 0) if dim is None else (x, dim % max(x.rank, 1))
+    middle, place = ordering.ranked(value, axis, scalars.divide(value.shape[axis] - 1, 2))
+    if value.dtype.is_float:
+        peak = ops.amax(value, axis)
+        has_nan = ops.ne(peak, peak)
+        middle = ops.where(has_nan, peak, middle)
+        place = ops.where(has_nan, ops.argmax(value, axis), place)
+    if dim is None:
+        return layout.reshape(middle, [])
+    shape = layout.replaced(x.shape, axis, *[1] * keepdim)
+    return [layout.reshape(part, shape) for part in (middle, place)]
+
+
 @rule("isin", applies=lambda given: all(isinstance(x, Value) for x in list(given.values())[:2]))
 def isin(x: Value, test_elements: Value, invert: bool, promoted: DataType) -> Value:
     found = ordering.is_among(cast(x, promoted), cast(test_elements, promoted))
