@@ -33,6 +33,10 @@ class Trial:
         pairs.sort(key=lambda pair: (1 in pair[1].extents.values(), pair[0]))
         return [case for _, case in pairs]
 
+    def largest(self) -> Case:
+        """Of the listed cases."""
+        return max(self.listed(), key=self.patience)
+
     def patience(self, case: Case) -> float:
         """In time limits."""
         return 1 + self.work[self.cases.index(case)] / _WORK_PER_TIME_LIMIT

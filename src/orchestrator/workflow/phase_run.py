@@ -213,7 +213,7 @@ class PhaseRun:
         passed = self.shared.passed.setdefault(program, {})
         gate = Gate(self.shared.runs, self.count, implementation.blocks, passed)
         if self.count is None and self.options.run_mode == "sim":
-            gate.timed_case = candidate.trials[0].listed()[-1]
+            gate.timed_case = candidate.trials[0].largest()
         outcome = Outcome(failure) if failure else gate.run(self.path, candidate.trials)
         self.refusal = outcome.refusal
         self._write_companions(candidate, outcome.refused)
