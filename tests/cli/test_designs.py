@@ -12,10 +12,10 @@ from orchestrator.gates.distributions import Distributions
 from orchestrator.gates.gate import load_implementation
 from orchestrator.gates.inputs import draw
 from orchestrator.gates.reference import call_wrapper
-from orchestrator.workflow.lint import lint
 from orchestrator.tracing import run_golden
 from orchestrator.understanding.understand import understand
 from orchestrator.workflow.build import build
+from orchestrator.workflow.lint import lint
 from support.designs import DESIGNS, SETS, run_python
 
 UNTIDY = sorted(set(SETS.iterdir()) - {SETS / "row_peak"})
