@@ -1,11 +1,12 @@
-"""Prints both tables, or one: `python benchmarks/run.py [kernels|turnaround]`."""
+"""Prints both tables, or one: `python benchmarks/run.py [turnaround|kernels]`."""
 
 import importlib
 import sys
 
+# Turnaround comes first: its child processes would inherit the peak memory of the other table.
 TABLES = {
-    "kernels": "Kernels on the Ascend910B2 model (estimates)",
     "turnaround": "Turnaround on this machine",
+    "kernels": "Kernels on the Ascend910B2 model (estimates)",
 }
 VERDICTS = {True: "met", False: "missed", None: ""}
 
