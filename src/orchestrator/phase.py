@@ -47,6 +47,8 @@ class Phase:
     platform: str | None = None
     typical_extents: dict[str, int] = field(default_factory=dict)
     """The largest listed size of each dynamic axis. It steers block sizes and limits nothing."""
+    listed_extents: dict[str, list[int]] = field(default_factory=dict)
+    """Every listed size of each dynamic axis."""
     folded_axis: str | None = None
     """Where this dynamic axis is a tensor's first, the wrapper takes any number of axes for it."""
     variants: tuple[Phase, ...] = ()

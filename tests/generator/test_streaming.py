@@ -1,5 +1,7 @@
 """What is streamed rather than stored, and that online softmax keeps the golden's answers."""
 
+import re
+
 import numpy as np
 import pytest
 from generator.kit import Operator, workspace_extents
@@ -125,6 +127,14 @@ def test_rows_that_fit_a_block_get_plans_of_their_own(tmp_path):
     operator.build(typical_extents={"B": 512, "N": 1000}, axis_ranges={"N": (1, 2000)})
     assert all(f"if N <= {length}:" in operator.source for length in (64, 1024, 2048))
     operator.agrees(*({"B": 3, "N": n} for n in (1, 64, 65, 1024, 1025, 2048, 2049)))
+
+
+def test_listed_rows_that_would_half_fill_a_block_get_a_shorter_one(tmp_path):
+    operator = Operator(tmp_path, "x: f32[B, N]", SOFTMAX.format(1))
+    listed = {"N": [500, 3000, 4096, 100_000]}
+    operator.build(typical_extents={"N": 100_000}, listed_extents=listed)
+    assert re.findall(r"if N <= (\d+):", operator.source) == ["512", "4096", "32768"]
+    operator.agrees(*({"B": 2, "N": n} for n in (512, 513, 4097, 32769)))
 
 
 def test_few_long_rows_are_shared_among_the_cores(tmp_path):

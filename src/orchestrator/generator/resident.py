@@ -14,6 +14,8 @@ SHORTEST_ROW, LONGEST_ROW = 64, 32768
 """A longer row of float32 does not fit the unified buffer."""
 TIER_RATIO = 16
 """A row this much shorter than its block leaves the tiles nearly empty."""
+MOST_LISTED_PLANS = 3
+"""Each plan adds to the generated code and to its compile time."""
 SORTED_ROWS = 4096, 1 << 18
 
 
@@ -63,13 +65,20 @@ def _revisited(root: Scope) -> set[Scalar]:
 
 
 def _lengths(extent: Scalar, phase: Phase) -> list[int]:
-    """DESIGN.md's block, or the listed length and one more each way within the SPEC's range."""
+    """DESIGN.md's block, or the listed lengths and one more each way within the SPEC's range."""
     name = extent.name if isinstance(extent, Var) else ""
     for module in phase.modules:
         if block := module.tiling.blocks.get(name):
             return [block] if SHORTEST_ROW <= block <= LONGEST_ROW else []
-    listed = min(-(-typical(extent, phase) // SHORTEST_ROW) * SHORTEST_ROW, LONGEST_ROW)
-    low, high = phase.axis_ranges.get(name, (listed, listed))
-    shorter, longer = power_above(listed) // TIER_RATIO, min(power_above(high), LONGEST_ROW)
-    lengths = [shorter] * (max(low, SHORTEST_ROW) <= shorter) + [listed] * (low <= listed)
-    return lengths + [longer] * (low <= longer > listed)
+    listed = [_whole_blocks(typical(extent, phase))]
+    for length in sorted(map(_whole_blocks, phase.listed_extents.get(name, ())), reverse=True):
+        if 2 * length <= listed[0] and len(listed) < MOST_LISTED_PLANS:
+            listed.insert(0, length)
+    low, high = phase.axis_ranges.get(name, (listed[0], listed[-1]))
+    shorter, longer = power_above(listed[0]) // TIER_RATIO, min(power_above(high), LONGEST_ROW)
+    lengths = [shorter] * (max(low, SHORTEST_ROW) <= shorter) + [n for n in listed if low <= n]
+    return lengths + [longer] * (low <= longer > listed[-1])
+
+
+def _whole_blocks(length: int) -> int:
+    return min(-(-max(length, 1) // SHORTEST_ROW) * SHORTEST_ROW, LONGEST_ROW)

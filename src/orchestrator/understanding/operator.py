@@ -135,8 +135,8 @@ class Operator:
 
     def phase(self, count: int | None, platform: str | None = None) -> Phase:
         axes, examples = self.interface.symbols.axes, self.interface.examples
-        typical = {
-            name: max(sizes)
+        listed = {
+            name: sizes
             for name in axes
             if (sizes := [example.sizes[name] for example in examples if name in example.sizes])
         }
@@ -153,7 +153,8 @@ class Operator:
                 returns_tuple=computation.returns_tuple if is_whole else len(origins) > 1,
                 axis_ranges={name: (a.values.low, a.values.high) for name, a in axes.items()},
                 platform=platform,
-                typical_extents=typical,
+                typical_extents={name: max(sizes) for name, sizes in listed.items()},
+                listed_extents=listed,
                 variants=others,
                 folded_axis=LEADING if self.interface.patterns.folded else None,
             )
