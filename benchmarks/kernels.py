@@ -92,7 +92,8 @@ def streaming_rows(scratch: Path) -> list[Row]:
 
 def attention_rows(scratch: Path) -> list[Row]:
     inputs = (f"{name}=float16[B,H,S,128]" for name in "qkv")
-    attention = Operator(scratch, "attention", *inputs, size="B=1,H=1,S=4096")
+    # Three heads fill the cores, so the blocks are those of the full size, and the gates are quick.
+    attention = Operator(scratch, "attention", *inputs, size="B=1,H=3,S=4096")
     short, full = (attention.launch(*(half(2, 24, n, 128) for _ in "qkv"))[0] for n in (512, 4096))
     chip = find_chip(PLATFORM)
     peak = chip.cube_cores * chip.clock_mhz * CUBE_OPERATIONS_PER_CYCLE

@@ -44,7 +44,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def extents(sizes: list[str] | None) -> dict[str, int]:
-    pairs = [text.partition("=") for text in sizes or []]
+    pairs = [pair.strip().partition("=") for text in sizes or [] for pair in text.split(",")]
     if not all(value.isdecimal() for _, _, value in pairs):
         raise typer.BadParameter("write AXIS=N, such as N=4096", param_hint="--size")
     return {name: int(value) for name, _, value in pairs}

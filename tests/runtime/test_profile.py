@@ -173,4 +173,6 @@ def test_the_command_takes_a_design(tmp_path):
     arguments = ["profile", DESIGNS / "softmax", "--out", tmp_path, "--no-arithmetic", "--json"]
     [listed] = command(*arguments).report["launches"]
     assert listed["limit_us"] <= listed["estimated_us"]
+    [small] = command(*arguments, "--size", "R=2, C=64").report["launches"]
+    assert small["gm_bytes_written"] == 2 * 64 * 4
     assert "no such axis" in command(*arguments, "--size", "Q=1", status=2).stderr
