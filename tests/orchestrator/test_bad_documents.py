@@ -98,6 +98,13 @@ def test_missing_file(tmp_path, name):
         checked(design)
 
 
+def test_an_empty_spec_does_not_build_on_default_tolerances(tmp_path):
+    design = copy_set("row_peak", tmp_path)
+    (design / SPEC).write_text("\n")
+    with pytest.raises(DesignError, match="the SPEC is empty"):
+        checked(design)
+
+
 def test_two_yamls_that_differ(tmp_path):
     design = copy_set("row_peak", tmp_path)
     (design / "eval").mkdir()

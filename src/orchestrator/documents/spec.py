@@ -52,6 +52,9 @@ class Spec(Record):
 
 def read_spec(path: Path, known_outputs: list[str] | None = None) -> Spec:
     document = read_markdown(path)
+    if not document.source.strip():
+        message = "the SPEC is empty; restore it, or write one from the golden with `pypto new`"
+        raise DesignError(Problem.MISSING, message, Location(str(path), 1))
     form = "front matter" if document.front_matter.entries() else "no front matter"
     tensors: list[TensorEntry] = []
     if contract := _machine_contract(document):
