@@ -14,7 +14,7 @@ SHORTEST_ROW, LONGEST_ROW = 64, 32768
 """A longer row of float32 does not fit the unified buffer."""
 TIER_RATIO = 16
 """A row this much shorter than its block leaves the tiles nearly empty."""
-MOST_LISTED_PLANS = 3
+MOST_LISTED_PLANS = 4
 """Each plan adds to the generated code and to its compile time."""
 SORTED_ROWS = 4096, 1 << 18
 
