@@ -1,5 +1,8 @@
 """What the tiler makes of typical graphs. Each is also run, and compared with the evaluator."""
 
+import re
+
+import numpy as np
 import pytest
 from compiler.programs import Program
 
@@ -27,6 +30,20 @@ def test_reductions_along_a_row_share_one_stage_whatever_its_length(columns):
     assert len(compiled.stages) == 1
     assert compiled.workspace_bytes == 0
     assert ("in passes" in plan_of(compiled)) == (columns > 32768)
+
+
+@pytest.mark.parametrize("function", [lambda x: x, lambda x: pypto.gcd(x, x + 6)])
+def test_a_tile_shape_counts_64_bit_elements_and_not_their_words(function, tmp_path, monkeypatch):
+    @pypto.jit
+    def kernel(x: pypto.Tensor(), y: pypto.Tensor()):
+        pypto.set_vec_tile_shapes(1, 256)
+        y[:] = function(x)
+
+    monkeypatch.setenv("PYPTO_DUMP_PATH", str(tmp_path))
+    x = np.arange(1024).reshape(1, -1) << 33
+    kernel(x, np.zeros_like(x))
+    plan = (tmp_path / "kernel" / "plan.txt").read_text()
+    assert min(map(int, re.findall(r"in tiles of (\d+)", plan))) >= 256
 
 
 def test_a_small_value_survives_until_the_last_pass_that_reads_it():

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable, Sequence
 
 from pypto.graph import ir, ops, scalars
+from pypto.graph.dtypes import I32
 from pypto.graph.ir import Value
 from pypto.tiling import access, plan
 from pypto.tiling.access import Access
@@ -107,12 +108,19 @@ def _note_wishes(group: Group) -> tuple[int, ...]:
     for node, frame in group.frames.items():
         tile = None if isinstance(node, ir.StoreRows) else node.hints.vector_tile
         if tile and set(frame) >= set(group.axes):
+            extents = (*tile, 2) if len(frame) > len(tile) and _is_in_words(node) else tile
             # A longer tile's leading entries count. A shorter one is taken for the last axes.
-            for axis, extent in zip(frame[-len(tile) :], tile, strict=False):
+            for axis, extent in zip(frame[-len(extents) :], extents, strict=False):
                 if axis:
                     axis.wish = extent
             return tile
     return ()
+
+
+def _is_in_words(node: object) -> bool:
+    """64-bit elements move with a last axis for their words, which the user's tile leaves out."""
+    value = node.value if isinstance(node, ir.Store) else node
+    return isinstance(value, Value) and value.dtype is I32 and value.shape[-1] in (1, 2)
 
 
 def _flatten(stage: plan.VectorStage) -> None:
