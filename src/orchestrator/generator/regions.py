@@ -35,6 +35,11 @@ def sizes(region: Region) -> tuple[int, ...]:
     return tuple(span.size for span in region)
 
 
+def at_rank(shape: Shape, rank: int) -> Shape:
+    """With leading ones, as broadcasting adds them."""
+    return (1,) * (rank - len(shape)) + shape
+
+
 def wide_axes(extents: Sequence[Scalar]) -> list[int]:
     return [axis for axis, extent in enumerate(extents) if extent != 1]
 

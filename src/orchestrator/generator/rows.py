@@ -13,7 +13,7 @@ from collections.abc import Collection
 
 from orchestrator.generator.blocks import MATRIX_ROWS
 from orchestrator.generator.dataflow import Dataflow, again
-from orchestrator.generator.regions import wide_axes
+from orchestrator.generator.regions import at_rank, wide_axes
 from pypto.graph import ops, scalars
 from pypto.graph.ir import Shape, Value
 from pypto.graph.scalars import Scalar
@@ -29,10 +29,6 @@ def group_rows(flow: Dataflow, fixed: Collection[Scalar]) -> Dataflow:
 
 def _is_short(rows: Scalar) -> bool:
     return isinstance(rows, int) and rows < MATRIX_ROWS
-
-
-def _padded(shape: Shape, rank: int) -> Shape:
-    return (1,) * (rank - len(shape)) + shape
 
 
 def _reshaped(value: Value, shape: Shape) -> Value:
@@ -61,14 +57,14 @@ def _shared_axes_last(value: Value) -> Value:
     """Moves the batch axes that only the left operand has next to rows that are too few."""
     if value.op is not ops.matmul or not _is_short(value.shape[-2]):
         return value
-    shapes = [_padded(operand.shape, value.rank) for operand in value.inputs]
+    shapes = [at_rank(operand.shape, value.rank) for operand in value.inputs]
     order = sorted(range(value.rank - 2), key=lambda axis: shapes[1][axis] == 1)
     moved = [axis for axis in order if value.shape[axis] != 1]
     if moved == sorted(moved):
         return value
     order += [value.rank - 2, value.rank - 1]
     left, right = (ops.permute(x, order) for x in map(_reshaped, value.inputs, shapes))
-    back = [order.index(axis) for axis in range(value.rank)]
+    back = ops.inverse_order(order)
     return ops.permute(ops.matmul(left, right, value.dtype), back)
 
 
@@ -89,9 +85,9 @@ class _Grouping:
 
     def _product(self, value: Value) -> Value | None:
         left, right = value.inputs
-        theirs = _padded(right.shape, value.rank)[:-2]
+        theirs = at_rank(right.shape, value.rank)[:-2]
         own = max(wide_axes(theirs), default=-1) + 1
-        batch = _padded(left.shape, value.rank)[:own]
+        batch = at_rank(left.shape, value.rank)[:own]
         source = self.grouped.get(left, left)
         if left.op is ops.reshape and left not in self.grouped and not _is_in_memory(left):
             source = left.inputs[0]
@@ -135,7 +131,7 @@ class _Grouping:
 
     def _operand(self, value: Value, before: Shape, after: Shape, depth: int) -> Value | None:
         """One that broadcasts to the leading axes `before`, with its rows grouped as `after`."""
-        *own, last = _padded(value.shape, len(before) + 1)
+        *own, last = at_rank(value.shape, len(before) + 1)
         if not wide_axes(own):
             return value if value.rank <= 2 else ops.reshape(value, (1, last))
         groups = [x for x in ops.reshape_groups(before, after) if any(own[at] != 1 for at in x[0])]

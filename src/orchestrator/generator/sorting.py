@@ -6,6 +6,7 @@ import math
 
 from orchestrator.generator.blocks import typical
 from orchestrator.generator.dataflow import Dataflow
+from orchestrator.generator.regions import at_rank
 from orchestrator.generator.running import set_aside
 from orchestrator.phase import Phase
 from pypto.graph import ops, scalars
@@ -63,7 +64,7 @@ def ranks(keys: Value, axis: int, descending: bool, dtype: DataType) -> Value:
 
 
 def _with_rank(value: Value, rank: int) -> Value:
-    return ops.reshape(value, (1,) * (rank - value.rank) + value.shape)
+    return ops.reshape(value, at_rank(value.shape, rank))
 
 
 def _picked(values: Value, labels: Value, wanted: Value, axis: int) -> Value:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from orchestrator.generator.blocks import typical
 from orchestrator.generator.dataflow import Dataflow, again
-from orchestrator.generator.regions import wide_axes
+from orchestrator.generator.regions import at_rank, wide_axes
 from orchestrator.generator.simplify import simplify
 from orchestrator.phase import Phase
 from orchestrator.sliding import slide
@@ -56,7 +56,7 @@ def _after(value: Value) -> Value:
     if value.op is ops.reshape:
         return _reshaped(lead, value.shape) or value
     order, attrs = lead.attrs["order"], dict(value.attrs)
-    back = _inverse(order)
+    back = ops.inverse_order(order)
     if value.op is ops.concat or isinstance(value.op, ops.Reduction):
         attrs["axis"] = order[attrs["axis"]]
     elif value.op is ops.view:
@@ -74,7 +74,7 @@ def _after(value: Value) -> Value:
 
 def _permuted(value: Value, order: Sequence[int]) -> Value:
     """`value` may lack leading axes, as an operand that broadcasts does."""
-    value = _with_shape(value, (1,) * (len(order) - value.rank) + value.shape)
+    value = _with_shape(value, at_rank(value.shape, len(order)))
     if value.op is ops.permute:
         value, order = value.inputs[0], [value.attrs["order"][axis] for axis in order]
     wide = [axis for axis in order if value.shape[axis] != 1]
@@ -103,11 +103,7 @@ def _reshaped(permuted: Value, shape: Shape) -> Value | None:
     back = sorted(range(len(shape)), key=place.__getitem__)
     regrouped = tuple(shape[axis] for axis in back)
     source = ops.reshape.record([source], source.dtype, regrouped, regrouped)
-    return ops.permute(source, _inverse(back))
-
-
-def _inverse(order: Sequence[int]) -> list[int]:
-    return sorted(range(len(order)), key=order.__getitem__)
+    return ops.permute(source, ops.inverse_order(back))
 
 
 def _is_run(axes: Sequence[int]) -> bool:

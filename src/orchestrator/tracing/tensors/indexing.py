@@ -364,4 +364,4 @@ def _write_indexed(value: Value, selection: _Selection, new: Value, accumulate: 
     merged, index, order = _merged(value, selection)
     merged = lookup.put(merged, selection.index_axis, index, new, combine)
     permuted = layout.reshape(merged, [value.shape[axis] for axis in order])
-    return layout.permute(permuted, [order.index(axis) for axis in range(value.rank)])
+    return layout.permute(permuted, ops.inverse_order(order))

@@ -39,6 +39,11 @@ def reshape_groups(before: Shape, after: Shape) -> list[tuple[list[int], list[in
     return groups
 
 
+def inverse_order(order: Sequence[int]) -> tuple[int, ...]:
+    """The permutation that undoes `order`."""
+    return tuple(map(order.index, range(len(order))))
+
+
 class Movement(Op):
     """Tiling turns these into strides and offsets."""
 
@@ -86,7 +91,7 @@ class Permute(Movement):
         return self.record([operand], operand.dtype, shape, valid, order=order)
 
     def axes(self, value: Value) -> tuple[AxisMap, ...]:
-        return (tuple(value.attrs["order"].index(axis) for axis in range(value.rank)),)
+        return (inverse_order(value.attrs["order"]),)
 
     def evaluate(self, value: Value, inputs: Sequence[Array], resolve: Resolve) -> Array:
         return inputs[0].transpose(value.attrs["order"])
