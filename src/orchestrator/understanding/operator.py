@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from orchestrator.computation import Computation, Guard
@@ -93,7 +94,10 @@ class Operator:
             for name, dtype in variant.dtypes.items()
             if any(other.dtypes[name] is not dtype for other in self.variants)
         ]
-        dtypes = "/".join(dict.fromkeys(varying)) or variant.lead_dtype.value
+        # Bytes ahead of the first float are quantised data, and the floats only scale them.
+        ahead = takewhile(lambda dtype: not dtype.is_float, variant.dtypes.values())
+        quantised = [dtype.value for dtype in ahead if dtype.is_integer and dtype.size == 1]
+        dtypes = "/".join(dict.fromkeys(quantised[:1] + varying)) or variant.lead_dtype.value
         return ", ".join([dtypes, *(f"{name}={value!r}" for name, value in variant.flags.items())])
 
     def stem(self, count: int | None) -> str:
