@@ -94,11 +94,12 @@ def _toolkit() -> Iterator[Check]:
 
 
 def _devices() -> Iterator[Check]:
-    from pypto.chips import all_chips
-    from pypto.runtime.device.smi import list_npus, pick_idle
+    from pypto.runtime.device.smi import list_npus, pick_idle, platform_of
 
     try:
         npus = list_npus()
+        idle = pick_idle(npus or [])
+        platform = idle and platform_of(idle)
     except MachineError as error:
         yield Check("devices", "absent", error.cause)
         return
@@ -112,9 +113,9 @@ def _devices() -> Iterator[Check]:
             f"{npu.name}, health {npu.health}, AI cores {npu.ai_core_percent}% busy, "
             f"{npu.memory_used_mb} of {npu.memory_mb} MB in use, processes: {npu.processes}",
         )
-    if idle := pick_idle(npus):
+    if idle:
         lines = [f"export ASCEND_RT_VISIBLE_DEVICES={idle.id}"]
-        lines += [f"export PYPTO_PLATFORM={idle.name}"] * (idle.name in all_chips())
+        lines += [f"export PYPTO_PLATFORM={platform}"] if platform else []
         lines.append("export PYPTO_RUN_MODE=npu")
         yield Check("devices", "ok", f"NPU {idle.id} is idle", tuple(lines))
     else:

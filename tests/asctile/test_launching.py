@@ -79,8 +79,8 @@ def test_torch_tensors_and_scalars():
     [
         (None, "Ascend910B1"),
         ("Ascend910B4-1", "Ascend910B4-1"),
-        (config.Platform.Ascend910_9382, "Ascend910B1"),
-        ("Ascend910_9589", "Ascend950PR_9599"),
+        (config.Platform.Ascend910_9382, "Ascend910_9382"),
+        ("Ascend910_9589", "Ascend910_9589"),
     ],
 )
 def test_platforms(platform, planned):

@@ -117,7 +117,7 @@ def test_each_chip_gets_its_own_architecture(cann, monkeypatch):
         (2, "Ascend910B4 with 20 cube .* PYPTO_PLATFORM=Ascend910B4,"),
         (3, "PYPTO_PLATFORM=Ascend950PR_9599"),
         (4, "Ascend310P3 .* is not supported"),
-        (9, "no device 9; the ids are 0 to 4"),
+        (9, "no device 9; the ids are 0 to 6"),
     ],
 )
 def test_the_chip_is_checked_against_the_plan(cann, device, advice):

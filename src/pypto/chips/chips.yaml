@@ -50,7 +50,13 @@ Ascend910B2C: {<<: *a2, clock_mhz: 1800}
 Ascend910B3: {<<: *a2, cube_cores: 20, clock_mhz: 1800}
 Ascend910B4: {<<: *a2, cube_cores: 20, clock_mhz: 1500, l2: 100663296}
 Ascend910B4-1: {<<: *a2, cube_cores: 20, clock_mhz: 1500, l2: 176160768}
-Ascend950PR_9599:
+Ascend910_9362: {<<: *a2, cube_cores: 20, clock_mhz: 1500, l2: 176160768}
+Ascend910_9372: {<<: *a2, cube_cores: 20, clock_mhz: 1800}
+Ascend910_9381: {<<: *a2, clock_mhz: 1800}
+Ascend910_9382: {<<: *a2, clock_mhz: 1800}
+Ascend910_9391: *a2
+Ascend910_9392: *a2
+Ascend950PR_9599: &a5
   arch: 3510
   cube_cores: 36
   clock_mhz: 1800
@@ -65,3 +71,14 @@ Ascend950PR_9599:
   bias_table: 4096
   rates: {<<: *a2_rates, multiply_adds_32bit: 256, l1_to_l0b_bytes: 256}
   timing: *a2_timing
+Ascend950PR_9589: &a5_32 {<<: *a5, cube_cores: 32, clock_mhz: 1650}
+Ascend950PR_958b: {<<: *a5_32, l2: 117440512}
+Ascend950PR_9579: &a5_28 {<<: *a5_32, cube_cores: 28}
+Ascend950PR_957b: {<<: *a5_28, l2: 117440512}
+Ascend950PR_957c: {<<: *a5_28, l2: 117440512}
+Ascend950PR_957d: {<<: *a5_28, l2: 100663296}
+Ascend950PR_950z: {<<: *a5_32, cube_cores: 4, l2: 16777216}
+# The earlier names of three of them.
+Ascend910_9599: *a5
+Ascend910_9589: *a5_32
+Ascend910_9579: *a5_28

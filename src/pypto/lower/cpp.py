@@ -22,6 +22,12 @@ HELPERS = {
 }
 """Functions of two int64, defined in a kernel that uses them."""
 
+BATCH_MODE = "__schedmode__(1)"
+"""Starts all blocks at once. Else two streams may each hold cores that the other awaits."""
+BATCH_MODE_GUARD = """#if ASC_DEVKIT_MAJOR < 9 && !defined(__schedmode__)
+#define __schedmode__(mode)  // this CANN has no batch mode
+#endif"""
+
 _TYPES = {F16: "half", BF16: "bfloat16_t", F32: "float", BOOL: "uint8_t"}
 _RESERVED = """
     alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept

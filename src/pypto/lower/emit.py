@@ -44,11 +44,14 @@ def emit_kernel(
         for side, placement in sides
     ]
     text = "\n".join(line for _, lines in printed for line in lines)
+    qualifier = _qualifier([side for side, _ in sides])
+    in_batch = any(_meets_all_cores(side) for side, _ in sides)
     return _template().render(
         title=cpp.comment(f"{graph.name} for {chip.name}, generated from PyPTO source"),
         extents=list(extents.values()),
         helpers={name: body for name, body in cpp.HELPERS.items() if f"{name}(" in text},
-        qualifier=_qualifier([side for side, _ in sides]),
+        batch_mode_guard=in_batch and cpp.BATCH_MODE_GUARD,
+        qualifier=f"{qualifier} {cpp.BATCH_MODE}" if in_batch else qualifier,
         entry=entry_name(graph),
         pointers=names.values(),
         sides=printed,
@@ -68,8 +71,11 @@ def _qualifier(sides: Sequence[program.Side]) -> str:
         return "__mix__(1, 2)"
     if sides[0].unit is Unit.CUBE:
         return "__cube__"
-    calls = (x for x in program.walk(sides[0].body) if isinstance(x, program.Instruction))
-    return "__mix__(0, 1)" if any(call.drains for call in calls) else "__vector__"
+    return "__mix__(0, 1)" if _meets_all_cores(sides[0]) else "__vector__"
+
+
+def _meets_all_cores(side: program.Side) -> bool:
+    return any(isinstance(x, program.Instruction) and x.drains for x in program.walk(side.body))
 
 
 @cache

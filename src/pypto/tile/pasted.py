@@ -26,6 +26,8 @@ from pypto.tile.options import KernelType
 
 _WORKSPACE_BYTES = 75 << 20
 _INDENT = "    "
+# Modes 1, 2 and 4 stay within a group of cores.
+_MEETS_ALL_CORES = re.compile(r"\bSyncAll\b|\bCrossCoreSetFlag\b(?!\s*<\s*(?:0x)?[124]\b)")
 _QUALIFIERS = {
     KernelType.AIV_ONLY: "__vector__",
     KernelType.AIC_ONLY: "__cube__",
@@ -131,6 +133,7 @@ def compile_pasted(graph: ir.Graph, capture: TileCapture, chip: Chip) -> Compile
     kind = options.kernel_type or (
         KernelType.AIC_ONLY if options.matmul_cube_only else _kernel_type(code)
     )
+    in_batch = _MEETS_ALL_CORES.search(code)
     template = Path(__file__).with_name("pasted.cpp.j2").read_text(encoding="utf-8")
     source = jinja2.Template(template, trim_blocks=True, keep_trailing_newline=True).render(
         title=cpp.comment(f"{graph.name} for {chip.name}, from inline Ascend C"),
@@ -142,7 +145,8 @@ def compile_pasted(graph: ir.Graph, capture: TileCapture, chip: Chip) -> Compile
         },
         has_floats="FloatOfBits(" in code,
         ahead=printer.ahead,
-        qualifier=_QUALIFIERS[kind],
+        batch_mode_guard=in_batch and cpp.BATCH_MODE_GUARD,
+        qualifier=f"{_QUALIFIERS[kind]} {cpp.BATCH_MODE}" if in_batch else _QUALIFIERS[kind],
         entry=entry_name(graph),
         pointers=printer.pointers,
         declarations=[

@@ -66,9 +66,6 @@ def platform_to_arch(platform: Platform | str) -> CompilationArch:
     return CompilationArch.C310 if is_new else CompilationArch.C220
 
 
-_NEAREST = {CompilationArch.C220: "Ascend910B1", CompilationArch.C310: "Ascend950PR_9599"}
-
-
 @dataclass(frozen=True)
 class Target:
     backend: Backend = Backend.Model
@@ -83,15 +80,13 @@ class Target:
         return wanted if choose_npu(wanted if self.backend is Backend.NPU else None) else None
 
     def chip(self) -> Chip:
-        """A part that has no figures of its own is planned as the nearest that has."""
         from pypto.chips import all_chips
         from pypto.runtime.device import open_device
 
         name = _pinned or self.platform or os.environ.get("PYPTO_PLATFORM")
-        platform = member(Platform, name or Platform.Ascend910B1)
-        if self.npu() and not (name and platform.value in all_chips()):
+        if not name and self.npu():
             return all_chips()[open_device(self.device_id).platform()]
-        return all_chips().get(platform.value) or all_chips()[_NEAREST[platform_to_arch(platform)]]
+        return all_chips()[member(Platform, name or Platform.Ascend910B1).value]
 
 
 _target = Target()

@@ -5,6 +5,7 @@
 // junk, and a launch runs only when its stream is waited for.
 //
 // STAND_IN_FAIL="aclrtMalloc 2 207001" fails the second such call since `stand_in_reset`.
+// A `<<<>>>` counts as a call of "launch".
 // STAND_IN_DEVICES=0 hides the devices.
 #include <sys/mman.h>
 
@@ -14,6 +15,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "acl/acl.h"
@@ -33,7 +35,8 @@ struct Chip {
     int arch, cubes;
 };
 constexpr Chip CHIPS[] = {{"Ascend910B2", 2201, 24}, {"Ascend910B2", 2201, 24}, {"Ascend910B4", 2201, 20},
-                          {"Ascend950PR_9599", 3510, 36}, {"Ascend310P3", 2002, 8}};
+                          {"Ascend950PR_9599", 3510, 36}, {"Ascend310P3", 2002, 8},
+                          {"Ascend950PR_957b", 3510, 28}, {"Ascend950DT_9582", 3510, 32}};
 
 struct Allocation {
     int device;
@@ -53,7 +56,7 @@ struct Stream {
 };
 
 bool is_started;
-thread_local int current = -1;
+thread_local int current = -1, last_error = 0;
 std::map<char*, Allocation> allocations;
 std::set<void*> streams, events;
 std::map<std::string, int> calls;
@@ -63,7 +66,7 @@ void* latest_stream;
 
 int refuse(int status, const std::string& why) {
     message = "stand-in: " + why;
-    return status;
+    return last_error = status;
 }
 
 int enter(const char* call, bool needs_device) {
@@ -142,6 +145,22 @@ aclError aclFinalize() {
 }
 
 const char* aclGetRecentErrMsg() { return message.empty() ? nullptr : message.c_str(); }
+
+aclError aclrtPeekAtLastError(aclrtLastErrLevel level) {
+    REQUIRE(level == ACL_RT_THREAD_LEVEL);
+    return last_error;
+}
+
+aclError aclrtGetLastError(aclrtLastErrLevel level) {
+    REQUIRE(level == ACL_RT_THREAD_LEVEL);
+    return std::exchange(last_error, 0);
+}
+
+aclError aclrtGetDevice(int32_t* device) {
+    ENTER(true);
+    *device = current;
+    return 0;
+}
 
 aclError aclrtGetDeviceCount(uint32_t* count) {
     ENTER(false);
@@ -259,10 +278,10 @@ aclError aclrtEventElapsedTime(float* milliseconds, aclrtEvent start, aclrtEvent
 
 void stand_in_enqueue(const stand_in::Launch* launch, void** values) {
     if (!streams.count(launch->stream) || launch->blocks == 0 || launch->blocks > 65535) abort();
+    if (enter("launch", true)) return;
     Task task{*launch};
     for (int i = 0; i < launch->signature[0]; ++i) task.values.emplace_back((char*)values[i], launch->signature[3 + 3 * i]);
     static_cast<Stream*>(latest_stream = launch->stream)->tasks.push_back(task);
-    ++calls["launch"];
 }
 
 // For the tests.

@@ -15,6 +15,7 @@ from pypto.runtime.device.toolkit import USE_THE_MODEL, require_toolkit
 HOST_TO_DEVICE, DEVICE_TO_HOST = 1, 2
 HUGE_PAGES_FIRST = 0
 CUBE_CORES, VECTOR_CORES = 102, 201
+THIS_THREAD = 0
 _ALREADY_STARTED = 100002
 
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
@@ -24,6 +25,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "aclrtSetDevice": (c_int32,),
     "aclrtResetDevice": (c_int32,),
     "aclrtGetDeviceInfo": (c_uint32, c_int, POINTER(c_int64)),
+    "aclrtGetLastError": (c_int,),
     "aclrtCreateStream": (POINTER(c_void_p),),
     "aclrtDestroyStream": (c_void_p,),
     "aclrtSynchronizeStream": (c_void_p,),

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from ctypes import c_float
 
+from pypto.runtime.device.acl import THIS_THREAD, DeviceError
 from pypto.runtime.device.memory import Scope
 from pypto.runtime.device.target import Npu
 
@@ -32,7 +33,14 @@ def run_on_stream(scope: Scope, npu: Npu, enqueue: Callable[[int], None]) -> Non
     try:
         for event in events[:1]:
             acl.aclrtRecordEvent(event, stream)
+        # `<<<>>>` reports failure only as the thread's last error, so an earlier one is cleared.
+        with suppress(DeviceError):
+            acl.aclrtGetLastError(THIS_THREAD)
         enqueue(stream)
+        try:
+            acl.aclrtGetLastError(THIS_THREAD)
+        except DeviceError as error:
+            raise DeviceError("the launch", error.status, error.detail) from None
         for event in events[1:]:
             acl.aclrtRecordEvent(event, stream)
     finally:
