@@ -7,7 +7,9 @@ import inspect
 import linecache
 import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from enum import Enum
 from functools import partial, update_wrapper
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from pypto.error import FeError
@@ -15,10 +17,11 @@ from pypto.frontend import arguments, hooks, options
 from pypto.frontend.arguments import Overlaps, Parameter
 from pypto.frontend.capture import Capture, active_capture
 from pypto.frontend.contents import InMemory
+from pypto.frontend.guards import Guards
 from pypto.frontend.locations import errors_located
 from pypto.frontend.platform import platform
 from pypto.frontend.program import Program
-from pypto.frontend.rewrite import read_source
+from pypto.frontend.rewrite import is_library, read_source
 from pypto.frontend.tensor import Tensor
 from pypto.graph import ir
 from pypto.graph.dtypes import Array
@@ -53,6 +56,9 @@ def _key(value: Any, depth: int) -> tuple[Any, ...]:
         return (value,)
     if dataclasses.is_dataclass(value) or repr(value) == object.__repr__(value):
         return type(value), _key(getattr(value, "__dict__", repr(value)), depth - 1)
+    is_record = isinstance(value, SimpleNamespace) or not is_library(type(value).__module__)
+    if is_record and not isinstance(value, Enum):
+        return type(value), str(value), _key(getattr(value, "__dict__", None), depth - 1)
     return type(value), str(value)
 
 
@@ -73,7 +79,7 @@ class Kernel:
         except FeError as error:
             error.location = self._location
             raise
-        self._programs: dict[Hashable, Program] = {}
+        self._programs: dict[Hashable, tuple[Program, Guards]] = {}
         self._latest: Program | None = None
 
     def _read_signature(self) -> None:
@@ -133,12 +139,13 @@ class Kernel:
                 *map(Parameter.static_part, self._parameters, arrays),
                 *map(constant_key, constants.arguments.values()),
             )
-            if key not in self._programs:
-                self._programs[key] = self._capture(arrays, overlaps, constants)
+            known = self._programs.get(key)
+            if known is None or not known[1].hold():
+                known = self._programs[key] = self._capture(arrays, overlaps, constants)
         except FeError as error:
             error.location = error.location or self._location
             raise
-        self._latest = self._programs[key]
+        self._latest = known[0]
         return self._latest, arrays
 
     def _bind(
@@ -161,7 +168,7 @@ class Kernel:
 
     def _capture(
         self, arrays: Sequence[Array], overlaps: Overlaps, constants: inspect.BoundArguments
-    ) -> Program:
+    ) -> tuple[Program, Guards]:
         pairs = list(zip(self._parameters, arrays, strict=True))
         types = [parameter.check(array) for parameter, array in pairs]
         names = arguments.distinct_names([parameter.name for parameter in self._parameters])
@@ -180,7 +187,9 @@ class Kernel:
                 "a kernel returns nothing; add a tensor parameter for the result and write it "
                 "with out[:] = value"
             )
-        return Program(self._name, dict(zip(names, buffers, strict=True)), capture, self._location)
+        parameters = dict(zip(names, buffers, strict=True))
+        guards = Guards([self._function, *constants.arguments.values()], capture.sources)
+        return Program(self._name, parameters, capture, self._location), guards
 
 
 def jit(

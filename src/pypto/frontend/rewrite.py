@@ -37,6 +37,10 @@ def read_source(function: Any) -> str:
     return "".join(linecache.getlines(function.__code__.co_filename, function.__globals__))
 
 
+def is_library(module: object) -> bool:
+    return str(module).partition(".")[0] in _LIBRARIES
+
+
 def is_rewritten(code: CodeType) -> bool:
     return _HOOKS in code.co_freevars
 
@@ -46,9 +50,8 @@ def rewritten(
 ) -> FunctionType:
     """`function` itself if it is library code, is rewritten already, or has no source."""
     code, file = function.__code__, function.__code__.co_filename
-    package = str(function.__globals__.get("__name__")).partition(".")[0]
     is_ours = file.startswith(OUR_FILES) or is_rewritten(code)
-    if is_ours or package in _LIBRARIES or code.co_flags & _SUSPENDING:
+    if is_ours or is_library(function.__globals__.get("__name__")) or code.co_flags & _SUSPENDING:
         return function
     if file not in sources:
         sources[file] = read_source(function)
@@ -95,14 +98,14 @@ def _rewrite_code(
     module.body[0].body.insert(0, ast.Global([owner] if owner not in code.co_freevars else ["_"]))
     compiled = compile(ast.fix_missing_locations(module), file, "exec", dont_inherit=True)
     wanted = code.co_name, code.co_firstlineno
-    return next(c for c in _nested(compiled) if (c.co_name, c.co_firstlineno) == wanted)
+    return next(c for c in nested_code(compiled) if (c.co_name, c.co_firstlineno) == wanted)
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
+def nested_code(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield constant
-            yield from _nested(constant)
+            yield from nested_code(constant)
 
 
 def fill(template: str, at: ast.AST, **parts: ast.expr) -> Any:

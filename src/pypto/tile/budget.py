@@ -6,13 +6,15 @@ Only what the user names is counted, from where it is made to its last use.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import bisect
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from pypto.chips import Chip
 from pypto.frontend.liveness import place_read, place_written
 from pypto.graph import ir, ops, scalars
-from pypto.graph.dtypes import BOOL
+from pypto.graph.dtypes import BOOL, DataType
 from pypto.source import Location
 from pypto.tile.capture import Allocation
 from pypto.tile.errors import TileError, warn
@@ -23,20 +25,42 @@ _BLOCK_BYTES = 32
 _LISTED = 4
 
 
+@dataclass(frozen=True)
+class _Size:
+    shape: tuple[int, ...] = (0,)
+    dtype: DataType = BOOL
+    copies: int = 1
+
+    @classmethod
+    def of(cls, value: ir.Value, copies: int = 1) -> _Size:
+        return cls(tuple(scalars.evaluate(x, {}) for x in value.shape), value.dtype, copies)
+
+    @property
+    def nbytes(self) -> int:
+        count = math.prod(self.shape)
+        size = -(-count // 8) if self.dtype is BOOL else count * self.dtype.size
+        return -(-size // _BLOCK_BYTES) * _BLOCK_BYTES * self.copies
+
+    def cut(self, extent: int, to: int) -> _Size:
+        """With the first axis that is `extent` long made shorter."""
+        if extent not in self.shape:
+            return self
+        axis = self.shape.index(extent)
+        return replace(self, shape=(*self.shape[:axis], to, *self.shape[axis + 1 :]))
+
+
 @dataclass(eq=False)
 class _Tile:
     name: str
-    nbytes: int
+    size: _Size
     location: Location | None
     first: int
     last: int
     is_in_ub: bool
 
-
-def _nbytes(value: ir.Value) -> int:
-    count = scalars.evaluate(scalars.product(value.shape), {})
-    size = -(-count // 8) if value.dtype is BOOL else count * value.dtype.size
-    return -(-size // _BLOCK_BYTES) * _BLOCK_BYTES
+    @property
+    def nbytes(self) -> int:
+        return self.size.nbytes
 
 
 def _lifetimes(body: ir.Block, allocations: Mapping[ir.Value, Allocation]) -> list[_Tile]:
@@ -58,13 +82,13 @@ def _lifetimes(body: ir.Block, allocations: Mapping[ir.Value, Allocation]) -> li
         sources = {tile for x in ir.operands_of(statement) for tile in holders[x]}
         if isinstance(statement, ir.Declare):
             storage = statement.storage
-            tiles[storage] = _Tile(storage.name, 0, statement.location, here, here, False)
+            tiles[storage] = _Tile(storage.name, _Size(), statement.location, here, here, False)
         if home := tiles.get(place_read(statement) or place_written(statement)):
             if isinstance(statement, ir.Store):  # a carried tile is computed where it is kept
                 home.is_in_ub |= any(tile.is_in_ub or tile in undecided for tile in sources)
-                home.nbytes = _nbytes(statement.value)
+                home.size = _Size.of(statement.value)
                 if statement.value in tiles:
-                    tiles[statement.value].nbytes = 0
+                    tiles[statement.value].size = _Size()
             sources.add(home)
         op = getattr(statement, "op", None)
         for tile in sources:
@@ -76,7 +100,7 @@ def _lifetimes(body: ir.Block, allocations: Mapping[ir.Value, Allocation]) -> li
         holders[statement] = set() if op is ops.matmul else sources
         if allocation := allocations.get(statement):
             size, is_in_ub = (
-                _nbytes(statement) * allocation.copies,
+                _Size.of(statement, allocation.copies),
                 allocation.memory is TensorLocation.UB,
             )
             tile = tiles[statement] = _Tile(
@@ -87,27 +111,52 @@ def _lifetimes(body: ir.Block, allocations: Mapping[ir.Value, Allocation]) -> li
     return [tile for tile in tiles.values() if tile.is_in_ub and tile.nbytes]
 
 
-def check_ub(body: ir.Block, allocations: Mapping[ir.Value, Allocation], chip: Chip) -> None:
+def _peak(tiles: Sequence[_Tile], capacity: int) -> tuple[int, list[_Tile]]:
     """A result gets room of its own if there is any, else that of an operand which it outlives."""
-    capacity = chip.ub_physical if chip.arch == 2201 else chip.ub
     live: list[_Tile] = []
     peak, crowd = 0, live
-    for tile in _lifetimes(body, allocations):
+    for tile in tiles:
         live = [*(other for other in live if other.last >= tile.first), tile]
         need = sum(other.nbytes for other in live)
         if need > capacity:
             need -= min(tile.nbytes, sum(x.nbytes for x in live[:-1] if x.last == tile.first))
         if need > peak:
             peak, crowd = need, live
+    return peak, crowd
+
+
+def _size_that_fits(tiles: Sequence[_Tile], largest: _Size, capacity: int) -> _Size | None:
+    """Shortens one extent of the largest tile, and the same extent of every other."""
+    for extent in largest.shape:
+
+        def overflows(to: int, extent: int = extent) -> bool:
+            smaller = [replace(tile, size=tile.size.cut(extent, to)) for tile in tiles]
+            return _peak(smaller, capacity)[0] > capacity
+
+        if most := bisect.bisect_left(range(1, extent), True, key=overflows):
+            # Whole blocks suit every dtype, and the cube.
+            return largest.cut(extent, most - most % _BLOCK_BYTES or 1 << most.bit_length() - 1)
+    return None
+
+
+def check_ub(body: ir.Block, allocations: Mapping[ir.Value, Allocation], chip: Chip) -> None:
+    capacity = chip.ub_physical if chip.arch == 2201 else chip.ub
+    tiles = _lifetimes(body, allocations)
+    peak, crowd = _peak(tiles, capacity)
     if peak > capacity:
         largest = sorted(crowd, key=lambda tile: -tile.nbytes)[:_LISTED]
         lines = [
             f"  {t.nbytes} bytes: {t.location}: {t.location.text}" for t in largest if t.location
         ]
+        size = largest[0].size
+        fitting = _size_that_fits(tiles, size, chip.ub)
+        advice = (
+            f"{list(fitting.shape)} in place of {list(size.shape)} would fit. " if fitting else ""
+        )
         raise TileError(
             f"UB overflow: {capacity} bytes are available on {chip.name}, and {peak} bytes are "
-            "used. Use smaller tiles, or a smaller unroll_factor, which multiplies those that are "
-            "copied in. The largest:\n" + "\n".join(lines)
+            f"used. {advice}Use smaller tiles, or a smaller unroll_factor, which multiplies those "
+            "that are copied in. The largest:\n" + "\n".join(lines)
         )
     if peak > chip.ub:
         warn(

@@ -14,6 +14,7 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 from pypto.error import FeError
+from pypto.frontend.guards import Guards
 from pypto.frontend.locations import errors_located, locate
 from pypto.frontend.options import nearest
 from pypto.frontend.rewrite import read_source, rewritten
@@ -49,7 +50,7 @@ class JITFunction:
         # Read now, as the file may be rewritten before the first launch.
         linecache.checkcache(self._location.file)
         self._source = read_source(function)
-        self._programs: dict[Hashable, TileProgram] = {}
+        self._programs: dict[Hashable, tuple[TileProgram, Guards]] = {}
         self._latest: TileProgram | None = None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -121,11 +122,12 @@ class JITFunction:
             )
             chip = target.chip()
         key = chip.name, options, arguments.key
-        if options.always_compile or key not in self._programs:
+        known = self._programs.get(key)
+        if options.always_compile or known is None or not known[1].hold():
             for remark in options.idle(chip.arch, is_on_model=target.npu() is None):
                 warn(remark, self._location)
-            self._programs[key] = self._capture(arguments, options, chip)
-        self._latest = self._programs[key]
+            known = self._programs[key] = self._capture(arguments, options, chip)
+        self._latest = known[0]
         return self._latest, arguments, options
 
     def _bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -141,7 +143,9 @@ class JITFunction:
         bound.apply_defaults()
         return bound.arguments
 
-    def _capture(self, arguments: Arguments, options: Options, chip: Chip) -> TileProgram:
+    def _capture(
+        self, arguments: Arguments, options: Options, chip: Chip
+    ) -> tuple[TileProgram, Guards]:
         from pypto.tile.program import TileProgram
 
         capture = TileCapture(sys._getframe(), TileDialect(), options)
@@ -153,7 +157,8 @@ class JITFunction:
                 block.counter.name = "block"  # type: ignore[union-attr]
                 if self(*call.args, **call.kwargs) is not None:
                     raise TileError("a kernel returns nothing; write results with copy_out")
-        return TileProgram(self._function.__name__, parameters, capture, chip, self._location)
+        program = TileProgram(self._function.__name__, parameters, capture, chip, self._location)
+        return program, Guards([self._function, *arguments.constants.values()], capture.sources)
 
 
 def _caller() -> Location | None:

@@ -48,7 +48,9 @@ def matmul(
     )
     bias, scale = extras.get("bias_tensor"), _scale(extras)
     relu = extras.get("relu_type") is ReLuType.RELU
-    if bias is None and scale is None and not relu:
+    is_direct = out_dtype in ops.matmul.results.get(left.dtype, ())
+    is_rounded = left.dtype.is_float and out_dtype.is_float
+    if bias is None and scale is None and not relu and (is_direct or not is_rounded):
         return Tensor.of(ops.matmul(left, right, out_dtype))
 
     total = ops.matmul(left, right, I32 if left.dtype is I8 else F32)
@@ -58,7 +60,7 @@ def matmul(
         total = ops.maximum(total, 0)
     if scale is not None:
         total = ops.cast(total, F32) * scale
-    elif out_dtype not in ops.matmul.results[left.dtype]:
+    elif not (is_direct or is_rounded):
         raise FeError(f"matmul: {left.dtype.name} operands give {out_dtype.name} only with a scale")
     rounding = CastMode.CAST_RINT if out_dtype.is_integer else CastMode.CAST_NONE
     return Tensor.of(ops.cast(total, out_dtype, rounding, saturate=out_dtype.is_integer))
