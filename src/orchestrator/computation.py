@@ -85,6 +85,10 @@ class Computation:
     guards: list[Guard] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     host_guards: list[HostGuard] = field(default_factory=list)
+    float64: set[Value] = field(default_factory=set)
+    """The values that the golden computes in float64, or from float64 operands."""
+    float64_line: Location | None = None
+    """Where the golden first works in float64."""
 
     @property
     def returns_tuple(self) -> bool:

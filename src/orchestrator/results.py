@@ -67,6 +67,24 @@ class OutputResult(BaseModel):
     is_sharpened: bool = False
     judged_in_float64: list[str] = []
     """The cases that passed only by the rule on the golden's own rounding."""
+    near_ties: int = 0
+    """How many elements differ from the golden's because rounding settles a tie or a boundary."""
+
+
+class Coverage(BaseModel):
+    """What a gate ran for one variant. Its tolerances are in the `OutputResult`s."""
+
+    variant: str
+    dtypes: dict[str, str]
+    flags: dict[str, str]
+    listed: list[str] = []
+    hostile: list[str] = []
+    """The kinds of hostile case."""
+
+    @property
+    def arguments(self) -> str:
+        tensors = (f"{name}: {dtype}" for name, dtype in self.dtypes.items())
+        return ", ".join([*tensors, *(f"{name}={value}" for name, value in self.flags.items())])
 
 
 class TileChoice(BaseModel):
@@ -114,6 +132,7 @@ class PhaseResult(BaseModel):
     cases: int = 0
     worst_error: float | None = None
     outputs: list[OutputResult] = []
+    coverage: list[Coverage] = []
     failure: Failure | None = None
     findings: list[Finding] = []
     choices: list[TileChoice] = []
@@ -129,6 +148,10 @@ class PhaseResult(BaseModel):
     """Of the file as it was gated."""
     key: str = ""
     """A digest of all that the verdict depends on."""
+
+    def tolerances(self, variant: str) -> str:
+        outputs = (output for output in self.outputs if output.variant == variant)
+        return "; ".join(f"{x.name}: atol {x.atol:g}, rtol {x.rtol:g}" for x in outputs)
 
 
 class ModuleOutline(BaseModel):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -14,13 +14,14 @@ from typing import Any
 from orchestrator import tracing
 from orchestrator.gates import reference
 from orchestrator.gates.compare import Comparison, detailed_tensor_compare
-from orchestrator.gates.inputs import Case, Draw, Inputs, Made
+from orchestrator.gates.inputs import Bands, Case, Draw, Inputs, Made
 from orchestrator.gates.reference import Source
 from orchestrator.tracing import load_golden
 from orchestrator.tracing.goldens.conversion import as_arrays, to_torch
 from pypto.graph.dtypes import Array
 
 __all__ = [
+    "Bands",
     "Bench",
     "Case",
     "Draw",
@@ -68,6 +69,7 @@ class Output:
     actual: Array
     expected: Array
     exact: Callable[[], Array | None]
+    alternatives: Callable[[int], Iterable[Array]]
 
 
 class Bench:
@@ -90,11 +92,14 @@ class Bench:
     def run(self, case: Case) -> list[Output]:
         arguments = partial(self.inputs.arguments, case)
         expected = reference.expected_outputs(self.golden, arguments(), self.sources)
-        exact = reference.exact_outputs(self.golden, arguments(), self.sources)
+        second = reference.SecondOpinion(self.golden, arguments, self.sources, case.is_jittered)
         library = self.golden.library
         actual = reference.call_wrapper(self.wrapper, self.parameters, arguments(), library)
         rows = zip(self.outputs, actual, expected, strict=True)
-        return [Output(*row, partial(exact, at)) for at, row in enumerate(rows)]
+        return [
+            Output(*row, partial(second.exact, at), partial(second.alternatives, at))
+            for at, row in enumerate(rows)
+        ]
 
 
 def report(label: str, case: Case, result: Comparison) -> None:
@@ -104,6 +109,7 @@ def report(label: str, case: Case, result: Comparison) -> None:
         print(f"[PRECISION_FAIL] {where}")
         raise AssertionError(f"{where}: {result.summary}")
     basis = " (judged against float64)" if result.is_rescued else ""
+    basis += f" ({result.near_ties} elements follow near ties)" if result.near_ties else ""
     print(f"{where}: largest error {result.max_diff:.3g}{basis}")
 
 

@@ -22,6 +22,8 @@ def print_report(report: BuildReport) -> None:
     print_table([header, *(_row(report, phase) for phase in report.phases)])
     done = [phase for phase in report.phases if phase.verdict != "pending"]
     print_choices(next((phase.choices for phase in reversed(done) if phase.choices), []))
+    if done and done[-1].verdict == "pass":
+        _print_coverage(done[-1])
     for phase in done:
         if phase.carried:
             say(f"{phase.phase} keeps your {', '.join(phase.carried)}")
@@ -49,6 +51,18 @@ def print_report(report: BuildReport) -> None:
         say(f"next: {waiting.phase}, with pypto build{option}")
     beside = "README.md, tests, ascendc/ and " if report.status == "verified" else ""
     say(f"{beside}report.html: in {report.out}")
+
+
+def _print_coverage(phase: PhaseResult) -> None:
+    for coverage in phase.coverage:
+        say(("covered: ", "dim"), f"{coverage.arguments} ({phase.tolerances(coverage.variant)})")
+    # Variants mostly share their cases.
+    for title, lists in (
+        ("listed cases", [coverage.listed for coverage in phase.coverage]),
+        ("hostile cases", [coverage.hostile for coverage in phase.coverage]),
+    ):
+        if names := dict.fromkeys(name for names in lists for name in names):
+            say((f"{title}: ", "dim"), "; ".join(names))
 
 
 def _row(report: BuildReport, phase: PhaseResult) -> list[str | tuple[str, str]]:

@@ -209,10 +209,10 @@ def test_narrowing_casts_and_divisions_stay(tmp_path):
     assert op_names(Case(tmp_path, INPUTS, body).check()) == ["cast", "cast", "div", "div"]
 
 
-def test_float64_is_float32_with_a_note_and_the_spec_decides_the_output(tmp_path):
+def test_the_spec_decides_the_type_of_a_float64_result(tmp_path):
     from pypto.graph.dtypes import F16
 
     case = Case(tmp_path, "x: f16[N, 8]", "x * np.array([1 / np.sqrt(64)]), x.astype('f4')")
     computation = case.trace(output_dtypes=[F16, F16])
     assert [output.dtype.numpy for output in computation.outputs] == [np.float16, np.float32]
-    assert "float64" in computation.notes[0]
+    assert computation.float64_line.line == 5

@@ -32,6 +32,7 @@ _CALLS = {
     **{f"math.{name}": f"double(std::{name}({{all}}))" for name in ("isfinite", "isinf", "isnan")},
     "math.gamma": "Real(std::tgamma({all}))",
     "math.factorial": "std::round(Real(std::tgamma({0} + 1)))",
+    "math.ulp": "(std::nextafter(std::fabs({0}), double(INFINITY)) - std::fabs({0}))",
     "math.isqrt": "std::floor(Real(std::sqrt({0})))",
     "math.radians": f"({{0}} * {math.pi / 180!r})",
     "math.degrees": f"({{0}} * {180 / math.pi!r})",

@@ -10,26 +10,29 @@ from typing import Any
 from orchestrator import limits
 from orchestrator.errors import DesignError, Problem
 from orchestrator.gates.distributions import Distributions
-from orchestrator.gates.inputs import Case, Draw, Made, Pattern
+from orchestrator.gates.hostile import FAR_END, HostileValues
+from orchestrator.gates.inputs import Bands, Case, Draw, Made
 from orchestrator.understanding import scalars as scalar_arguments
+from orchestrator.understanding.cutting import ancestors
 from orchestrator.understanding.examples import Example
 from orchestrator.understanding.operator import Operator, Variant
 from orchestrator.understanding.sizes import extents_of, modest_extents, nearest_allowed
 from pypto.graph import ops, scalars
-from pypto.graph.dtypes import BOOL, DataType
 from pypto.graph.ir import Value
 
 # Work is counted in elements touched, with a multiply-add as a small part of one.
 _HOSTILE_WORK = 2e7
 _MODULE_WORK = 1e8
 _ALL_HOSTILE_WORK = 3e9
-_ALL_FIXED_HOSTILE_WORK = 3e7
-"""For generated code with no dynamic axis, where every case is as large as the listed one."""
+_SEPARATE_WORK = 1e8
+"""Generated code whose every case is larger than this gets all its hostile values in one run."""
+_FAR_END_WORK = 1e9
 _GOLDEN_ELEMENTS = 1 << 28
 """Of the golden's largest tensor, which it holds whole even where the kernel streams it."""
+_LISTED_GOLDEN_BYTES = limits.CASE_BYTES // 4
+"""The same for a listed case, which is never shrunk. A golden holds a few such tensors at once."""
 _LARGE_EXTENT = 4099
-_LARGE_SCALE = 100.0
-_MASKS: tuple[Pattern, ...] = ("left padding", "right padding", "window", "outside window")
+_LONG_EXTENT = 1 << 17
 
 Extents = dict[str, int]
 
@@ -45,19 +48,18 @@ class CasePlanner:
         self.axes = self.interface.symbols.axes
         self.distributions = Distributions(self.interface, variant)
         self.pinned = {p.name for p in variant.computation.parameters if p.is_pinned}
-        self.notes: list[str] = []
 
     def plan(self, blocks: Mapping[str, int], is_edited: bool = False) -> list[Case]:
         cases: list[Case] = []
-        budget = _ALL_HOSTILE_WORK if self.axes or is_edited else _ALL_FIXED_HOSTILE_WORK
-        for case in (*self._listed(), *self._hostile(blocks)):
-            if any((case.arguments, case.seed) == (c.arguments, c.seed) for c in cases):
-                continue
-            if case.is_listed or budget > 0:
-                cases.append(case)
+        budget = _ALL_HOSTILE_WORK if self.axes else math.inf
+        is_float64 = not self.variant.computation.float64.isdisjoint(
+            self.variant.computation.values
+        )
+        for case in (*self._listed(), *self._hostile(blocks, is_edited)):
+            is_repeat = any((case.arguments, case.seed) == (c.arguments, c.seed) for c in cases)
+            if not is_repeat and (case.is_listed or budget > 0):
+                cases.append(replace(case, is_jittered=is_float64 and not case.is_listed))
                 budget -= 0 if case.is_listed else self.work(case.extents)
-            else:
-                self.notes.append(f"not run, to keep the gate within its budget: {case.name}")
         return cases
 
     def _elements(self, value: Value, extents: Extents) -> int:
@@ -92,9 +94,20 @@ class CasePlanner:
                     "shapes; a dynamic axis takes any size afterwards",
                     location,
                 )
+        for example in self.interface.examples:
+            self._refuse_unless_held(example, extents_of(self.interface, example))
 
-    def can_run(self, example: Example) -> bool:
-        return self._is_affordable(extents_of(self.interface, example), math.inf)
+    def _refuse_unless_held(self, example: Example, extents: Extents) -> None:
+        largest = max(self.variant.computation.values, key=lambda x: self._elements(x, extents))
+        if (size := 4 * self._elements(largest, extents)) > _LISTED_GOLDEN_BYTES:
+            raise DesignError(
+                Problem.LIMIT,
+                f"this case cannot be run: for {describe(extents)}, the golden holds a tensor of "
+                f"{size / 2**30:,.0f} GiB at {largest.location}, and the limit is "
+                f"{_LISTED_GOLDEN_BYTES >> 30} GiB. List a smaller shape; a dynamic axis takes any "
+                "size afterwards",
+                example.location,
+            )
 
     def _is_affordable(self, extents: Extents, work: float) -> bool:
         largest = max(self._elements(value, extents) for value in self.variant.computation.values)
@@ -139,7 +152,7 @@ class CasePlanner:
             key = argument.name
             if key not in values:
                 arguments[key] = self.distributions.typical(key, extents)
-            elif isinstance(values[key], Draw | Made | int | float | str | tuple | None):
+            elif isinstance(values[key], Draw | Bands | Made | int | float | str | tuple | None):
                 arguments[key] = values[key]
             elif not argument.has_default:
                 arguments[key] = Made(0)
@@ -170,14 +183,8 @@ class CasePlanner:
 
     def _from_example(self, example: Example, extents: Extents) -> Case | None:
         fitted: Extents | None = extents
-        work = math.inf if self.is_consolidated else _MODULE_WORK
-        if (smaller := self._shrunk(extents, work)) != extents:
+        if not self.is_consolidated and (smaller := self._shrunk(extents, _MODULE_WORK)) != extents:
             fitted = self._admitted(smaller)
-            if self.is_consolidated:
-                self.notes.append(
-                    f"{example.location.short}: the golden's own tensors for {describe(extents)} "
-                    f"are too large to hold, so {describe(fitted or smaller)} is run in its place"
-                )
         if fitted is None:
             return None
         numbers, changes = self.interface.numbers(fitted), dict[str, Any]()
@@ -199,59 +206,57 @@ class CasePlanner:
                 changes[name] = Made(example.made, self.variant.dtypes[name].value)
         if not self.variant.admits(fitted, self._scalars(fitted) | changes):
             return None
-        return self.case("" if example.made is None else "made inputs, ", fitted, **changes)
+        title = "" if example.made is None else "made inputs, "
+        title += "".join(f"{n}={changes[n]!r}, " for n in example.scalars if n in changes)
+        return self.case(title, fitted, **changes)
 
-    def _hostile(self, blocks: Mapping[str, int]) -> Iterator[Case]:
+    def _hostile(self, blocks: Mapping[str, int], is_edited: bool) -> Iterator[Case]:
         modest = modest_extents(self.interface)
         tails = {name: blocks.get(name, 1) + modest[name] for name in modest}
         ragged = self._admitted(self._shrunk(tails, _HOSTILE_WORK))
         if smallest := self._admitted(dict.fromkeys(modest, 1)):
             yield self.case("smallest, ", smallest)
         if ragged is not None:
-            yield from self._hostile_values(ragged)
+            yield from self._hostile_values(ragged, is_edited)
+        yield from self._far_ends()
         for name in self.axes:
             block = blocks.get(name, 1)
             for size in (block + 1, block, block - 1) if block > 1 else (1,):
                 if extents := self._admitted(modest | {name: size}):
-                    yield self.case("at a block's edge, " if block > 1 else "", extents)
+                    yield self.case(
+                        "at a block's edge, " if block > 1 else "one axis of 1, ", extents
+                    )
         for name, axis in self.axes.items():
             size = axis.values.high if axis.values.high < limits.LARGEST_EXTENT else _LARGE_EXTENT
             if extents := self._admitted(self._shrunk(modest | {name: size}, _HOSTILE_WORK)):
                 yield self.case("large, ", extents)
 
-    def _hostile_values(self, extents: Extents) -> Iterator[Case]:
-        names = [name for name in self.variant.dtypes if name not in self.variant.flags]
-        draws = {name: self.distributions.whole_range(name, extents) for name in names}
-        floats = {name: d for name, d in draws.items() if DataType(d.dtype).is_float}
-        signed = {name: d for name, d in floats.items() if d.low is None or d.low < 0}
-        negative = {name: self._signed(name, extents, -1) for name in signed}
-        integers = self._made_integers(extents)
+    def _hostile_values(self, extents: Extents, is_edited: bool) -> Iterator[Case]:
+        values, integers = HostileValues(self.distributions, extents), self._made_integers(extents)
+        kinds, probes = dict(values.kinds()), dict(values.float64_probes())
+        if others := self._other_scalars(extents):
+            kinds["other scalars"] = others
+        most = _SEPARATE_WORK if self.is_consolidated else _HOSTILE_WORK
+        if self.work(extents) > (_ALL_HOSTILE_WORK / len(kinds | probes) if is_edited else most):
+            kinds, probes = (
+                {" + ".join(group): values.in_one_run([*group.values()])} if group else {}
+                for group in (kinds, probes)
+            )
+        for name, changes in (kinds | probes).items():
+            yield self.case(f"{name}, ", extents, **integers | changes)
 
-        def case(name: str, changes: Mapping[str, Any]) -> Case:
-            return self.case(name, extents, **{**integers, **changes})
-
-        others = self._other_scalars(extents)
-        # A scalar that is NaN or infinite hides all else, so the budget must not cut this case.
-        if not all(math.isfinite(self._scalars(extents)[name]) for name in others):
-            yield case("other scalars, ", others)
-        if negative:
-            yield case("all negative, ", negative)
-        if len(negative) > 1:
-            # A product of two negative tensors is positive, which would hide zero padding.
-            positive = {name: self._signed(name, extents, 1) for name in list(signed)[1:]}
-            yield case("opposite signs, ", negative | positive)
-        large = {name: replace(d, scale=d.scale * _LARGE_SCALE) for name, d in floats.items()}
-        is_weight = self.distributions.depths.__contains__
-        large |= {
-            n: d for n, d in floats.items() if is_weight(n) or self.distributions.has_range(n)
-        }
-        yield case("large magnitudes, ", large)
-        masks = {name: d for name, d in draws.items() if d.dtype == BOOL.value and d.shape}
-        for pattern in _MASKS if masks else ():
-            patterned = {name: replace(d, pattern=pattern) for name, d in masks.items()}
-            yield case(f"masks with {pattern}, ", patterned)
-        if others:
-            yield case("other scalars, ", others)
+    def _far_ends(self) -> Iterator[Case]:
+        """Positions that reach float64, as in a rotary embedding, at the end of their axis."""
+        computation = self.variant.computation
+        reached = ancestors(computation.float64.intersection(computation.values))
+        lengths = (value.shape[0] for value in reached if value.op is ops.iota)
+        names = {axis.name for axis in scalars.variables_of(*lengths)}
+        for name in sorted(names & self.axes.keys()) if self.is_consolidated else ():
+            high = self.axes[name].values.high
+            far = {name: high if high < limits.LARGEST_EXTENT else _LONG_EXTENT}
+            smallest = {other: axis.values.low or 1 for other, axis in self.axes.items()}
+            if extents := self._admitted(self._shrunk(smallest | far, _FAR_END_WORK)):
+                yield self.case(f"{FAR_END}, ", extents)
 
     def _made_integers(self, extents: Extents) -> dict[str, Made]:
         """Counts and indices must often agree with each other, as only the input maker knows."""
@@ -271,12 +276,6 @@ class CasePlanner:
         others = {name: _another(value) for name, value in free.items()}
         others = {n: v for n, v in others.items() if self.variant.admits(extents, values | {n: v})}
         return others if self.variant.admits(extents, values | others) else {}
-
-    def _signed(self, name: str, extents: Extents, sign: int) -> Draw:
-        tensor = self.distributions.typical(name, extents)
-        if sign < 0:
-            return replace(tensor, high=min(tensor.high or 0.0, 0.0))
-        return replace(tensor, low=0.0) if tensor.high is None or tensor.high > 0 else tensor
 
 
 def _another(value: float) -> float:

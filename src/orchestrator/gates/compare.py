@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,9 @@ from pypto.graph.dtypes import Array
 
 ROUNDING_ALLOWANCE = 4
 """How many times the golden's own worst error a kernel's may be, against float64."""
+
+_MOST_STEPS, _IDLE_STEPS = 32, 3
+"""Ties are tried among ever more elements, until some steps in a row explain nothing more."""
 
 _FLOATS = ("float16", "bfloat16", "float32", "float64")
 
@@ -32,6 +35,8 @@ class Comparison:
     """Zeros would have passed, so `atol` was scaled to the output."""
     is_rescued: bool = False
     """It missed the tolerance, but is as near to float64 as the golden is."""
+    near_ties: int = 0
+    """How many elements follow from a tie or a boundary that rounding may settle either way."""
     remark: str = ""
     """A sentence to add if the tolerance is finer than the dtype."""
 
@@ -51,10 +56,12 @@ def detailed_tensor_compare(
     rtol: float,
     atol: float,
     exact: Callable[[], Array | None] | None = None,
+    alternatives: Callable[[int], Iterable[Array]] | None = None,
 ) -> Comparison:
     """Needs |actual - expected| <= atol + rtol * |expected|, with NaN and infinity alike in both.
 
-    `exact` gives the golden's result in float64, and is called only after a miss.
+    `exact` gives the golden's result in float64, and `alternatives(step)` its results with near
+    ties settled otherwise. They are called only after a miss.
     """
     result = Comparison(name, False, atol, rtol)
     is_float = expected.dtype.name in _FLOATS
@@ -71,18 +78,32 @@ def detailed_tensor_compare(
     wide = np.float32 if is_float and expected.dtype != np.float64 else np.float64
     with np.errstate(all="ignore"):
         got, wanted = np.atleast_1d(actual.astype(wide), expected.astype(wide))
-        size, error = np.abs(wanted), _error(got, wanted)
-        size[~np.isfinite(size)] = 0
+        size, error = _size(wanted), _error(got, wanted)
         if not is_float:
             error = np.where(actual != expected, np.maximum(error, 1), 0).reshape(got.shape)
         result.bad = stated = error > atol + rtol * size
-        if is_float and (sharper := _sharper_atol(size, atol, rtol, actual.dtype)) < atol:
-            result.bad, result.is_sharpened = error > sharper + rtol * size, True
-        result.max_diff = float(error.max(initial=0, where=np.isfinite(error)))
-        truth = exact() if exact and result.bad.any() and atol + rtol > 0 else None
+        held = _sharper_atol(size, atol, rtol, actual.dtype) if is_float else atol
+        if held < atol:
+            result.bad, result.is_sharpened = error > held + rtol * size, True
+
+        def matches(other: Array) -> Array:
+            other = other.reshape(got.shape)
+            if not is_float and held < 1 and not rtol:
+                return np.asarray(actual.reshape(got.shape) == other)
+            other = other.astype(wide)
+            return np.asarray(_error(got, other) <= min(held, atol) + rtol * _size(other))
+
+        may_round = is_float and atol + rtol > 0
+        truth = exact() if exact and may_round and result.bad.any() else None
         if truth is not None and truth.shape == expected.shape:
             result.bad = _beyond_rounding(got, wanted, truth, result.bad, stated, actual.dtype)
-            result.is_rescued = bool(stated.any() and not result.bad.any())
+            # Where a narrow sum in the golden overflows, its float64 run has the answer.
+            result.bad &= ~(~np.isfinite(wanted) & np.isfinite(got) & matches(truth))
+            result.is_rescued = bool((stated & ~result.bad).any())
+        if alternatives and result.bad.any():
+            tied = _following_ties(actual, expected, result.bad, matches, alternatives)
+            result.bad, result.near_ties, error[tied] = result.bad & ~tied, int(tied.sum()), 0
+        result.max_diff = float(error.max(initial=0, where=np.isfinite(error)))
     result.all_close = not result.bad.any()
     if not result.all_close:
         at = np.unravel_index(np.argmax(np.where(result.bad, error, -1)), error.shape)
@@ -95,6 +116,10 @@ def detailed_tensor_compare(
             f"{got[at]:.7g}, where the golden has {wanted[at]:.7g}{result.remark}"
         )
     return result
+
+
+def _size(wanted: Array) -> Array:
+    return np.where(np.isfinite(wanted), np.abs(wanted), 0)
 
 
 def _error(got: Array, wanted: Array) -> Array:
@@ -131,3 +156,35 @@ def _beyond_rounding(
     if own > 0.1 * float(np.abs(truth).max(initial=0, where=np.isfinite(truth))):
         bad = stated
     return bad & ~is_explained
+
+
+def _following_ties(
+    actual: Array,
+    expected: Array,
+    bad: Array,
+    matches: Callable[[Array], Array],
+    alternatives: Callable[[int], Iterable[Array]],
+) -> Array:
+    """The elements of `bad` that the golden gives too, if it settles a near tie the other way."""
+    tied, idle = np.zeros_like(bad), 0
+    # Either of two tied positions may come first, but a row of positions cannot hold one twice.
+    is_doubled = _has_repeats(actual) & ~_has_repeats(expected)
+    for step in range(1, _MOST_STEPS + 1):
+        idle += 1
+        for other in alternatives(step):
+            if other.shape == expected.shape:
+                is_allowed = ~is_doubled | _has_repeats(other)
+                if (found := bad & ~tied & matches(other) & is_allowed).any():
+                    tied, idle = tied | found, 0
+            if np.array_equal(tied, bad):
+                return tied
+        if idle == _IDLE_STEPS:
+            break
+    return tied
+
+
+def _has_repeats(array: Array) -> Array:
+    """For each row along the last axis, of a type that positions have."""
+    if array.dtype.kind != "i" or array.itemsize < 4 or array.ndim == 0:
+        return np.ones(1, bool)
+    return np.asarray((np.diff(np.sort(array)) == 0).any(-1, keepdims=True))

@@ -1,12 +1,17 @@
-"""Says whether the wrong elements of an output lie in the last, partial block of an axis."""
+"""Looks for the cause of a miss: the last, partial block of an axis, or the lack of float64."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from orchestrator.gates.inputs import Case
+from orchestrator.results import Place
+from orchestrator.tracing import evaluate_computation
+from orchestrator.understanding.cutting import ancestors
+from orchestrator.understanding.operator import Variant
 from pypto.graph.dtypes import Array
 from pypto.graph.ir import Value
 from pypto.graph.scalars import Var
@@ -40,3 +45,28 @@ def locate_in_tail(
                 "valid_shape, and what the padding adds to a reduction"
             )
     return False, "The wrong elements are not confined to a tail"
+
+
+def blame_float64(
+    variant: Variant, output: Value, arguments: Mapping[str, Any], is_close: Callable[[Array], bool]
+) -> tuple[Place, str] | None:
+    """The golden's line and advice, if the math itself misses without float64, in any kernel."""
+    computation = variant.computation
+    steps = computation.float64 & ancestors([output])
+    if not steps or computation.float64_line is None:
+        return None
+    if is_close(evaluate_computation(computation, arguments)[output]):
+        return None
+    start = computation.float64_line
+    last = max(
+        [
+            start.line,
+            *(x.location.line for x in steps if x.location and x.location.file == start.file),
+        ]
+    )
+    span = f"from here to line {last}" if last > start.line else "here"
+    return Place.of(start), (
+        f"the golden needs float64 {span}, and the chip has none. Rewrite that so that float32 is "
+        "enough (subtract an offset or a maximum first), or give the inputs' ranges in the SPEC, "
+        "or pass its result in as an input"
+    )

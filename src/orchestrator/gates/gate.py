@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import linecache
-import re
 import sys
 import traceback
 import warnings
@@ -19,16 +18,19 @@ import numpy as np
 
 from orchestrator import worker
 from orchestrator.gates.compare import ROUNDING_ALLOWANCE, Comparison, detailed_tensor_compare
-from orchestrator.gates.diagnosis import locate_in_tail
+from orchestrator.gates.diagnosis import blame_float64, locate_in_tail
 from orchestrator.gates.golden_runs import GoldenRuns
+from orchestrator.gates.hostile import FLOAT64_PROBES
 from orchestrator.gates.inputs import Case
 from orchestrator.gates.reference import call_wrapper
 from orchestrator.gates.trials import Trial, on_random_inputs
-from orchestrator.results import Failure, OutputResult, Place
+from orchestrator.results import Coverage, Failure, OutputResult, Place
+from orchestrator.understanding.cutting import Origin
 from orchestrator.understanding.operator import Variant
 from pypto.compiled import CompiledKernel
 from pypto.error import FeError, MachineError, PassError, PyptoGeneralError, PyptoNote
 from pypto.frontend.kernel import Kernel
+from pypto.graph.dtypes import Array
 from pypto.runtime import KernelFault, profile
 from pypto.runtime.estimate import Launch
 from pypto.source import Location
@@ -43,6 +45,7 @@ class Outcome:
     refusal: PyptoGeneralError | None = None
     """Set if the failure is that the compiler does not support the file."""
     outputs: dict[tuple[str, str], OutputResult] = field(default_factory=dict)
+    coverage: dict[str, Coverage] = field(default_factory=dict)
     cases: int = 0
     kernels: dict[str, CompiledKernel] = field(default_factory=dict)
     """By the variant's label."""
@@ -88,6 +91,9 @@ class Gate:
                 self._keep_kernel(module, trial.variant)
         if not self.outcome.failure:
             self.outcome.notes += [_rescue_note(*entry) for entry in self._rescued.values()]
+            self.outcome.notes += [
+                _tie_note(x) for x in self.outcome.outputs.values() if x.near_ties
+            ]
         return self.outcome
 
     @contextmanager
@@ -126,7 +132,8 @@ class Gate:
             )
             if self.outcome.failure:
                 break
-            self.outcome.cases += bool(comparisons)
+            if comparisons:
+                self._cover(trial.variant, case)
             for comparison in comparisons:
                 self._record(trial.variant, case, comparison)
             missed = [comparison for comparison in comparisons if not comparison.all_close]
@@ -152,6 +159,9 @@ class Gate:
             self.outcome.notes.append(f"not run, as the golden refuses it: {title}")
             self.outcome.refused.append(case.name)
             return []
+        if set(case.kinds) & set(FLOAT64_PROBES) and any(map(_overflows, expected)):
+            self.outcome.refused.append(case.name)
+            return []
         with self._gated(title, 2 * patience):
             arguments, parameters = (
                 self.runs.inputs.arguments(case),
@@ -167,18 +177,40 @@ class Gate:
                 )
         if self.outcome.failure:
             return []
-        comparisons = []
-        for (name, origin), got, wanted in zip(origins.items(), actual, expected, strict=True):
+        comparisons, second = [], self.runs.second_opinion(case, origins.values())
+        for at, (name, origin) in enumerate(origins.items()):
             tolerance = operator.tolerance(
                 variant, name, origin.value_in(variant.computation).dtype
             )
-            exact = partial(self.runs.exact, variant, case, origin)
-            with worker.limited("the golden, in float64", golden.location, scale=3 * patience):
+            with worker.limited("the golden, in float64", golden.location, scale=20 * patience):
                 result = detailed_tensor_compare(
-                    got, wanted, name, tolerance.rtol, tolerance.atol, exact
+                    actual[at],
+                    expected[at],
+                    name,
+                    tolerance.rtol,
+                    tolerance.atol,
+                    partial(second.exact, at),
+                    partial(second.alternatives, at),
                 )
             comparisons.append(result)
         return comparisons
+
+    def _cover(self, variant: Variant, case: Case) -> None:
+        blank = Coverage(
+            variant=self.operator.label(variant),
+            dtypes={
+                name: x.value for name, x in variant.dtypes.items() if name not in variant.flags
+            },
+            flags={
+                parameter.name: repr(parameter.pinned_to)
+                for parameter in variant.computation.parameters
+                if parameter.is_pinned
+            },
+        )
+        coverage = self.outcome.coverage.setdefault(blank.variant, blank)
+        coverage.listed += [case.name] * case.is_listed
+        coverage.hostile += [kind for kind in case.kinds if kind not in coverage.hostile]
+        self.outcome.cases += 1
 
     def _record(self, variant: Variant, case: Case, comparison: Comparison) -> None:
         name, label = comparison.name, self.operator.label(variant)
@@ -189,25 +221,32 @@ class Gate:
                 result.worst_error, min(comparison.max_diff, sys.float_info.max)
             )
         result.is_sharpened |= comparison.is_sharpened
-        if comparison.is_rescued:
+        result.near_ties += comparison.near_ties
+        if comparison.is_rescued and comparison.all_close:
             result.judged_in_float64.append(case.name)
-            kind = "the listed shapes" if case.is_listed else re.split(r",| ?\w+=", case.name)[0]
-            self._rescued.setdefault(name, (comparison, {}))[1][kind or "small shapes"] = None
+            kinds = dict.fromkeys(case.kinds or ["the listed shapes"])
+            self._rescued.setdefault(name, (comparison, {}))[1].update(kinds)
 
     def _missed(
         self, variant: Variant, case: Case, miss: Comparison, outcomes: list[tuple[Case, bool]]
     ) -> None:
         operator = self.operator
         module = operator.maker_of(miss.name, self.count)
-        output = operator.origins(variant, self.count)[miss.name].value_in(variant.computation)
+        origin = operator.origins(variant, self.count)[miss.name]
+        output = origin.value_in(variant.computation)
         title = f"{operator.label(variant)}, {case.name}"
         message = f"module {module.id} ({module.name}), output `{miss.name}`, for {title}: "
         message += miss.summary
-        in_tail = None
+        in_tail = place = None
         if miss.worst_index is not None:
             in_tail, remark = locate_in_tail(output, miss.bad, case, self.blocks, outcomes)
             failed = sum(not passed for _, passed in outcomes)
             message += f". {remark}. {failed} of {len(outcomes)} cases fail"
+            is_close = partial(self._is_close, variant, case, origin, miss)
+            arguments = self.runs.inputs.arguments(case)
+            if not in_tail and (blame := blame_float64(variant, output, arguments, is_close)):
+                place, advice = blame
+                message = f"{advice}. In float32, {message}"
         self.outcome.refusal = None
         self.outcome.failure = Failure(
             category="structure" if miss.worst_index is None else "precision",
@@ -217,7 +256,15 @@ class Gate:
             case=title,
             worst_index=miss.worst_index,
             in_tail=in_tail,
+            place=place,
         )
+
+    def _is_close(
+        self, variant: Variant, case: Case, origin: Origin, miss: Comparison, actual: Array
+    ) -> bool:
+        (expected,) = self.runs.expected(variant, case, [origin])
+        exact = partial(self.runs.second_opinion(case, [origin]).exact, 0)
+        return detailed_tensor_compare(actual, expected, "", miss.rtol, miss.atol, exact).all_close
 
     def _crashed(self, error: Exception, case: str | None, top: Location) -> None:
         frames = reversed(traceback.extract_tb(error.__traceback__))
@@ -240,9 +287,22 @@ class Gate:
         )
 
 
+def _overflows(expected: Array) -> bool:
+    """A probe that drives the golden's own result out of range says nothing of precision."""
+    with np.errstate(over="ignore"):
+        return bool(np.isinf(expected.astype(np.float32)).any() or np.isnan(expected).any())
+
+
 def _rescue_note(comparison: Comparison, kinds: Mapping[str, None]) -> str:
     return (
         f"`{comparison.name}` is judged against float64 for {', '.join(kinds)}: there it misses "
         f"atol {comparison.atol:g}, rtol {comparison.rtol:g}, but errs at most "
         f"{ROUNDING_ALLOWANCE} times as much as the golden itself{comparison.remark}"
+    )
+
+
+def _tie_note(output: OutputResult) -> str:
+    return (
+        f"{output.near_ties:,} elements of `{output.name}` ({output.variant}) differ from the "
+        "golden's, each by a tie or a rounding boundary that is within the golden's own rounding"
     )

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 
 from orchestrator.documents.facts import Note
 from orchestrator.errors import DesignError, Problem
 from orchestrator.gates.inputs import Case, Inputs
+from orchestrator.gates.reference import SecondOpinion
 from orchestrator.tracing import GoldenRun, run_golden
 from orchestrator.understanding.cutting import Origin
 from orchestrator.understanding.operator import Operator, Variant
-from pypto.error import FeError
 from pypto.graph.dtypes import Array
 from pypto.source import Location
 
@@ -23,44 +24,38 @@ class GoldenRuns:
     def __init__(self, operator: Operator) -> None:
         self.operator = operator
         self.inputs = Inputs(operator.interface.made)
-        self._kept: dict[tuple[str, int, bool], GoldenRun] = {}
+        self._kept: dict[tuple[str, int], GoldenRun] = {}
         self._kept_bytes = 0
 
-    def _run(self, variant: Variant, case: Case, exact: bool) -> GoldenRun:
-        key = repr(case.arguments), case.seed, exact
+    def _run(self, variant: Variant, case: Case) -> GoldenRun:
+        key = repr(case.arguments), case.seed
         if key in self._kept:
             return self._kept[key]
         origins = (origin for outputs in variant.origins for origin in outputs.values())
         variables = {origin.variable for origin in origins if origin.variable}
         arguments = self.inputs.arguments(case)
-        run = run_golden(self.operator.golden, arguments, exact=exact, variables=variables)
+        run = run_golden(self.operator.golden, arguments, variables=variables)
         size = sum(a.nbytes for arrays in (run.outputs, *run.variables.values()) for a in arrays)
         if self._kept_bytes + size <= _KEPT_BYTES:
             self._kept[key], self._kept_bytes = run, self._kept_bytes + size
         return run
 
-    def expected(
-        self, variant: Variant, case: Case, origins: Iterable[Origin], exact: bool = False
-    ) -> list[Array]:
-        run = self._run(variant, case, exact)
+    def expected(self, variant: Variant, case: Case, origins: Iterable[Origin]) -> list[Array]:
+        run = self._run(variant, case)
         return [
             (run.variables[o.variable] if o.variable else run.outputs)[o.position] for o in origins
         ]
 
-    def exact(self, variant: Variant, case: Case, origin: Origin) -> Array | None:
-        """None if the golden cannot run in float64."""
-        try:
-            return self.expected(variant, case, [origin], exact=True)[0]
-        except (FeError, IndexError):
-            return None
+    def second_opinion(self, case: Case, origins: Iterable[Origin]) -> SecondOpinion:
+        sources = [(origin.variable, origin.position) for origin in origins]
+        arguments = partial(self.inputs.arguments, case)
+        return SecondOpinion(self.operator.golden, arguments, sources, case.is_jittered)
 
     def refuse_inconclusive(self, variant: Variant, cases: list[Case]) -> None:
         """A kernel that returned nothing but NaN would pass against such results."""
         undefined = set(self.operator.output_names)
         for case in cases:
-            results = zip(
-                self.operator.output_names, self._run(variant, case, False).outputs, strict=True
-            )
+            results = zip(self.operator.output_names, self._run(variant, case).outputs, strict=True)
             undefined &= {name for name, array in results if _is_mostly_undefined(array)}
             if not undefined:
                 return

@@ -28,6 +28,16 @@ class Draw:
     """Inclusive."""
     scale: float = 1.0
     pattern: Pattern = "random"
+    offset: float = 0.0
+    """The mean of a normal distribution."""
+
+
+@dataclass(frozen=True)
+class Bands:
+    """A tensor that is cut along `axis` into a band for each draw."""
+
+    draws: tuple[Draw, ...]
+    axis: int
 
 
 @dataclass(frozen=True)
@@ -42,10 +52,17 @@ class Made:
 class Case:
     name: str
     arguments: dict[str, Any]
-    """A `Draw`, a `Made` or the value itself. The others keep the golden's default."""
+    """A `Draw`, `Bands`, a `Made` or the value itself. The others keep the golden's default."""
     seed: int = 0
     extents: dict[str, int] = field(default_factory=dict)
     is_listed: bool = False
+    is_jittered: bool = False
+    """The golden works in float64, so its own rounding is measured by disturbing its inputs."""
+
+    @property
+    def kinds(self) -> list[str]:
+        """What is hostile about it, which its name starts with."""
+        return [] if self.is_listed else self.name.partition(",")[0].split(" + ")
 
 
 class Inputs:
@@ -53,7 +70,7 @@ class Inputs:
 
     def __init__(self, made: Sequence[InputCase]) -> None:
         self._made = made
-        self._kept: dict[tuple[str, Draw, int], Array] = {}
+        self._kept: dict[tuple[str, Draw | Bands, int], Array] = {}
 
     def arguments(self, case: Case) -> dict[str, Any]:
         return {name: self._value(name, given, case.seed) for name, given in case.arguments.items()}
@@ -62,7 +79,7 @@ class Inputs:
         if isinstance(given, Made):
             value = self._made[given.case].arguments[name]
             return np.asarray(value).astype(DataType(given.dtype).numpy) if given.dtype else value
-        if not isinstance(given, Draw):
+        if not isinstance(given, Draw | Bands):
             return given
         key = name, given, seed
         array = self._kept.pop(key, None)
@@ -74,7 +91,11 @@ class Inputs:
         return array.copy()
 
 
-def draw(tensor: Draw, generator: np.random.Generator) -> Array:
+def draw(tensor: Draw | Bands, generator: np.random.Generator) -> Array:
+    if isinstance(tensor, Bands):
+        wholes = (draw(part, generator) for part in tensor.draws)
+        cuts = (np.array_split(whole, len(tensor.draws), tensor.axis) for whole in wholes)
+        return np.concatenate([bands[at].copy() for at, bands in enumerate(cuts)], tensor.axis)
     dtype, low, high = DataType(tensor.dtype), tensor.low, tensor.high
     if tensor.pattern not in ("random", "negative"):
         return _mask(tensor.shape, tensor.pattern).astype(dtype.numpy)
@@ -85,6 +106,7 @@ def draw(tensor: Draw, generator: np.random.Generator) -> Array:
         values = low + (high - low) * generator.random(tensor.shape, np.float32)
     else:
         values = tensor.scale * generator.standard_normal(tensor.shape, np.float32)
+        values += tensor.offset
         if low is not None:
             values = low + np.abs(values)
         elif high is not None or tensor.pattern == "negative":

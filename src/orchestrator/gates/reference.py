@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from orchestrator.gates.ties import Choice, Replay
 from orchestrator.tracing import Golden, run_golden
 from orchestrator.tracing.goldens.conversion import to_numpy, to_torch
 from orchestrator.tracing.goldens.lists import grouped, lists_among
@@ -20,26 +21,63 @@ Source = tuple[str | None, int]
 
 
 def expected_outputs(
-    golden: Golden, arguments: Mapping[str, Any], sources: Sequence[Source], exact: bool = False
+    golden: Golden, arguments: Mapping[str, Any], sources: Sequence[Source], **options: Any
 ) -> list[Array]:
     variables = [variable for variable, _ in sources if variable]
-    run = run_golden(golden, arguments, exact=exact, variables=variables)
+    run = run_golden(golden, arguments, variables=variables, **options)
     return [(run.variables[name] if name else run.outputs)[at] for name, at in sources]
 
 
-def exact_outputs(
-    golden: Golden, arguments: Mapping[str, Any], sources: Sequence[Source]
-) -> Callable[[int], Array | None]:
-    """Runs the golden in float64 when first asked. One that cannot run so gives None."""
+class SecondOpinion:
+    """What else the golden says of a case. It is run only when an output has missed."""
 
-    @cache
-    def outputs() -> list[Array] | None:
+    def __init__(
+        self,
+        golden: Golden,
+        arguments: Callable[[], Mapping[str, Any]],
+        sources: Sequence[Source],
+        jitter: bool = False,
+    ) -> None:
+        self._golden, self._arguments, self._sources = golden, arguments, sources
+        self._jitter = jitter
+
+    def _run(self, replay: Replay, **options: bool) -> list[Array] | None:
         try:
-            return expected_outputs(golden, arguments, sources, exact=True)
+            return expected_outputs(
+                self._golden, self._arguments(), self._sources, choices=replay, **options
+            )
         except (FeError, IndexError):
             return None
 
-    return lambda position: results[position] if (results := outputs()) else None
+    @cached_property
+    def _in_float64(self) -> tuple[list[Array] | None, list[Choice]]:
+        """It follows the golden's own choices, so that the two differ by rounding alone."""
+        free, native = Replay(), Replay()
+        outputs = self._run(free, exact=True, jitter=self._jitter)
+        if not free.made or self._run(native) is None:
+            return outputs, []
+        stand_ins = {at: choice.as_made() for at, choice in enumerate(native.made)}
+        steered = Replay(stand_ins)
+        outputs = self._run(steered, exact=True, jitter=self._jitter)
+        if not self._jitter and any(choice.is_float64 for choice in native.made):
+            self._run(steered := Replay(stand_ins), exact=True, jitter=True)
+        if [x.operand.shape for x in native.made] != [x.operand.shape for x in steered.made]:
+            return outputs, []
+        for choice, twin in zip(native.made, steered.made, strict=True):
+            choice.exact = twin.operand.astype(np.float64)
+        return outputs, native.made
+
+    def exact(self, position: int) -> Array | None:
+        """None if the golden cannot run in float64."""
+        outputs, _ = self._in_float64
+        return outputs[position] if outputs else None
+
+    def alternatives(self, position: int, step: int) -> Iterator[Array]:
+        """The output with near ties settled the other way, at one of the choices at a time."""
+        for at, choice in enumerate(self._in_float64[1]):
+            for stand_in in choice.others(step):
+                if outputs := self._run(Replay({at: stand_in})):
+                    yield outputs[position]
 
 
 def call_wrapper(

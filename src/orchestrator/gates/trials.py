@@ -25,7 +25,6 @@ class Trial:
     variant: Variant
     cases: list[Case]
     work: list[float]
-    notes: list[str]
 
     def listed(self) -> list[Case]:
         """Cheapest first, but not a single element, where anything may agree by chance."""
@@ -45,7 +44,7 @@ class Trial:
 def plan_trial(planner: CasePlanner, blocks: Mapping[str, int], is_edited: bool = False) -> Trial:
     cases = planner.plan(blocks, is_edited)
     work = [planner.work(case.extents) for case in cases]
-    return Trial(planner.variant, cases, work, planner.notes)
+    return Trial(planner.variant, cases, work)
 
 
 @contextmanager

@@ -35,7 +35,6 @@ class Context:
 
 
 def context_of_phase(operator: Operator, count: int | None) -> Context:
-    from orchestrator.gates.cases import CasePlanner
     from orchestrator.understanding.cutting import ancestors
 
     phase, interface = operator.phase(count), operator.interface
@@ -48,7 +47,6 @@ def context_of_phase(operator: Operator, count: int | None) -> Context:
         for variant in operator.variants
         for name, origin in operator.origins(variant, count).items()
     ]
-    planner = CasePlanner(operator, operator.variants[0], is_consolidated=True)
     return Context(
         wrapper=f"{phase.stem}_wrapper",
         parameters=[spellings.get(name, [name]) for name in declared],
@@ -66,7 +64,7 @@ def context_of_phase(operator: Operator, count: int | None) -> Context:
         p0_sizes=[
             {name: size for name, size in example.sizes.items() if name in interface.symbols.axes}
             for example in interface.examples
-            if example.is_required and count is None and planner.can_run(example)
+            if example.is_required and count is None
         ],
     )
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from orchestrator.gates.inputs import Draw, Made
+from orchestrator.gates.inputs import Bands, Draw, Made
 from orchestrator.gates.trials import Trial
 from orchestrator.output.literals import literal
 from orchestrator.output.module_golden import sources_of
@@ -52,6 +52,7 @@ def test_source(operator: Operator, count: int | None, trials: list[Trial], is_c
             )
         }
     kinds = {type(v) for trial in trials for case in trial.cases for v in case.arguments.values()}
+    kinds |= {Draw} if Bands in kinds else set()
     bench = {
         "parameters": list(operator.parameters(count)),
         "outputs": list(operator.origins(trials[0].variant, count)),
@@ -65,7 +66,7 @@ def test_source(operator: Operator, count: int | None, trials: list[Trial], is_c
         golden_module=f"{stem if own_golden else operator.name}_golden",
         golden_function=f"{stem}_golden" if own_golden else operator.golden.name,
         golden_folder="HERE" if own_golden or count is None else "HERE.parent",
-        kinds=[kind.__name__ for kind in (Draw, Made) if kind in kinds],
+        kinds=[kind.__name__ for kind in (Bands, Draw, Made) if kind in kinds],
         tolerances=literal(tolerances, 0, len("TOLERANCES = ")),
         cases=literal(cases, 0, len("CASES = ")),
         bench={key: literal(value, 4, len(key) + 1) for key, value in bench.items()},

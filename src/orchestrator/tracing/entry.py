@@ -82,6 +82,8 @@ def trace_golden(
         guards=list(trace.guards.values()),
         notes=list(trace.notes.values()),
         host_guards=trace.host_guards(),
+        float64=trace.float64,
+        float64_line=trace.float64_line,
     )
 
 

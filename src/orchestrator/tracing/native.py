@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from orchestrator.tracing.choices import Choices, choosing
 from orchestrator.tracing.goldens.conversion import (
     BFLOAT16,
     is_floating,
@@ -22,6 +23,8 @@ from orchestrator.tracing.goldens.observer import Observer, observing
 from pypto.graph.dtypes import Array
 
 _NARROW_FLOATS = (np.dtype(np.float16), BFLOAT16, np.dtype(np.float32))
+_JITTER = 2.0**-21
+"""Four units in float32's last place, which is about what a long float32 sum loses."""
 _ABOUT_THE_TYPE_ITSELF = ("finfo", "view", "issubdtype", "dtype")
 _STABLE: dict[str, Callable[..., Any]] = {
     "argsort": lambda a, axis=-1, *_, **__: np.argsort(a, axis, "stable"),
@@ -43,17 +46,26 @@ def run_golden(
     *,
     exact: bool = False,
     variables: Collection[str] = (),
+    jitter: bool = False,
+    choices: Choices | None = None,
 ) -> GoldenRun:
-    """Tensors go in and out as NumPy arrays. `exact` makes every float type float64."""
-    recorder = _Widener(variables) if exact else _Recorder(variables)
+    """Tensors go in and out as NumPy arrays. `exact` makes every float type float64.
+
+    With `jitter`, an exact run's float inputs are each off by a few roundings to float32.
+    """
+    recorder = _Widener(variables, jitter) if exact else _Recorder(variables)
+    recorder.choices = choices
     given = {name: recorder.admit(value, golden.library) for name, value in arguments.items()}
     for name, value in given.items():
         recorder.bound(name, value)
     with ExitStack() as stack:
         if golden.library == "torch":
             from orchestrator.tracing.from_torch import reference
+            from orchestrator.tracing.from_torch.choices import Choosing
 
             stack.enter_context(reference.deterministic())
+            if choices:
+                stack.enter_context(Choosing(choices))
             if exact:
                 stack.enter_context(reference.in_float64())
         with observing(recorder), np.errstate(all="ignore"):
@@ -65,6 +77,7 @@ def run_golden(
 class _Recorder(Observer):
     def __init__(self, names: Collection[str]) -> None:
         self.variables: dict[str, list[Array]] = {name: [] for name in names}
+        self.choices: Choices | None = None
 
     def admit(self, argument: Any, library: str) -> Any:
         """The golden gets copies, since it may write to them."""
@@ -73,12 +86,10 @@ class _Recorder(Observer):
         return to_torch(argument.copy()) if library == "torch" else argument.copy()
 
     def callee(self, function: Any) -> Any:
-        """Where NumPy leaves an order open, takes the kernel's: a full and stable sort."""
-        if not _belongs_to_numpy(function) or function.__name__ not in _STABLE:
+        if not _belongs_to_numpy(function):
             return function
-        owner = getattr(function, "__self__", None)
-        stable = _STABLE[function.__name__]
-        return functools.partial(stable, owner) if isinstance(owner, np.ndarray) else stable
+        stable = _stable(function)
+        return choosing(function, stable, self.choices) if self.choices else stable
 
     def bound(self, name: str, value: Any) -> None:
         if name not in self.variables:
@@ -92,14 +103,18 @@ class _Recorder(Observer):
 class _Widener(_Recorder):
     """Inputs go on reporting their declared dtype, so that the golden's checks still pass."""
 
-    def __init__(self, names: Collection[str]) -> None:
+    def __init__(self, names: Collection[str], jitter: bool) -> None:
         super().__init__(names)
+        self._jitter = np.random.default_rng(0) if jitter else None
         self._declared: list[tuple[Any, Any]] = []
 
     def admit(self, argument: Any, library: str) -> Any:
         if not isinstance(argument, np.ndarray) or not is_floating(argument.dtype):
             return super().admit(argument, library)
-        wide = super().admit(argument.astype(np.float64), library)
+        wide = argument.astype(np.float64)
+        if self._jitter:
+            wide *= self._jitter.uniform(1 - _JITTER, 1 + _JITTER, wide.shape)
+        wide = super().admit(wide, library)
         self._declared.append((wide, super().admit(np.empty(0, argument.dtype), library).dtype))
         return wide
 
@@ -112,6 +127,15 @@ class _Widener(_Recorder):
         if _belongs_to_numpy(function) and function.__name__ not in _ABOUT_THE_TYPE_ITSELF:
             return functools.partial(_call_widened, super().callee(function))
         return function
+
+
+def _stable(function: Any) -> Any:
+    """Where NumPy leaves an order open, takes the kernel's: a full and stable sort."""
+    if function.__name__ not in _STABLE:
+        return function
+    owner = getattr(function, "__self__", None)
+    stable = _STABLE[function.__name__]
+    return functools.partial(stable, owner) if isinstance(owner, np.ndarray) else stable
 
 
 def _belongs_to_numpy(function: Any) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.tracing.trace import current_trace, error
+from orchestrator.tracing.trace import error
 from pypto.error import FeError
 from pypto.graph.dtypes import F32, Array, DataType, from_numpy
 
@@ -15,8 +15,6 @@ NumpyType = np.dtype[Any]
 
 def chip_dtype(dtype: NumpyType) -> DataType:
     if dtype == np.float64:
-        note = "the golden works in float64 here; the chip has none, so the kernel uses float32"
-        current_trace().note("float64", note)
         return F32
     try:
         return from_numpy(dtype)

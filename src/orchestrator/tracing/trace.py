@@ -12,7 +12,7 @@ from orchestrator.tracing.goldens.frames import current_location
 from pypto.error import FeError
 from pypto.graph import ir, ops, scalars
 from pypto.graph.builder import Builder, argument, current_builder
-from pypto.graph.dtypes import F32
+from pypto.graph.dtypes import F32, DataType, Number
 from pypto.graph.ir import Value
 from pypto.graph.scalars import Call, Expr, Scalar, Var
 from pypto.source import Location
@@ -67,6 +67,20 @@ def ancestors(roots: Iterable[Value], stop_at: Collection[Value] = ()) -> set[Va
     return found
 
 
+def filled(shape: Sequence[Scalar], number: Number | Expr, dtype: DataType) -> Value:
+    """`ops.full`, which remembers a number that float32 rounds, in case it stands for float64."""
+    if dtype is not F32 or isinstance(number, Expr) or not abs(F32.convert(number) - number) > 0:
+        return ops.full(shape, number, dtype)
+    fill, shape = F32.convert(number), tuple(shape)
+    return ops.full.record((), F32, shape, shape, fill=fill, unrounded=float(number))
+
+
+def unrounded(value: Value) -> float | None:
+    """The number that was asked for, if `value` is a float32 constant."""
+    number = ops.constant_of(value) if value.dtype is F32 else None
+    return None if number is None else float(value.attrs.get("unrounded", number))
+
+
 @dataclass(frozen=True)
 class Result:
     value: Value
@@ -106,6 +120,9 @@ class Trace(Builder):
         self.exact_quotients: set[Scalar] = set()
         self.asserted: list[Value] = []
         """Comparisons of data whose two sides the golden insists are equal."""
+        self.float64: set[Value] = set()
+        self.float64_line: Location | None = None
+        self._unsettled: list[Value] = []
         self._is_updating = False
         self._assumptions: dict[str, _Assumption] = {}
         self._refusals: dict[Value, FeError] = {}
@@ -137,7 +154,27 @@ class Trace(Builder):
                     "Replace loops over elements or rows by operations on whole tensors"
                 )
             self._known[key] = super().add(statement)
+        self._unsettled.append(self._known[key])
+        if isinstance(statement.op, ops.Movement) and not self.float64.isdisjoint(statement.inputs):
+            self.float64.add(self._known[key])  # a view may be read again at any time
         return cast(S, self._known[key])
+
+    def settle(self, is_float64: bool) -> None:
+        """Says whether the library computes in float64 the values recorded since the last call."""
+        if is_float64:
+            self.float64.update(self._unsettled)
+            self.float64_line = self.float64_line or self.location
+        self._unsettled.clear()
+
+    def narrowed(self, value: Value) -> Value:
+        """A float64 value as float32: the same numbers here, but no longer to be refined."""
+        if value.op is ops.full:
+            value = ops.full(value.shape, value.attrs["fill"], F32)
+        else:
+            value = ops.reshape.record([value], F32, value.shape, value.shape)
+            self.float64.discard(value)
+        self.settle(False)
+        return value
 
     def load(self, name: str, kind: TensorType) -> Value:
         value = ops.load(argument(name, kind.shape, kind.dtype))
@@ -148,6 +185,7 @@ class Trace(Builder):
         if expression not in self.host_scalars:
             value = ops.load(argument(f"host_scalar_{len(self.host_scalars)}", (), F32))
             self.host_scalars[expression] = HostScalar(value, expression)
+        self._unsettled.append(self.host_scalars[expression].value)
         return self.host_scalars[expression].value
 
     def bind(self, name: str, value: Value) -> None:

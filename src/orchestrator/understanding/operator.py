@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -15,11 +16,11 @@ from orchestrator.documents.text import name_key
 from orchestrator.documents.tolerances import DEFAULT, GENERAL
 from orchestrator.phase import Module, Phase
 from orchestrator.tracing import Golden
-from orchestrator.understanding.cutting import Origin, Origins
+from orchestrator.understanding.cutting import Origin, Origins, ancestors
 from orchestrator.understanding.dtypes import Combination
 from orchestrator.understanding.interface import Interface
 from orchestrator.understanding.patterns import LEADING, show
-from pypto.graph import scalars
+from pypto.graph import ops, scalars
 from pypto.graph.dtypes import DataType
 from pypto.graph.ir import Value
 
@@ -166,6 +167,16 @@ class Operator:
         return phase_of(self.variants[0], tuple(map(phase_of, self.variants[1:])))
 
     def tolerance(self, variant: Variant, output: str, dtype: DataType) -> Tolerance:
+        """A position is no nearer to right for being large, so it gets no rtol."""
+        stated = self._stated_tolerance(variant, output, dtype)
+        if not dtype.is_integer or dtype.size == 1:
+            return stated
+        origins = ChainMap(self.origins(variant, None), *variant.origins)
+        sources = ancestors([origins[output].value_in(variant.computation)])
+        is_position = any(source.op in (ops.argsort, ops.iota) for source in sources)
+        return stated.model_copy(update={"rtol": 0.0}) if is_position else stated
+
+    def _stated_tolerance(self, variant: Variant, output: str, dtype: DataType) -> Tolerance:
         """The most particular one in the SPEC; failing that, DESIGN's, the YAML's, the default."""
         names, in_spec = [output], [entry.name for entry in self.interface.outputs]
         if output in self.output_names and name_key(output) not in map(name_key, in_spec):

@@ -21,6 +21,7 @@ from orchestrator.tracing import (
     Golden,
     InputCase,
     formula_golden,
+    keep_float64,
     load_golden,
     trace_golden,
 )
@@ -262,6 +263,9 @@ def _first_variant(operator: Operator, dtypes: Combination, computation: Computa
     modules = cutting.cut(computation, origins, titles)
     if interfaces:
         cutting.check_dataflow(interfaces, modules, primary)
+    # Only now, since the low parts that this adds are no module's inputs or outputs.
+    keep_float64(computation)
+    modules = cutting.cut(computation, origins, titles)
     axes = {name: name for name in computation.axes}
     axes |= {old: new for old, new in interface.patterns.aliases.items() if new in axes}
     shapes = list(interface.patterns.shapes.values())
@@ -288,6 +292,7 @@ def _variant(operator: Operator, dtypes: Combination, flags: dict[str, Any]) -> 
     first = operator.variants[0]
     computation = _trace(operator, dtypes, flags, first.computation.axes)
     origins = cutting.carry_over(first.origins, first.computation, computation)
+    keep_float64(computation)
     modules = cutting.cut(computation, origins, [(m.name, m.description) for m in first.modules])
     modules = [replace(m, tiling=o.tiling) for m, o in zip(modules, first.modules, strict=True)]
     return Variant(dtypes, flags, computation, origins, modules)

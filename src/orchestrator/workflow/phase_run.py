@@ -222,8 +222,7 @@ class PhaseRun:
         passing: Literal["unverified", "pass"] = (
             "unverified" if self.options.is_overridden else "pass"
         )
-        notes = [note for trial in candidate.trials for note in trial.notes] + outcome.notes
-        notes += [note for kernel in kernels for note in kernel.notes]
+        notes = outcome.notes + [note for kernel in kernels for note in kernel.notes]
         return PhaseResult(
             phase=self.blank.phase,
             title=self.blank.title,
@@ -234,6 +233,7 @@ class PhaseRun:
             cases=outcome.cases,
             worst_error=max((output.worst_error for output in outputs), default=None),
             outputs=outputs,
+            coverage=list(outcome.coverage.values()),
             failure=outcome.failure,
             findings=findings,
             choices=self._choices(candidate),

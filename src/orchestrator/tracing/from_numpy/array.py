@@ -16,9 +16,9 @@ from orchestrator.tracing.symbols import Symbol, example_of, size
 from orchestrator.tracing.tensors import creation, indexing, layout, pointwise
 from orchestrator.tracing.tensors.constants import constant_array
 from orchestrator.tracing.tensors.handle import Handle, Lens, slicing
-from orchestrator.tracing.trace import data_dependent, unsupported
+from orchestrator.tracing.trace import current_trace, data_dependent, unsupported
 from pypto.graph import scalars
-from pypto.graph.dtypes import Array, DataType
+from pypto.graph.dtypes import Array
 from pypto.graph.ir import Value
 
 
@@ -28,6 +28,7 @@ class TracedArray(NDArrayOperatorsMixin):
     def __init__(self, content: Value | Handle, dtype: NumpyType, is_weak: bool = False) -> None:
         if isinstance(content, Value):
             content = Handle(pointwise.cast(content, chip_dtype(dtype)))
+        current_trace().settle(dtype == np.float64)
         self.handle, self.dtype = content, dtype
         self.is_weak = is_weak
         """It stands for a Python number, as from `.item()`, which takes no part in promotion."""
@@ -197,13 +198,25 @@ def as_array(operand: Any) -> TracedArray:
 
 def value_of(operand: Any, dtype: NumpyType) -> Value:
     """Anything that NumPy takes for an array, cast to `dtype`."""
-    target: DataType = chip_dtype(dtype)
+    target, trace = chip_dtype(dtype), current_trace()
+    is_float64 = dtype == np.float64
     if isinstance(operand, Symbol):
-        return creation.number(operand, target)
-    if is_traced(operand):
-        return pointwise.cast(as_array(operand).value, target)
-    array = fitted(np.asarray(operand).astype(dtype))
-    return creation.table(array, target) if array.ndim else creation.number(array.item(), target)
+        value = creation.number(operand, target)
+    elif is_traced(operand):
+        source = as_array(operand)
+        value = source.value
+        if source.dtype == np.float64:
+            trace.settle(True)
+            value = trace.narrowed(value) if dtype == np.float32 else value
+            is_float64 |= not target.is_float
+        value = pointwise.cast(value, target)
+    else:
+        array = fitted(np.asarray(operand).astype(dtype))
+        value = (
+            creation.table(array, target) if array.ndim else creation.number(array.item(), target)
+        )
+    trace.settle(is_float64)
+    return value
 
 
 def index_items(key: Any) -> list[indexing.Item]:

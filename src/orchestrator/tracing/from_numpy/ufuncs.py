@@ -22,7 +22,7 @@ from orchestrator.tracing.number_types import NumpyType
 from orchestrator.tracing.symbols import call_template, example_of, is_host_value, on_host
 from orchestrator.tracing.tensors import pointwise
 from orchestrator.tracing.tensors.pointwise import apply
-from orchestrator.tracing.trace import error, unsupported
+from orchestrator.tracing.trace import current_trace, error, unsupported
 from pypto.graph import ops
 from pypto.graph.ir import Value
 
@@ -137,7 +137,9 @@ def _call(ufunc: Any, inputs: Sequence[Any], dtype: Any) -> Any:
     common = _operand_dtype(name, inputs) if result.kind == "b" else result
     function = _COMPOSITES.get(name) or partial(apply, _OP_NAMES[name])
     is_weak = name in _OPERATORS and all(type(stand_in(x)) in (int, float) for x in inputs)
-    return TracedArray(function(*(value_of(x, common) for x in inputs)), result, is_weak)
+    value = function(*(value_of(x, common) for x in inputs))
+    current_trace().settle(common == np.float64)
+    return TracedArray(value, result, is_weak)
 
 
 def _named(ufunc: Any) -> Callable[..., Any]:

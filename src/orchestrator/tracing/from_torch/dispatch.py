@@ -113,15 +113,21 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         is_in_place = op.overloadpacket.__name__ not in RULES
         made = rule(given, lambda: dtype_of(fakes[0].dtype), lambda: self._promoted(named))
         items = made if isinstance(made, list) else [made]
+        is_from_float64 = torch.float64 in [getattr(x, "dtype", None) for x in tree_leaves(args)]
+        is_narrow = any(x.dtype.is_floating_point and x.dtype != torch.float64 for x in fakes)
+        is_float64 = fakes[0].dtype == torch.float64 or (is_from_float64 and not is_narrow)
         for fake, item in zip(tree_leaves(result), items, strict=False):
             if fake is None or item is None:
                 continue
+            if is_from_float64 and fake.dtype == torch.float32 and item is given.get("self"):
+                item = current_trace().narrowed(given["self"])
             if isinstance(item, Lens):
                 self._bind_view(fake, first, item)
             elif is_in_place or outs:
                 self._store(fake, item, resizes=bool(outs))
             elif fake is not first:
                 self.tensors.bind(fake, Handle(pointwise.cast(item, dtype_of(fake.dtype))))
+        current_trace().settle(is_float64)
         return result
 
     def _promoted(self, named: dict[str, Any]) -> Any:

@@ -14,7 +14,7 @@ from orchestrator.tracing.goldens.conversion import BFLOAT16, to_numpy
 from orchestrator.tracing.number_types import chip_dtype, fitted
 from orchestrator.tracing.tensors import creation
 from orchestrator.tracing.tensors.handle import Handle
-from orchestrator.tracing.trace import error, unsupported
+from orchestrator.tracing.trace import current_trace, error, unsupported
 from pypto.graph.dtypes import ALL, Array, DataType
 from pypto.graph.ir import Value
 
@@ -45,6 +45,8 @@ class Tensors:
 
     def bind(self, tensor: Any, handle: Handle) -> Any:
         self._handles[tensor._cdata] = tensor, handle  # keeps the address in use
+        if tensor.dtype == torch.float64:
+            current_trace().settle(True)
         return tensor
 
     def handle(self, tensor: Any) -> Handle:
@@ -56,7 +58,9 @@ class Tensors:
         return self._handles[tensor._cdata][1]
 
     def value(self, tensor: Any) -> Value:
-        return self.handle(tensor).value
+        value = self.handle(tensor).value
+        current_trace().settle(tensor.dtype == torch.float64)
+        return value
 
     def unrecorded(self, function: Any, *args: Any, **kwargs: Any) -> Any:
         """Asks torch for types and strides. What its checks assume of sizes is beside the point."""

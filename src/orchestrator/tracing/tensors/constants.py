@@ -2,19 +2,42 @@
 
 from __future__ import annotations
 
-from orchestrator.tracing.trace import ancestors, current_trace
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import cast
+
+import numpy as np
+
+from orchestrator.tracing.trace import ancestors, current_trace, unrounded
 from pypto.graph import ops, scalars
-from pypto.graph.dtypes import Array
+from pypto.graph.dtypes import F32, Array, DataType
 from pypto.graph.evaluate import Evaluator
 from pypto.graph.ir import Value
+
+_FLOAT64 = cast(
+    DataType,
+    SimpleNamespace(numpy=np.dtype(float), is_float=True, lowest=-np.inf, highest=np.inf, size=8),
+)
+"""What the ops' NumPy meanings ask of a type, for the one that the graph lacks."""
 
 
 def constant_array(value: Value) -> Array | None:
     if any(map(_varies, ancestors([value]))):
         return None
     evaluator = Evaluator({})
-    evaluator.run(current_trace().live_values([value]))
-    return evaluator.values[value]
+    trace, arrays = current_trace(), evaluator.values
+    for step in trace.live_values([value]):
+        operands = [arrays[operand] for operand in step.inputs]
+        if step in trace.float64:
+            stand_in = replace(step, dtype=_FLOAT64) if step.dtype is F32 else step
+            if (number := unrounded(step)) is not None:
+                stand_in.attrs = {"fill": number}
+        else:
+            stand_in = step
+            operands = [x.astype(y.dtype.numpy) for x, y in zip(operands, step.inputs, strict=True)]
+        with np.errstate(all="ignore"):
+            arrays[step] = step.op.evaluate(stand_in, operands, evaluator.resolve)
+    return arrays[value]
 
 
 def _varies(value: Value) -> bool:

@@ -18,7 +18,7 @@ from orchestrator.tracing.symbols import (
     to_scalar,
 )
 from orchestrator.tracing.tensors import layout, pointwise
-from orchestrator.tracing.trace import current_trace, error
+from orchestrator.tracing.trace import current_trace, error, filled
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import BOOL, F32, I32, I64, Array, DataType
 from pypto.graph.ir import Value
@@ -39,7 +39,7 @@ def number(value: Any, dtype: DataType) -> Value:
         value = value.concrete("an integer operand")
     if isinstance(value, Symbol):
         return pointwise.cast(current_trace().host_scalar(repr(value)), dtype)
-    return ops.full((), value.item() if isinstance(value, np.generic) else value, dtype)
+    return filled((), value.item() if isinstance(value, np.generic) else value, dtype)
 
 
 def positions(count: Scalar, start: Scalar = 0, step: Scalar = 1) -> Value:
@@ -114,4 +114,4 @@ def _vector(array: Array, dtype: DataType) -> Value:
             f"this constant table has {len(runs)} entries, and a kernel holds {MAX_TABLE_RUNS} at "
             "most. Compute it from `arange` inside the golden, or pass it in as an input tensor"
         )
-    return layout.concat([ops.full((len(run),), run[0], dtype) for run in runs], 0)
+    return layout.concat([filled((len(run),), run[0], dtype) for run in runs], 0)

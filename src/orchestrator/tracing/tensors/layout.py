@@ -54,7 +54,7 @@ def _is_foldable(value: Value, op: ops.Op) -> bool:
 
 
 def _refilled(value: Value, shape: Sequence[Scalar]) -> Value:
-    return ops.full(shape, value.attrs["fill"], value.dtype)
+    return ops.full.record((), value.dtype, tuple(shape), tuple(shape), **value.attrs)
 
 
 def _quotient(count: Scalar, divisor: Scalar) -> Scalar:

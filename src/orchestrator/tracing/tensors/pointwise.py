@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 
 from orchestrator.tracing.tensors import integers, layout
-from orchestrator.tracing.trace import current_trace
+from orchestrator.tracing.trace import current_trace, filled, unrounded
 from pypto.graph import ops
 from pypto.graph.dtypes import BOOL, F32, I64, DataType
 from pypto.graph.ir import Value
@@ -30,9 +30,10 @@ def cast(value: Value, dtype: DataType) -> Value:
     if value.dtype is dtype:
         return value
     if value.op is ops.full and current_trace().can_look_through(value):
-        fill = value.attrs["fill"]
+        is_float64 = value in current_trace().float64
+        fill = (is_float64 and unrounded(value)) or value.attrs["fill"]
         if not isinstance(fill, Expr) and (dtype.is_float or math.isfinite(fill)):
-            return ops.full(value.shape, fill, dtype)
+            return filled(value.shape, fill, dtype)
     if value.op is ops.cast and value.inputs[0].dtype is BOOL and not value.name:
         return cast(value.inputs[0], dtype)
     narrow = integers.as_int32(value) if value.dtype is I64 else None
