@@ -145,7 +145,7 @@ class CasePlanner:
     def _scalars(self, extents: Extents) -> dict[str, Any]:
         return self.interface.scalar_values(extents) | self.variant.flags
 
-    def case(self, name: str, extents: Extents, **changes: Any) -> Case:
+    def case(self, name: str, extents: Extents, /, **changes: Any) -> Case:
         values = self._scalars(extents) | changes
         arguments: dict[str, Any] = {}
         for argument in self.interface.arguments:
@@ -160,14 +160,11 @@ class CasePlanner:
 
     def _listed(self) -> Iterator[Case]:
         interfaces = self.operator.documents.interfaces
-        seeds = (interfaces.seeds if interfaces else [])[:8] or [0]
-        made = [
-            extents_of(self.interface, e) for e in self.interface.examples if e.made is not None
-        ]
+        seeds = (interfaces.seeds if interfaces else []) or [0]
         is_empty = True
         for example in self.interface.examples:
             extents = extents_of(self.interface, example)
-            if example.made is None and extents in made and not example.scalars:
+            if example.made is None and not example.scalars and self._is_made(example, extents):
                 continue
             if case := self._from_example(example, extents):
                 is_empty = False
@@ -180,6 +177,15 @@ class CasePlanner:
                 self.interface
             )
             yield replace(self.case("", modest), is_listed=True)
+
+    def _is_made(self, example: Example, extents: Extents) -> bool:
+        """Whether the input maker has a case of just these shapes, with better values than ours."""
+        return any(
+            other.made is not None
+            and extents_of(self.interface, other) == extents
+            and example.shapes.items() <= other.shapes.items()
+            for other in self.interface.examples
+        )
 
     def _from_example(self, example: Example, extents: Extents) -> Case | None:
         fitted: Extents | None = extents
