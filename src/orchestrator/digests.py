@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from functools import cache
 from pathlib import Path
+
+ALL_VARIABLES = "*"
+OUR_VARIABLES = ("PYPTO_", "OPENBLAS_THREAD_TIMEOUT", "OMP_WAIT_POLICY")
+"""We set some of these for the process that runs a golden."""
 
 
 def text_digest(*parts: object) -> str:
@@ -20,6 +25,28 @@ def file_digest(path: Path) -> str | None:
         while chunk := stream.read(1 << 20):
             digest.update(chunk)
     return digest.hexdigest()
+
+
+def path_digest(name: str) -> str | None:
+    """Of a file, or with a final slash of the names in a folder. None if there is nothing."""
+    path = Path(name)
+    if not path.is_dir():
+        return file_digest(path)
+    entries = path.iterdir() if name.endswith(os.sep) else ()
+    return text_digest(*sorted(entry.name for entry in entries if not _is_by_product(entry)))
+
+
+def _is_by_product(path: Path) -> bool:
+    """Or a build would outdate itself, in a folder that its golden lists."""
+    marks = (mark for depth in ("", "*/") for mark in path.glob(f"{depth}.orchestrator*"))
+    return path.name.startswith((".", "__pycache__")) or any(marks)
+
+
+def variable_digest(name: str) -> str | None:
+    """A value may be a secret, so no more than its digest is kept."""
+    if name == ALL_VARIABLES:
+        return text_digest(*sorted(x for x in os.environ if not x.startswith(OUR_VARIABLES)))
+    return text_digest(name, os.environ[name]) if name in os.environ else None
 
 
 @cache

@@ -4,6 +4,8 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
+
 from support.commands import cli
 from support.designs import edit, files_in, write_set
 
@@ -80,3 +82,15 @@ def test_a_cluster_build_leaves_what_a_local_one_would(cluster, home):
     assert error["file"] == f"{home}/twice/twice_golden.py"
     state = json.loads((out / ".orchestrator_state.json").read_text(encoding="utf-8"))
     assert state["workbench"]["report"]["status"] == "stale"
+
+
+def test_a_cluster_build_reads_the_users_data_and_variables(cluster, home, monkeypatch):
+    gain = "float(np.load('gain.npy')) * float(__import__('os').getenv('GAIN', 1))"
+    scaled = design(home / "scaled", "scaled", f"x * ({gain})")
+    np.save(home / "gain.npy", 2.0)
+    monkeypatch.setenv("GAIN", "3")
+    cli("build", scaled, "--scheduler", cluster.address)
+    assert "* 6.0" in (home / "build" / "scaled" / "scaled_impl.py").read_text(encoding="utf-8")
+    assert cli("status", "--json")["status"] == "verified"
+    np.save(home / "gain.npy", 4.0)
+    assert cli("status", "--json")["status"] == "stale"

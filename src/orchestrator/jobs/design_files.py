@@ -1,32 +1,62 @@
-"""Finds the files that a design needs on another machine."""
+"""Finds the files and the environment variables that a design needs on another machine."""
 
 from __future__ import annotations
 
 import re
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from orchestrator import worker
+from orchestrator.digests import ALL_VARIABLES
 from orchestrator.documents.layout import find_layout
+from orchestrator.errors import DesignError, Problem
 from pypto.error import PyptoGeneralError
 
+_SELF_CONTAINED = re.compile(
+    rb"(?:__future__|dataclasses|functools|math|ml_dtypes|numpy|torch|typing)\b"
+)
+_IMPORTED = re.compile(rb"\bfrom\s+(\S+)\s+import\b|\bimport\s+([^\n#;]+)")
+_READS = re.compile(rb"open|load|from_?(?:file|txt|regex)|memmap|__import__")
+_MACHINES_OWN = {"HOME", "PATH", "TMPDIR"}
 
-def design_files(design: Path) -> list[Path]:
-    """Its folder, and the golden's folder and helpers, which may lie elsewhere."""
+
+@dataclass
+class Needs:
+    paths: list[Path] = field(default_factory=list)
+    variables: list[str] = field(default_factory=list)
+
+
+def needs_of(design: Path) -> Needs:
+    """Its folder and the golden's, and whatever the golden imports or reads elsewhere."""
     layout = find_layout(design)
-    paths = [design, layout.folder, *layout.goldens]
-    for golden in layout.goldens:
-        neighbours = list(golden.parent.glob("*.py"))
-        is_outside = not golden.resolve().is_relative_to(layout.folder.resolve())
-        if is_outside or any(re.search(rb"sys\.path|\bsite\b", f.read_bytes()) for f in neighbours):
-            # A golden that does not import is for the job to report.
-            with suppress(PyptoGeneralError):
-                paths += worker.call(f"{__name__}:imported_by", golden=golden)
-    return paths
+    needs = Needs()
+    if any(_may_read(golden.read_bytes()) for golden in layout.goldens):
+        # A design that cannot be traced is for the job to report.
+        with suppress(PyptoGeneralError):
+            needs = worker.call(f"{__name__}:read_by_golden", design=design)
+    if ALL_VARIABLES in needs.variables:
+        raise DesignError(
+            Problem.BAD_ARGUMENT,
+            f"the golden of {design} reads the whole environment, which is not sent to a cluster. "
+            "Look each variable up by its name, or run without --scheduler",
+        )
+    needs.paths += [design, layout.folder, *layout.goldens]
+    return needs
 
 
-def imported_by(golden: Path) -> list[Path]:
-    from orchestrator.tracing import load_golden
+def _may_read(source: bytes) -> bool:
+    """Most goldens plainly do not, and are spared a trace on this machine."""
+    imports = (b"".join(found).split(b",") for found in _IMPORTED.findall(source))
+    names = (name.strip() for names in imports for name in names)
+    return bool(_READS.search(source)) or not all(map(_SELF_CONTAINED.match, names))
 
-    with worker.limited("the golden's import"):
-        return list(load_golden(golden, re.sub(r"_?golden.*", "", golden.stem) or None).helpers)
+
+def read_by_golden(design: Path) -> Needs:
+    from orchestrator.documents.design_set import read_design_set
+    from orchestrator.understanding.understand import understand
+
+    golden = understand(read_design_set(design)).golden
+    read = [Path(name) for name, digest in golden.importer.data_digests().items() if digest]
+    variables = golden.importer.dependencies.variables.keys() - _MACHINES_OWN
+    return Needs([*golden.helpers, *read], sorted(variables))

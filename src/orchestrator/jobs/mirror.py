@@ -18,7 +18,7 @@ from typing import Any
 from orchestrator import worker
 from orchestrator.documents.layout import STATE_FILE
 from orchestrator.jobs.job import attempt, invoke
-from orchestrator.jobs.parcel import LOCAL_VARIABLES, SENT_VARIABLES, Parcel, Reply, files_under
+from orchestrator.jobs.parcel import LOCAL_VARIABLES, Parcel, Reply, files_under
 from orchestrator.output import moving
 
 
@@ -57,9 +57,9 @@ def run_parcel(packed: bytes, root: Path) -> bytes:
     mirror, writes = _Mirror(root.resolve()), parcel.job.writes
     mirror.unpack(parcel)
     os.chdir(mirror.here(parcel.current_folder))
-    for name in (*SENT_VARIABLES, *LOCAL_VARIABLES):
+    for name in (*parcel.environment, *LOCAL_VARIABLES):
         os.environ.pop(name, None)
-    os.environ.update(parcel.environment)
+    os.environ.update({name: x for name, x in parcel.environment.items() if x is not None})
     before = mirror.contents(writes)
     for state in (path for path in parcel.files if path.name == STATE_FILE):
         moving.move_under(mirror.here(state.parent), mirror.root)

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from orchestrator.documents.layout import STATE_FILE
 from orchestrator.errors import DesignError, Problem
-from orchestrator.jobs.design_files import design_files
+from orchestrator.jobs.design_files import needs_of
 from orchestrator.jobs.job import Finished, Job
 from orchestrator.output.folder import LOCK_FILE, write_atomically
 from pypto.error import InternalError, PyptoGeneralError
@@ -29,7 +29,8 @@ class Parcel:
 
     job: Job
     current_folder: Path
-    environment: dict[str, str]
+    environment: dict[str, str | None]
+    """None for a variable that is not set."""
     files: dict[Path, bytes] = field(default_factory=dict)
     folders: set[Path] = field(default_factory=set)
     links: dict[Path, Path] = field(default_factory=dict)
@@ -63,9 +64,11 @@ def files_under(path: Path, with_builds: bool = True) -> Iterator[Path]:
 
 
 def pack(job: Job) -> Parcel:
-    environment = {name: os.environ[name] for name in SENT_VARIABLES if name in os.environ}
+    needs = [needs_of(design) for design in job.designs]
+    variables = {*SENT_VARIABLES, *(name for need in needs for name in need.variables)}
+    environment = {name: os.environ.get(name) for name in variables}
     parcel = Parcel(job, Path.cwd(), environment, folders={Path.cwd()})
-    reads = [*job.reads, *(path for design in job.designs for path in design_files(design))]
+    reads = [*job.reads, *(path for need in needs for path in need.paths)]
     files = [file for path in reads for file in files_under(path, with_builds=False)]
     files += [file for path in job.writes for file in files_under(path)]
     sizes = {file.resolve(): file.stat().st_size for file in files}

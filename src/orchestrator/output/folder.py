@@ -33,7 +33,11 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 def _content_digest(content: bytes) -> str:
     """An editor or a checkout that changes only the line ends has made no edit."""
-    return text_digest(content.decode("utf-8-sig", "replace").replace("\r\n", "\n"))
+    return text_digest(content.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n"))
+
+
+def as_bytes(content: str | bytes) -> bytes:
+    return content.encode() if isinstance(content, str) else content
 
 
 class OutputFolder:
@@ -52,16 +56,16 @@ class OutputFolder:
         text = self.state.model_dump_json(indent=1)
         write_atomically(self.root / STATE_FILE, f"{text}\n".encode())
 
-    def is_someones(self, name: str, generated: str | None = None) -> bool:
+    def is_someones(self, name: str, generated: str | bytes | None = None) -> bool:
         """Whether the file holds something that we neither wrote nor would write."""
         if not self.path(name).is_file():
             return False
         ours = list(self.state.workbench.written.get(name, []))
-        ours += [_content_digest(generated.encode())] if generated is not None else []
+        ours += [_content_digest(as_bytes(generated))] if generated is not None else []
         return _content_digest(self.path(name).read_bytes()) not in ours
 
-    def write(self, name: str, text: str) -> None:
-        path, content = self.path(name), text.encode()
+    def write(self, name: str, text: str | bytes) -> None:
+        path, content = self.path(name), as_bytes(text)
         if self.is_someones(name, text):
             if not self.force:
                 self.notes.append(f"{name} was edited and is kept; --force writes it afresh")

@@ -30,6 +30,8 @@ def cut_golden(operator: Operator, count: int, arguments: Mapping[str, Any]) -> 
     None where no cut does, as when an output is a variable inside a helper function.
     """
     golden = operator.golden
+    if golden.importer.data_digests():  # a file in another folder would not find them
+        return None
     with worker.limited("the golden", golden.location, scale=5):
         expected = expected_outputs(golden, arguments, sources_of(operator, count))
         for source in _candidates(operator, count):

@@ -20,6 +20,7 @@ def move_under(out: Path, root: Path) -> None:
         ours = state.workbench
         ours.sources = {f"{root}{name}": digest for name, digest in ours.sources.items()}
         ours.documents = [f"{root}{name}" for name in ours.documents]
+        ours.working_folder = ours.working_folder and f"{root}{ours.working_folder}"
         if ours.report:
             ours.report.design = f"{root}{ours.report.design}"
         (out / STATE_FILE).write_text(state.model_dump_json(indent=1) + "\n", encoding="utf-8")
@@ -34,7 +35,7 @@ def move_out_of(out: Path, root: Path) -> None:
         for name in list(ours.written):
             path = folder.path(name)
             is_ours = path.is_file() and not folder.is_someones(name)
-            if is_ours and str(root) in (text := path.read_text(encoding="utf-8-sig")):
-                folder.write(name, text.replace(str(root), ""))
+            if is_ours and bytes(root) in (content := path.read_bytes()):
+                folder.write(name, content.replace(bytes(root), b""))
                 ours.snapshot[name] = file_digest(path)
                 folder.save()

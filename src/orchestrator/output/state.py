@@ -8,6 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from orchestrator.digests import ALL_VARIABLES, path_digest, variable_digest
 from orchestrator.documents.layout import STATE_FILE
 from orchestrator.documents.text import read_text
 from orchestrator.errors import DesignError, Problem
@@ -59,7 +60,13 @@ class Workbench(_Open):
     passed: dict[str, PhaseResult] = {}
     """The latest pass of each phase, which stands for as long as its key does."""
     sources: dict[str, str | None] = {}
-    """Digests of the documents, the golden and its helpers, by absolute path."""
+    """Digests of the documents, the golden and all that it read or looked for, by absolute path."""
+    variables: dict[str, str | None] = {}
+    """Digests of the environment variables that the golden read."""
+    working_folder: str | None = None
+    """Where the build ran, if the golden took a path from there."""
+    is_opaque: bool = False
+    """The golden asked another process, so that only running it shows what it means now."""
     documents: list[str] = []
     """The files that were found in the design set."""
     settings: str = ""
@@ -69,6 +76,14 @@ class Workbench(_Open):
     report: BuildReport | None = None
     pictures: list[str] = []
     """The SVG that goes with the operator's time estimate."""
+
+    def changed_sources(self) -> list[str]:
+        paths = [name for name, digest in self.sources.items() if path_digest(name) != digest]
+        return paths + [
+            "the environment" if name == ALL_VARIABLES else f"the environment variable {name}"
+            for name, digest in self.variables.items()
+            if variable_digest(name) != digest
+        ]
 
 
 class State(_Open):

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from orchestrator import worker
 from orchestrator.computation import Computation, Nesting, TensorType
 from orchestrator.documents import expressions
+from orchestrator.output.golden_data import files_beside
 from orchestrator.scaffold.documents import Sketch, write_documents
 from orchestrator.scaffold.request import Input, Request, bad_argument, chip_dtype
 from orchestrator.scaffold.saved_golden import saved_golden
@@ -30,7 +32,7 @@ from pypto.graph.scalars import Var
 @dataclass(frozen=True)
 class Draft:
     name: str
-    files: dict[str, str]
+    files: dict[str, str | bytes]
     modules: list[str]
     notes: list[str]
 
@@ -53,7 +55,8 @@ def draft(request: Request) -> Draft:
     # Each phase of a task would run at the case's full size.
     parts = split(first, outputs, 1 if request.task else MOST_MODULES)
     sketch = Sketch(name, request, golden, computations, outputs, parts)
-    files = write_documents(sketch) | {f"{name}_golden.py": saved_golden(request, golden)}
+    files: dict[str, str | bytes] = {**write_documents(sketch)}
+    files[f"{name}_golden.py"] = saved_golden(request, golden)
     notes = list(first.notes)
     for helper in golden.helpers:
         if helper.is_relative_to(golden.path.parent):
@@ -61,6 +64,11 @@ def draft(request: Request) -> Draft:
             files[relative] = golden.importer.sources[helper]
         else:
             notes.append(f"the golden imports {helper}, which is not copied; keep it importable")
+    beside = files_beside(golden)
+    files |= {file: path.read_bytes() for file, path in beside.items() if file not in files}
+    for path in map(Path, golden.importer.data_digests()):
+        if path.is_file() and path not in beside.values():
+            notes.append(f"the golden reads {path}, which is not copied; keep it within reach")
     return Draft(name, files, [module.name for module in sketch.modules], notes)
 
 

@@ -137,8 +137,9 @@ def current_report(layout: Layout, options: Options) -> BuildReport | None:
         return None
     if ours.settings != options.settings() or ours.documents != layout.files():
         return None
-    files = {**ours.sources, **{str(options.out / n): d for n, d in ours.snapshot.items()}}
-    if any(file_digest(Path(name)) != digest for name, digest in files.items()):
+    if ours.is_opaque or ours.working_folder not in (None, os.getcwd()) or ours.changed_sources():
+        return None
+    if any(file_digest(options.out / name) != digest for name, digest in ours.snapshot.items()):
         return None
     phases = [phase.model_copy(update={"is_reused": True}) for phase in ours.report.phases]
     return ours.report.model_copy(update={"phases": phases, "out": str(options.out)})

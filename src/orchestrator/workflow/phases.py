@@ -12,7 +12,7 @@ from orchestrator.errors import DesignError, Problem
 from orchestrator.gates.golden_runs import GoldenRuns
 from orchestrator.gates.trials import try_golden
 from orchestrator.generator import generate
-from orchestrator.output import companions
+from orchestrator.output import companions, golden_data
 from orchestrator.output.folder import OutputFolder, open_folder
 from orchestrator.output.names import README, REPORT, PhaseFiles
 from orchestrator.results import OPERATOR, BuildReport, ModuleOutline, PhaseResult
@@ -96,6 +96,7 @@ class _Build:
 
     def run(self) -> BuildReport:
         report, only = self.report, self.options.module
+        self._forget_passes_on_other_data()
         for at, count in enumerate(self.counts):
             phase = PhaseRun(self.shared, count, report.phases[at])
             if only is not None and count != only:
@@ -124,11 +125,23 @@ class _Build:
             self._conclude()
         return progress.finish(self.folder, report)
 
+    def _forget_passes_on_other_data(self) -> None:
+        """The golden's data can change its test inputs and results without changing the code."""
+        ours, importer = self.folder.state.workbench, self.operator.golden.importer
+        read = importer.digests().items(), importer.dependencies.variables.items()
+        if not (read[0] <= ours.sources.items() and read[1] <= ours.variables.items()):
+            ours.passed.clear()
+
     def _begin(self, phase: str) -> None:
         documents, state = self.operator.documents, self.folder.state
         helpers = {str(path): file_digest(path) for path in self.operator.golden.helpers}
         ours, layout = state.workbench, documents.layout
-        ours.documents, ours.sources = layout.files(), documents.digests | helpers
+        importer = self.operator.golden.importer
+        ours.documents = layout.files()
+        ours.sources = importer.digests() | documents.digests | helpers
+        read = importer.dependencies
+        ours.variables, ours.is_opaque = dict(read.variables), read.is_opaque
+        ours.working_folder = os.getcwd() if read.working_folder else None
         ours.settings, ours.language = self.options.settings(), self.options.language
         artifacts: dict[str, Path | None] = {
             "spec_md": layout.spec,
@@ -145,8 +158,9 @@ class _Build:
         for name, source in self._golden_copies().items():
             self.folder.write(name, source)
 
-    def _golden_copies(self) -> dict[str, str]:
-        return dict(companions.golden_copies(self.operator, self.folder.root))
+    def _golden_copies(self) -> dict[str, str | bytes]:
+        code = dict(companions.golden_copies(self.operator, self.folder.root))
+        return {**golden_data.data_copies(self.operator.golden, self.folder.root), **code}
 
     def _conclude(self) -> None:
         report, folder = self.report, self.folder

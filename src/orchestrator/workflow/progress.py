@@ -126,7 +126,7 @@ def status(out: Path) -> BuildReport:
     assert state and state.workbench.report
     ours, report = state.workbench, state.workbench.report
     report.out, report.constraints = str(out), []
-    changed = [name for name, digest in ours.sources.items() if file_digest(Path(name)) != digest]
+    changed = ours.changed_sources()
     with suppress(DesignError):
         changed += [n for n in find_layout(Path(report.design)).files() if n not in ours.documents]
     first_undone = 0 if changed else len(report.phases)
@@ -138,6 +138,9 @@ def status(out: Path) -> BuildReport:
         report.status = "stale"
         report.notes = [f"{name} has changed since the build; build again" for name in changed]
         report.phases[first_undone:] = map(pending, report.phases[first_undone:])
+    elif ours.is_opaque and report.status == "verified":
+        report.status, report.phases = "stale", [*map(pending, report.phases)]
+        report.notes = ["the golden asks another process, whose answer may change; build again"]
     return report
 
 

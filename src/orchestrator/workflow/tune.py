@@ -85,7 +85,8 @@ class _Tuning:
         ]
         is_exact = report.phases[-1].is_exact
         self.subject = Subject(design, report.platform, sizes, tuple(edited), is_exact)
-        inputs = *_workbench(self.out).sources.values(), *(read_text(x.path) for x in edited)
+        built = _workbench(self.out)
+        inputs = *built.sources.values(), built.variables, *(read_text(x.path) for x in edited)
         self.journal = Journal(self.out, self.subject, text_digest(*inputs), executor)
         self.notes: list[str] = []
 

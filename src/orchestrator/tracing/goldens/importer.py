@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import importlib.util
 import linecache
+import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -12,13 +13,31 @@ from contextlib import contextmanager
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any, NoReturn
 
+from orchestrator import worker
+from orchestrator.tracing.goldens.dependencies import Dependencies, unrecorded
 from orchestrator.tracing.goldens.devices import NPU_MANAGEMENT, NpuManagement, OntoCpu
+from orchestrator.tracing.goldens.home import Home
 from orchestrator.tracing.goldens.instrument import compile_instrumented, execute
 from pypto.error import FeError
 from pypto.source import Location
+
+_FILE_NAME = re.compile(r"[^\0\n]{1,1024}\.(?!(?:py|md)$)\w{1,16}")
+_IMPORT_MACHINERY = (__name__, "importlib", "_frozen_importlib")
+
+
+class _SourceLoader(SourceFileLoader):
+    """Leaves to Python all but running the module, so that a package's resources are found."""
+
+    def __init__(self, name: str, path: str, importer: Importer) -> None:
+        super().__init__(name, path)
+        self.importer = importer
+
+    def exec_module(self, module: ModuleType) -> None:
+        self.path = self.importer.original(self.path)
+        self.importer.exec_module(module)
 
 
 class Importer(MetaPathFinder, Loader):
@@ -26,7 +45,25 @@ class Importer(MetaPathFinder, Loader):
         self.directories = [str(directory)]
         self.modules: dict[str, ModuleType] = {}
         self.sources: dict[Path, str] = {}
+        self.dependencies = Dependencies()
+        self._directory, self._home = directory, Home.of(directory)
+        self._found_elsewhere: set[str] = set()
         self._outside_path: list[str] = []
+
+    def digests(self) -> dict[str, str | None]:
+        """Of each path that was read or looked for, apart from `sources`."""
+        ours = {str(x) for path in self.sources for x in (path, path.resolve())}
+        return {n: digest for n, digest in self.dependencies.digests().items() if n not in ours}
+
+    def data_digests(self) -> dict[str, str | None]:
+        """Less the modules that Python's own importers looked for."""
+        return {n: digest for n, digest in self.digests().items() if n not in self._found_elsewhere}
+
+    def original(self, file: str) -> str:
+        """Where a copied module is to believe that it lies."""
+        if self._home.folder and Path(file).is_relative_to(self._directory):
+            return str(self._home.folder / Path(file).relative_to(self._directory))
+        return file
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -36,7 +73,8 @@ class Importer(MetaPathFinder, Loader):
         hidden = {name: sys.modules[name] for name in self.modules if name in sys.modules}
         sys.modules.update(self.modules)
         try:
-            yield
+            with self._home.entered(self._directory), self.dependencies.recorded():
+                yield
         finally:
             self.directories = self._user_directories()
             sys.path[:] = self._outside_path
@@ -47,10 +85,11 @@ class Importer(MetaPathFinder, Loader):
 
     def load(self, path: Path) -> ModuleType:
         name = f"_golden_{path.stem}"
-        spec = ModuleSpec(name, self, origin=str(path))
+        loader = _SourceLoader(name, str(path), self)
+        spec = ModuleSpec(name, loader, origin=str(path))
         spec.has_location = True
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
-        self.exec_module(module)
+        loader.exec_module(module)
         return module
 
     def find_spec(
@@ -65,9 +104,35 @@ class Importer(MetaPathFinder, Loader):
             directories = [entry for entry in path if entry.startswith(inside)]
         spec = PathFinder.find_spec(name, directories)
         if spec is None or not isinstance(spec.loader, SourceFileLoader):
+            self._depend_on_module(name, path, directories)
             return None
-        spec.loader = self
+        spec.loader = _SourceLoader(name, spec.loader.path, self)
         return spec
+
+    def _depend_on_module(
+        self, name: str, path: Sequence[str] | None, directories: list[str]
+    ) -> None:
+        """It may be the user's on PYTHONPATH, or an optional one that appears later."""
+        importing = _importing_frame()
+        if importing is None or not worker.is_users(importing.f_code.co_filename):
+            return
+        with unrecorded():
+            if spec := PathFinder.find_spec(name, path):
+                files = [spec.origin] if spec.origin else []
+            else:
+                stem = name.rpartition(".")[2]
+                files = [os.path.join(d, f) for d in directories for f in (stem, f"{stem}.py")]
+            for file in map(os.path.abspath, files):
+                self.dependencies.add_path(file)
+                self._found_elsewhere.add(file)
+
+    def _depend_on_files_named(self, tree: ast.Module, folder: Path) -> None:
+        """A library in C, such as h5py, opens a file without Python's hearing of it."""
+        texts = {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)}
+        for name in sorted(x for x in texts if isinstance(x, str) and _FILE_NAME.fullmatch(x)):
+            places = (os.path.join(folder, name.lstrip("/")), os.path.join(folder, name), name)
+            for place in filter(os.path.isfile, places):
+                self.dependencies.add_named(place)
 
     def exec_module(self, module: ModuleType) -> None:
         self.modules[module.__name__] = module
@@ -75,9 +140,12 @@ class Importer(MetaPathFinder, Loader):
             _furnish_stand_in(module)
             return
         path = Path(str(module.__file__))
-        source = self.sources[path] = _read_source(path)
-        linecache.checkcache(str(path))
-        tree = ast.parse(source, str(path))
+        module.__file__ = self.original(str(path))
+        with unrecorded():
+            source = self.sources[path] = _read_source(path)
+            linecache.checkcache(str(path))
+            tree = ast.parse(source, str(path))
+            self._depend_on_files_named(tree, path.parent)
         if _imports_torch(tree):
             tree = OntoCpu().visit(tree)
             vars(module)[NPU_MANAGEMENT] = NpuManagement()
@@ -86,6 +154,13 @@ class Importer(MetaPathFinder, Loader):
     def _user_directories(self) -> list[str]:
         added = [str(entry) for entry in sys.path if entry not in self._outside_path]
         return list(dict.fromkeys(self.directories + added))
+
+
+def _importing_frame() -> FrameType | None:
+    frame: FrameType | None = sys._getframe(1)
+    while frame and str(frame.f_globals.get("__name__")).startswith(_IMPORT_MACHINERY):
+        frame = frame.f_back
+    return frame
 
 
 def _is_implementation(name: str) -> bool:
