@@ -137,10 +137,10 @@ def test_64_bit_integers_on_chip(level):
 
 def check_integers(level, names, dtype, x, y):
     for op, result in apply_all(level, names, [x, y]):
-        divides = op.name in DIVISIONS
-        operands = [x, y + (y == 0) * divides][: op.arity]
+        by_zero = (y == 0) & (op.name in DIVISIONS)
+        operands = [x * ~by_zero, y + by_zero][: op.arity]  # which gives 0, as 0 by 1 does
         expected = by_python(INTEGER_OPS[op.name], op.result or dtype, *operands)
-        assert_same(result, expected, 0, [op, x, y], (y != 0) | (not divides))
+        assert_same(result, expected, 0, [op, x, y])
 
 
 @pytest.mark.parametrize("level", LEVELS)

@@ -19,7 +19,7 @@ from orchestrator.generator.regions import (
     whole,
     wide_axes,
 )
-from orchestrator.generator.running import Running, element_at, partial, rescaled, row_at
+from orchestrator.generator.running import Running, element_at, partial, rescaled, row_at, swept
 from orchestrator.phase import Phase
 from orchestrator.sliding import slide
 from pypto.chips import find_chip
@@ -32,6 +32,8 @@ VECTOR_BLOCK = 1 << 15
 SMALLEST_VECTOR_BLOCK = 1 << 12
 LARGEST_BLOCK = 1 << 24
 """More would pass upstream's limit on the number of tiles."""
+LARGEST_SWEPT_BLOCK = 1 << 21
+"""Each core may need room for several in the workspace."""
 ROW_BLOCK = 1 << 12
 """Of a dynamic row that is reduced."""
 SHORTEST_ROW_BLOCK = 512
@@ -134,7 +136,11 @@ class Blocking:
             # Operands that no matmul made need no room, and one trip adds up inside the cube.
             most = MATRIX_DEPTH if traits.is_column or traits.is_row else LONGEST_DEPTH
             return min(most, max(power_above(typical(extent, self.phase)), MATRIX_ROWS))
-        return max(self._vector_block(extent, traits), FEWEST_ROWS)
+        block = self._vector_block(extent, traits)
+        if value.op is swept:  # each index brings a slice of the source with it
+            behind = math.prod(n for at, n in enumerate(others) if at != value.attrs["axis"])
+            block = min(block, power_below(max(LARGEST_SWEPT_BLOCK // behind, 1)))
+        return max(block, FEWEST_ROWS)
 
     def pieces(self, value: Value, region: Region) -> list[Region]:
         """A block that is made from a concatenation is stored piece by piece, so none is joined."""

@@ -9,11 +9,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from orchestrator.generator.dataflow import Dataflow, again
 from orchestrator.generator.products import narrow_source, narrowed
 from orchestrator.generator.regions import folded_axis
 from orchestrator.generator.running import decay, rescaled, running_max
-from pypto.graph import ops
+from pypto.graph import ops, scalars
 from pypto.graph.dtypes import F32
 from pypto.graph.ir import Value
 from pypto.graph.scalars import Scalar
@@ -24,6 +26,8 @@ LONG_AXIS = 1024
 NARROWED = "probabilities are rounded to the dtype of the values that they weigh"
 REORDERED = "probabilities are rounded before they are normalised, not after"
 SCALED_LATE = "a constant factor is applied after a matmul, not before"
+
+_LOWEST = float(np.finfo(np.float32).min)
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,9 @@ class OnlineSoftmax:
         if value.op is not ops.exp or value.dtype is not F32 or value.inputs[0].op is not ops.sub:
             return None
         scores, peak = value.inputs[0].inputs
+        # Subtracting a finite number leaves zeros in a row of minus infinity, as happens here.
+        is_masked = peak.op is ops.maximum and ops.constant_of(peak.inputs[1]) == _LOWEST
+        peak = peak.inputs[0] if is_masked else peak
         if peak.op is not ops.amax or peak.inputs[0] is not scores:
             return None
         axis = peak.attrs["axis"]
@@ -78,7 +85,7 @@ class OnlineSoftmax:
             return None
         term = ops.exp(scores - running_max(scores, axis))
         term.name = value.name
-        return _Weights(axis, term, decay(scores, axis))
+        return _Weights(axis, term, decay(scores, axis), is_masked=is_masked)
 
     def _continue(self, value: Value) -> _Weights | None:
         places = [place for place, x in enumerate(value.inputs) if x in self.weights]
@@ -111,6 +118,8 @@ class OnlineSoftmax:
         total = rescaled(again(value, *operands, dtype=F32), weights.decay, weights.is_masked)
         for user, place in weights.deferred:
             total = _with_operand(user, place, total)
+        if not all(_divides_by_one_or_more(user) for user, _ in weights.deferred):
+            total = _zero_if_empty(total, weights.term.shape[weights.axis])
         return ops.cast(total, value.dtype)
 
     def _scale_late(self, value: Value) -> Value:
@@ -149,9 +158,22 @@ def _with_empty_rows(flow: Dataflow) -> Dataflow:
             return value
         factor = value.inputs[-1]
         peak = ops.amax(factor.inputs[0], factor.attrs["axis"])
-        return value + (peak - peak)
+        return value + _zero_if_empty(peak - peak, factor.shape[factor.attrs["axis"]])
 
     return flow.rewritten(restored)
+
+
+def _divides_by_one_or_more(user: Value) -> bool:
+    divisor = user.inputs[-1]
+    is_bounded = divisor.op is ops.maximum and ops.constant_of(divisor.inputs[1]) == 1
+    return user.op is ops.div and is_bounded
+
+
+def _zero_if_empty(total: Value, extent: Scalar) -> Value:
+    """A sum of no terms is 0, whatever each term would have been divided by."""
+    if scalars.at_least(extent, 1):
+        return total
+    return ops.where(ops.gt(ops.full((), extent, F32), 0), total, 0)
 
 
 def _with_operand(user: Value, place: int, operand: Value) -> Value:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from functools import cache
 from typing import Any
 
 import jinja2
@@ -23,7 +24,8 @@ def _entry(value: Value, name: str) -> str:
     return _flow({"name": name, "shape": shape, "dtype": value.dtype.value})
 
 
-def render(template: str, **values: Any) -> str:
+@cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("orchestrator.scaffold"),
         undefined=jinja2.StrictUndefined,
@@ -32,4 +34,8 @@ def render(template: str, **values: Any) -> str:
         keep_trailing_newline=True,
     )
     environment.filters |= {"text": markdown_text, "flow": _flow, "entry": _entry, "repr": repr}
-    return environment.get_template(template).render(**values)
+    return environment
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(**values)

@@ -57,6 +57,8 @@ def _selecting(op: ops.Reduction, dtype: Any = None) -> Callable[..., TracedArra
     def function(
         a: Any, axis: Any = None, *, keepdims: bool = False, initial: Any = None, where: Any = True
     ) -> TracedArray:
+        if dtype is None and initial is None:
+            reductions.require_elements(as_array(a).value, _axes(axis))
         return _fold(op, a, axis, np.dtype(dtype or as_array(a).dtype), keepdims, initial, where)
 
     return function

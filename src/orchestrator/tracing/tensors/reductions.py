@@ -6,6 +6,8 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from orchestrator.tracing.symbols import extreme, size
 from orchestrator.tracing.tensors import creation, integers, layout, pointwise, selections
 from orchestrator.tracing.trace import current_trace, error
@@ -20,17 +22,19 @@ def _finish(kept: Value, axes: Sequence[int], keepdims: bool) -> Value:
     return kept if keepdims else layout.reshape(kept, layout.without_axes(kept.shape, axes))
 
 
-def _require_elements(value: Value, axes: Sequence[int]) -> None:
-    if any(value.shape[axis] == 0 for axis in axes):
-        raise error(f"a tensor of shape {list(value.shape)} has no largest or smallest element")
+def require_elements(value: Value, axes: Axes) -> None:
+    """The libraries refuse to look for the largest of no elements."""
+    for axis in layout.normalise_axes(axes, value.rank):
+        if selections.selection_of(value.shape[axis]):
+            continue
+        if not current_trace().decide(scalars.greater(value.shape[axis], 0), True):
+            raise error(f"a tensor of shape {list(value.shape)} has no largest or smallest element")
 
 
 def reduce(op: ops.Reduction, value: Value, axes: Axes, keepdims: bool) -> Value:
     axes, dtype = layout.normalise_axes(axes, value.rank), value.dtype
     wide = [axis for axis in sorted(axes, reverse=True) if value.shape[axis] != 1]
-    if op in (ops.amax, ops.amin):
-        _require_elements(value, axes)
-    elif len(wide) > 1:
+    if op not in (ops.amax, ops.amin) and len(wide) > 1:
         value = pointwise.widened(value)
     if dtype is BOOL:
         value = pointwise.cast(value, F16)
@@ -69,6 +73,16 @@ def variance(value: Value, axes: Axes, keepdims: bool, correction: Any) -> Value
     return mean(centred * centred, axes, keepdims, correction)
 
 
+def deviation(value: Value, axes: Axes, keepdims: bool, correction: Any) -> Value:
+    """The root of the variance, even where that would leave float32's range."""
+    value = pointwise.cast(value, F32)
+    peak = reduce(ops.amax, ops.abs(value), axes, True)
+    usual = ops.where(ops.lt(peak, 2.0**-50), 2.0**100, ops.full((), 1, F32))
+    factor = ops.where(ops.gt(peak, 2.0**45), 2.0**-90, usual)
+    root = ops.sqrt(variance(value * factor, axes, True, correction)) / factor
+    return _finish(root, layout.normalise_axes(axes, value.rank), keepdims)
+
+
 def norm(value: Value, order: float, axes: Axes, keepdims: bool) -> Value:
     """The vector norm, in float32."""
     value = pointwise.cast(value, F32)
@@ -77,17 +91,28 @@ def norm(value: Value, order: float, axes: Axes, keepdims: bool) -> Value:
     if order == 0:
         return reduce(ops.sum, pointwise.cast(ops.ne(value, 0), F32), axes, keepdims)
     if abs(order) == float("inf"):
-        return reduce(ops.amax if order > 0 else ops.amin, ops.abs(value), axes, keepdims)
+        if order < 0:
+            require_elements(value, axes)
+            return reduce(ops.amin, ops.abs(value), axes, keepdims)
+        return ops.maximum(reduce(ops.amax, ops.abs(value), axes, keepdims), 0)
     powers = pointwise.apply("pow", ops.abs(value), creation.number(order, F32))
     total = reduce(ops.sum, powers, axes, keepdims)
     return pointwise.apply("pow", total, creation.number(1 / order, F32))
 
 
 def softmax(value: Value, axis: int) -> Value:
-    """In float32, like the two below."""
+    """In float32, like those below."""
     value = pointwise.cast(value, F32)
     weights = ops.exp(value - reduce(ops.amax, value, [axis], True))
     return weights / reduce(ops.sum, weights, [axis], True)
+
+
+def safe_softmax(value: Value, axis: int) -> Value:
+    """A row of minus infinity gives zeros. Any other row's sum is 1 at least."""
+    value = pointwise.cast(value, F32)
+    peak = ops.maximum(reduce(ops.amax, value, [axis], True), float(np.finfo(np.float32).min))
+    weights = ops.exp(value - peak)
+    return weights / ops.maximum(reduce(ops.sum, weights, [axis], True), 1)
 
 
 def log_softmax(value: Value, axis: int) -> Value:
@@ -114,7 +139,7 @@ def position_of(name: str, value: Value, axis: int | None, keepdims: bool) -> Va
         flat = position_of(name, layout.reshape(value, [-1]), 0, False)
         return layout.reshape(flat, (1,) * value.rank if keepdims else ())
     axis = layout.normalise_axis(axis, value.rank)
-    _require_elements(value, [axis])
-    current_trace().decide(scalars.greater(value.shape[axis], 0), True)
+    current_trace().require_known(scalars.variables_of(value.shape[axis]))
+    require_elements(value, [axis])
     value = pointwise.cast(value, F16) if value.dtype is BOOL else value
     return _finish(getattr(ops, name)(value, axis), [axis], keepdims)

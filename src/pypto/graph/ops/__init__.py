@@ -12,6 +12,7 @@ from pypto.graph.ops.indexing import *  # noqa: F403
 from pypto.graph.ops.movement import *  # noqa: F403
 from pypto.graph.ops.ordering import *  # noqa: F403
 from pypto.graph.ops.powers import *  # noqa: F403
+from pypto.graph.ops.products import *  # noqa: F403
 from pypto.graph.ops.reductions import *  # noqa: F403
 from pypto.graph.ops.sources import *  # noqa: F403
 from pypto.graph.ops.statistics import *  # noqa: F403

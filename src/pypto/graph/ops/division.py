@@ -1,7 +1,7 @@
 """Whole quotients and remainders, exact for all operands. The chip can only divide floats.
 
 Each estimates a quotient in float32, then takes the remainder in wrapping integer arithmetic,
-where it is exact however rough the estimate. Integer division by zero gives an unspecified number.
+where it is exact however rough the estimate. Integer division by zero gives 0, as in NumPy.
 """
 
 from __future__ import annotations
@@ -87,7 +87,8 @@ def _divide_integers(x: Value, y: Value) -> tuple[Value, Value]:
     """As Python's `divmod`."""
     if (exponent := _constant_exponent(y)) is not None:
         return shift_right(x, exponent), bitwise_and(x, (1 << exponent) - 1)
-    return _divide_signed(x, y) if x.dtype.lowest else _divide_unsigned(x, y)
+    quotient, rest = _divide_signed(x, y) if x.dtype.lowest else _divide_unsigned(x, y)
+    return where(eq(y, 0), 0, quotient), where(eq(y, 0), 0, rest)
 
 
 def _unpack(magnitude: Value) -> tuple[Value, Value]:

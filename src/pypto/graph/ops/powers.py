@@ -88,8 +88,11 @@ def _float_power(x: Value, y: Value) -> Value:
         return sqrt(x) if exponent == 0.5 else 1 / sqrt(x)
     if exponent in range(-_LARGEST_MULTIPLIED_POWER, _LARGEST_MULTIPLIED_POWER + 1):
         assert exponent is not None
-        product = _multiply_out(x, int(math.fabs(exponent)))
-        return product if exponent >= 0 else 1 / product
+        count = int(math.fabs(exponent))
+        if exponent >= -1:
+            return _multiply_out(x, count) if exponent >= 0 else 1 / x
+        # The whole power may overflow where its reciprocal is not yet zero.
+        return 1 / _multiply_out(x, count // 2) / _multiply_out(x, count - count // 2)
 
     # Any larger exponent is even, and takes every base but 1 out of range.
     a, y = abs(x), clamp(y, -(2.0**40), 2.0**40)

@@ -16,7 +16,7 @@ _ROUTINES: dict[ops.Op, Callable[[Task, ir.Value], None]] = {
     ops.scatter: scatters.scatter,
     ops.index_update: scatters.index_update,
     ops.sort_keys: sorts.sort_keys,
-    **dict.fromkeys(ops.SCANS, scans.scan),
+    **{op: scans.scan for op in ops.TABLE.values() if isinstance(op, ops.Scan)},
 }
 
 

@@ -21,6 +21,8 @@ def _computing_type(dtype: DataType) -> DataType:
 
 def expand_composite(value: Value) -> Value | None:
     op = value.op
+    if op in (ops.prod, ops.cumprod) and value.dtype.is_float:
+        return ops.product_in_range(value)
     if not isinstance(op, ops.Elementwise) or op.expand is None:
         return None
     dtype = value.inputs[0].dtype

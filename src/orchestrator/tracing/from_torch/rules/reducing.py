@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -26,6 +27,8 @@ def _folding(op: ops.Reduction, dtype: DataType | None = None) -> Callable[..., 
         x: Value, result: DataType, dim: Any = None, keepdim: bool = False, dims: Any = None
     ) -> Value:
         axes = _axes(x, dim) if dims is None else dims
+        if op in (ops.amax, ops.amin) and dtype is None:
+            reductions.require_elements(x, axes)
         return reductions.reduce(op, cast(x, dtype or result), axes, keepdim)
 
     return fold
@@ -48,6 +51,7 @@ def _extreme(name: str, op: ops.Reduction) -> None:
     ) -> Value | list[Value]:
         if other:
             return pointwise.apply(op.combine.name, cast(x, result), cast(other, result))
+        reductions.require_elements(x, _axes(x, dim))
         best = reductions.reduce(op, x, _axes(x, dim), keepdim)
         return best if dim is None else [best, position(x, dim, keepdim)]
 
@@ -69,8 +73,9 @@ def _spread(is_root: bool, with_mean: bool) -> Callable[..., list[Value]]:
         x, correction = next(iter(arguments.values())), arguments.get("correction")
         correction = int(arguments.get("unbiased", True)) if correction is None else correction
         axes = arguments.get("dims", _axes(x, dim))
-        variance = reductions.variance(x, axes, keepdim, correction)
-        return [ops.sqrt(variance) if is_root else variance, *[mean(x, axes, keepdim)] * with_mean]
+        # Torch works in float64 here.
+        spread = reductions.deviation if is_root else reductions.variance
+        return [spread(x, axes, keepdim, correction), *[mean(x, axes, keepdim)] * with_mean]
 
     return compute
 
@@ -84,6 +89,8 @@ rule("std_mean")(_spread(True, True))
 @rule("linalg_vector_norm", "norm")
 def norm(x: Value, ord: Any = None, p: Any = None, dim: Any = None, keepdim: bool = False) -> Value:
     order = next((order for order in (ord, p) if order is not None), 2)
+    if float(order) < 0 or float(order) == math.inf:
+        reductions.require_elements(x, _axes(x, dim))
     return reductions.norm(x, float(order), _axes(x, dim), keepdim)
 
 
@@ -94,10 +101,7 @@ def softmax(x: Value, dim: int, result: DataType) -> Value:
 
 @rule("_safe_softmax")
 def safe_softmax(x: Value, dim: int) -> Value:
-    """A row that is wholly masked gives zeros."""
-    x = pointwise.widened(x)
-    is_masked = ops.eq(reductions.reduce(ops.amax, x, [dim], True), -float("inf"))
-    return ops.where(is_masked, 0, reductions.softmax(x, dim))
+    return reductions.safe_softmax(x, dim)
 
 
 @rule("log_softmax", "_log_softmax", "special_log_softmax")
