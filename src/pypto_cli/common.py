@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import functools
 import json
-import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from rich.cells import cell_len
-from rich.console import Console
-from rich.text import Text
 
 from pypto.error import InternalError, MachineError, PyptoGeneralError, VerifyError
+from pypto_cli.printing import say as say
+from pypto_cli.progress import activity as activity
+from pypto_cli.progress import never_silent
 
 GATE_FAILED, BAD_INPUT, MISSING_ON_MACHINE = 1, 2, 3
 
@@ -40,8 +39,6 @@ BuildArgument = Annotated[
     typer.Argument(help="A design or its output folder. Default: the only one under build/."),
 ]
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
 
 def extents(sizes: list[str] | None) -> dict[str, int]:
     pairs = [pair.strip().partition("=") for text in sizes or [] for pair in text.split(",")]
@@ -56,13 +53,6 @@ def emit_json(report: Any) -> None:
     print(json.dumps(data, indent=2, default=str))
 
 
-def say(*parts: str | tuple[str, str], to_stderr: bool = False) -> None:
-    """Prints one line of texts and (text, style) pairs. No text is taken for markup or escapes."""
-    pairs = ((part, "") if isinstance(part, str) else part for part in parts)
-    line = Text.assemble(*((_CONTROL.sub("?", text), style) for text, style in pairs))
-    Console(stderr=to_stderr, soft_wrap=True, highlight=False).print(line)
-
-
 def print_table(rows: Sequence[Sequence[str | tuple[str, str]]]) -> None:
     """The first row is the header. Cells are never cut or wrapped, so paths can be copied."""
     cells = [[(cell, "") if isinstance(cell, str) else cell for cell in row] for row in rows]
@@ -75,35 +65,6 @@ def print_table(rows: Sequence[Sequence[str | tuple[str, str]]]) -> None:
             *((text + " " * (w + 2 - cell_len(text)), style) for (text, style), w in padded),
             last[0],
         )
-
-
-class Spinner:
-    """Shows what is under way: all of it on a terminal, and otherwise only the long waits."""
-
-    def __init__(self, title: str = "") -> None:
-        console = Console(stderr=True)
-        self._status = console.status(Text(title)) if console.is_terminal else None
-
-    def __enter__(self) -> Spinner:
-        if self._status:
-            self._status.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._status:
-            self._status.stop()
-
-    def show(self, line: str, event: str = "") -> None:
-        if self._status:
-            self._status.update(Text(_CONTROL.sub("?", line)))
-        elif event.startswith(("waiting", "building")):
-            say(event, to_stderr=True)
-
-
-@contextmanager
-def activity(title: str) -> Iterator[Callable[[str], None]]:
-    with Spinner(title) as spinner:
-        yield lambda text: spinner.show(f"{title}: {text}", text)
 
 
 def exit_status(error: Exception) -> int:
@@ -145,7 +106,8 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def guarded(**options: Any) -> None:
         try:
-            command(**options)
+            with never_silent(command.__name__):
+                command(**options)
         except BrokenPipeError:
             raise
         except (PyptoGeneralError, OSError) as error:

@@ -13,6 +13,7 @@ import typer
 from orchestrator.jobs import Executor, Finished, Job, open_executor
 from orchestrator.jobs.job import Listener, ignore
 from pypto_cli import common
+from pypto_cli.progress import Spinner
 
 JobsOption = Annotated[
     int | None,
@@ -34,7 +35,7 @@ SchedulerOption = Annotated[
 
 @contextmanager
 def executor(jobs: int | None, scheduler: str | None, is_listed: bool = True) -> Iterator[Executor]:
-    """One that shows its progress on stderr and, if `is_listed`, a line for each job that ends."""
+    """One that shows its progress on stderr and, if `is_listed`, a line for each step of a job."""
     with open_executor(jobs, scheduler) as opened:
         yield _Shown(opened, is_listed)
 
@@ -48,7 +49,7 @@ class _Shown:
         return self.inner.width()
 
     def run(self, jobs: Sequence[Job], on_event: Listener = ignore) -> Iterator[Finished]:
-        display = _Display(len(jobs))
+        display = _Display(len(jobs), self.is_listed)
 
         def hear(job: Job, text: str) -> None:
             display.note(job, text)
@@ -67,17 +68,18 @@ class _Shown:
 class _Display:
     """The spinner runs only during a wait, as it would capture what the command prints."""
 
-    def __init__(self, total: int) -> None:
-        self.total, self.ended = total, set[Job]()
+    def __init__(self, total: int, is_listed: bool) -> None:
+        self.total, self.is_listed, self.ended = total, is_listed, set[Job]()
         self.active: dict[Job, str] = {}
-        self.spinner = common.Spinner()
+        self.spinner = Spinner()
         self.lock = threading.Lock()
 
     def note(self, job: Job, text: str) -> None:
         with self.lock:
             if job not in self.ended:
                 self.active[job] = text
-                self.spinner.show(self._summary(), text)
+                is_news = self.is_listed or text.startswith(("waiting", "building"))
+                self.spinner.show(self._summary(), f"{job.name}: {text}" * is_news)
 
     def wait_for(self, results: Iterator[Finished]) -> Finished | None:
         with self.spinner:
