@@ -7,12 +7,22 @@ import os
 from orchestrator.errors import DesignError, Problem
 
 DOCUMENT_BYTES = 2 << 20
+LINE_LENGTH = 10_000
+DIGITS = 400
+"""Of one number."""
+MARKDOWN_DEPTH = 20
+"""Lists and quotations within each other."""
 YAML_DEPTH = 40
 YAML_NODES = 50_000
 """Counted after aliases are expanded."""
 EXPRESSION_LENGTH = 200
 RANK = 8
 MODULES = 64
+TENSORS = 500
+CASES = 1000
+SEEDS = 64
+FLAG_SETS = 64
+"""Different settings of the arguments that steer the golden, among the cases."""
 CASE_BYTES = 16 << 30
 """The inputs and outputs of one listed case."""
 LARGEST_EXTENT = 2**31 - 1

@@ -11,7 +11,11 @@ UNDERSTOOD = {
         "input x": "[..., LAST] float16 / float32",
         "scalar slope": "0.2, passed at run time",
         "tolerance y": ["atol 0.001, rtol 0.002"],
-        "case other": ["LEADING=32, LAST=96, slope=0.1", "LEADING=512, LAST=96"],
+        "case other": [
+            "LEADING=32, LAST=96, slope=0.1",
+            "LEADING=512, LAST=96",
+            "LEADING=2048, LAST=4096",
+        ],
         "tiling M1 leaky": "vector [16, 96]",
     },
     "g2_rms_norm": {

@@ -83,7 +83,7 @@ def test_any_rank_only_where_the_golden_allows_it(tmp_path):
         ("[bf16, fp32]", "bf16", "fp32", ("bfloat16", "float32")),
         ("[fp16, bf16, fp32]", "fp16", "fp32", ("float16 / bfloat16", "float32")),
         ("[fp16, fp32]", "FP16/FP32", "与 x 同 dtype", ("float16 / float32", "float16 / float32")),
-        ("[fp32, float64]", "", "", ("float32", "float32")),
+        ("[fp32]", "", "", ("float32", "float32")),
     ],
 )
 def test_supported_dtypes_are_alternatives_or_a_mix(tmp_path, supported, x, w, expected):

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from orchestrator import limits
 from orchestrator.documents import expressions, notation, spec_symbols
+from orchestrator.documents.case_tables import read_body_cases
 from orchestrator.documents.expressions import NAME
-from orchestrator.documents.facts import Fact, Note, Record, Tolerance
+from orchestrator.documents.facts import Fact, ListedCase, Note, Record, TensorEntry, Tolerance
 from orchestrator.documents.markdown import Document, Line, Row, Table, read_markdown
-from orchestrator.documents.spec import read_op_name
+from orchestrator.documents.spec import declared_names, read_op_name
+from orchestrator.documents.spec_cases import within_limit
 from orchestrator.documents.text import mentions
 from orchestrator.documents.tolerances import read_tolerances
+from orchestrator.errors import DesignError
 from pypto.source import Location
 
 _REJECTED = (
@@ -48,11 +52,13 @@ class DesignHints(Record):
     module_count: Fact[int] | None
     equations: dict[str, list[Fact[str]]]
     tolerances: dict[str, Tolerance]
+    cases: list[ListedCase]
+    """Of the verification plan. They may be in the kernel's layout, so none has to fit."""
     tiles: list[TileHint]
     notes: list[Note]
 
 
-def read_design(path: Path) -> DesignHints:
+def read_design(path: Path, tensors: Sequence[TensorEntry] = ()) -> DesignHints:
     document = read_markdown(path)
     equations = spec_symbols.read_equations(document)
     counts = (
@@ -66,10 +72,21 @@ def read_design(path: Path) -> DesignHints:
         dynamic_axes=spec_symbols.declared_axes(document.front_matter),
         module_count=next(reversed(list(counts)), None),
         equations=equations,
-        tolerances=read_tolerances(replace(document, notes=[]), []),
+        tolerances=read_tolerances(document, [t.name for t in tensors if t.direction != "input"]),
+        cases=within_limit(_planned_cases(document, declared_names(tensors))),
         tiles=list(_TileReader(document).read()),
         notes=document.notes,
     )
+
+
+def _planned_cases(document: Document, names: set[str]) -> Iterator[ListedCase]:
+    plan = r"验证|测试|verif|\btest"
+    for table in (t for t in document.tables if mentions(plan, " ".join(t.trail))):
+        try:
+            for case in read_body_cases(replace(document, tables=[table], lines=[]), names):
+                yield case.model_copy(update={"is_required": False, "is_for_speed": False})
+        except DesignError as error:
+            document.notes.append(Note(text=error.cause, location=error.location))
 
 
 class _TileReader:
@@ -104,7 +121,7 @@ class _TileReader:
                 continue
             text = line.text
             while "tile_shapes(" in text and text.count("(") > text.count(")"):
-                if (following := next(lines, None)) is None:
+                if len(text) > limits.LINE_LENGTH or (following := next(lines, None)) is None:
                     break
                 text = text.split("#")[0] + following.text
             if re.match(r"\s*def ", text) or mentions(r"^\s*#.*(module|模块|\bM\d)", text):
@@ -138,7 +155,7 @@ class _TileReader:
     def _assign(self, line: Line) -> list[str]:
         text, assigned = line.text.split("#")[0], []
         pairs = re.findall(
-            rf"({NAME})\s*[=:|]\s*([\w */+-]+?)\s*(?=[^\w */+.-]|\.\s|\.?$)", text, re.A
+            rf"({NAME})\s*[=:|]\s*([\w */+-]{{1,200}}?)\s*(?=[^\w */+.-]|\.\s|\.?$)", text, re.A
         )
         if several := re.fullmatch(
             rf"\s*((?:{NAME}\s*,\s*)+{NAME})\s*=\s*\(?([^=()]+)\)?\s*", text

@@ -38,8 +38,10 @@ def read_design_set(path: Path) -> DesignSet:
     digests = {str(file.resolve()): file_digest(file) for file in files}
     interfaces = read_interfaces(layout.interfaces) if layout.interfaces else None
     modules = interfaces.modules if interfaces else []
-    spec = read_spec(layout.spec, [entry.name for module in modules for entry in module.outputs])
-    design = read_design(layout.design)
+    in_yaml = [entry for module in modules for entry in module.outputs]
+    in_yaml += interfaces.primary_inputs if interfaces else []
+    spec = read_spec(layout.spec, in_yaml)
+    design = read_design(layout.design, [*spec.tensors, *in_yaml])
     written = [
         name for name in (spec.op_name, design.op_name, interfaces and interfaces.op) if name
     ]

@@ -55,6 +55,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 }
 
 
+@lru_cache(maxsize=4096)
 def normalise(text: str) -> str:
     """`N²+2N` as `N ** 2 + 2 * N`. Raises ValueError if it is not arithmetic."""
     text = fold_punctuation(text).strip()
@@ -73,7 +74,7 @@ def normalise(text: str) -> str:
 def _parse(text: str) -> ast.expr:
     try:
         tree = ast.parse(text, mode="eval").body
-    except SyntaxError:
+    except (SyntaxError, ValueError, MemoryError):
         raise ValueError("it is not arithmetic on numbers and names") from None
     for node in ast.walk(tree):
         match node:
@@ -90,13 +91,16 @@ def _parse(text: str) -> ast.expr:
 
 def names_in(expression: str) -> list[str]:
     """In order of appearance."""
-    if expression == "...":
-        return []
+    return [] if expression == "..." else list(_names_in(expression))
+
+
+@lru_cache(maxsize=4096)
+def _names_in(expression: str) -> tuple[str, ...]:
     nodes = list(ast.walk(_parse(expression)))
     called = [node.func for node in nodes if isinstance(node, ast.Call)]
     names = [node for node in nodes if isinstance(node, ast.Name) and node not in called]
     ordered = (node.id for node in sorted(names, key=lambda node: node.col_offset))
-    return [name for name in dict.fromkeys(ordered) if name not in _CONSTANTS]
+    return tuple(name for name in dict.fromkeys(ordered) if name not in _CONSTANTS)
 
 
 def evaluate(expression: str, values: Mapping[str, Any] | None = None) -> Any:
@@ -121,6 +125,15 @@ def evaluate(expression: str, values: Mapping[str, Any] | None = None) -> Any:
         return value_of(_parse(expression))
     except (ArithmeticError, TypeError) as error:
         raise ValueError(str(error)) from None
+
+
+def symbol_in(text: str) -> str | None:
+    """`B`, or `B * S` for `B×S`: what a row or a column may give sizes for."""
+    try:
+        expression = normalise(text)
+    except ValueError:
+        return None
+    return expression if names_in(expression) and re.fullmatch(r"[\w *+/]+", expression) else None
 
 
 def number_in(text: str, values: Mapping[str, Any] | None = None) -> int | float | None:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from orchestrator import limits
-from orchestrator.documents import notation
-from orchestrator.documents.facts import Direction, Fact, Record, TensorEntry, Tolerance
-from orchestrator.documents.spec_cases import ListedCase, read_listed
-from orchestrator.documents.text import fold_punctuation, mentions, read_text
-from orchestrator.documents.tolerances import tolerance_in
+from orchestrator.documents import dtype_names, notation
+from orchestrator.documents.facts import Direction, Fact, ListedCase, Record, TensorEntry, Tolerance
+from orchestrator.documents.spec import declared_names
+from orchestrator.documents.spec_cases import read_listed, within_limit
+from orchestrator.documents.text import fold_punctuation, mentions, read_document
+from orchestrator.documents.tolerance_yaml import tolerance_in
 from orchestrator.documents.yaml_tree import Node, parse_yaml
 from orchestrator.errors import DesignError, Problem
 from pypto.source import Location
@@ -51,7 +53,7 @@ class Interfaces(Record):
 
 
 def read_interfaces(path: Path) -> Interfaces:
-    root = parse_yaml(read_text(path), str(path))
+    root = parse_yaml(read_document(path), str(path))
     version = root.get("schema_version")
     if version and isinstance(version.value, int | float) and version.value >= SCHEMA_VERSION + 1:
         raise version.error(f"is {version.value}; this release reads version {SCHEMA_VERSION}")
@@ -60,15 +62,20 @@ def read_interfaces(path: Path) -> Interfaces:
         message = f"there are {len(modules)} modules and the limit is {limits.MODULES}; merge some"
         raise DesignError(Problem.LIMIT, message, modules[limits.MODULES].location)
     composition = root.get("composition_verification") or Node(None, root.location)
+    root.refuse_misspelt("composition_verification")
+    composition.refuse_misspelt("shapes", "seeds", "atol", "rtol")
+    primary_inputs = [_tensor(node, "input") for node in _non_empty(root, "primary_inputs")]
+    listings = composition.all("shapes", "cases", "p0_shapes")
+    cases = (case for node in listings for case in _cases(node, primary_inputs))
     seeds, op = composition.get("seeds"), root.get("op", "op_name")
     interfaces = Interfaces(
         op=Fact(value=op.text(), location=op.location) if op else None,
-        primary_inputs=[_tensor(node, "input") for node in _non_empty(root, "primary_inputs")],
+        primary_inputs=primary_inputs,
         modules=[_module(node, position) for position, node in enumerate(modules, 1)],
         final_outputs=[_wire(node) for node in _non_empty(root, "final_outputs")],
         tolerance=tolerance_in(Node(composition.entries(), composition.location)),
         seeds=_seeds(seeds) if seeds else [],
-        cases=_composition_cases(composition.get("shapes")),
+        cases=within_limit(cases),
         location=root.location,
     )
     _check_wiring(interfaces)
@@ -79,6 +86,9 @@ def _non_empty(parent: Node, key: str) -> list[Node]:
     node = parent.require(key)
     if not node.items():
         raise node.error("is empty; it needs at least one entry")
+    if len(node.items()) > limits.TENSORS:
+        message = f"{node.label} has more than {limits.TENSORS} entries; list fewer"
+        raise DesignError(Problem.LIMIT, message, node.location)
     return node.items()
 
 
@@ -86,13 +96,18 @@ def _seeds(node: Node) -> list[int]:
     items = node.value if isinstance(node.value, list) else [node]
     if not all(item.flat_text().isdecimal() for item in items):
         raise node.error("must be whole numbers, as in [0, 1]")
+    if len(items) > limits.SEEDS:
+        message = f"there are {len(items)} seeds and the limit is {limits.SEEDS}; list fewer"
+        raise DesignError(Problem.LIMIT, message, node.location)
     return [int(item.flat_text()) for item in items]
 
 
-def _composition_cases(node: Node | None) -> list[ListedCase]:
-    if node is None or mentions("todo", node.flat_text()):
-        return []
-    return [case.model_copy(update={"is_required": False}) for case in read_listed(node)]
+def _cases(node: Node, inputs: list[TensorEntry]) -> Iterator[ListedCase]:
+    """A skeleton has TODO for a case, or for its sizes."""
+    names = declared_names(inputs)
+    for case in read_listed(node, names):
+        if not mentions(r"\b(todo|tbd)\b", " ".join(map(str, case.named.values()))):
+            yield case
 
 
 def _broken(rule: int, message: str, location: Location) -> DesignError:
@@ -107,8 +122,9 @@ def _name(node: Node) -> str:
 
 
 def _tensor(node: Node, direction: Direction) -> TensorEntry:
+    node.refuse_misspelt("shape", "dtype")
     name, shape_node, dtype_node = _name(node), node.get("shape"), node.get("dtype")
-    shape, dtypes = None, tuple[str, ...]()
+    shape, dtypes, spare = None, tuple[str, ...](), tuple[str, ...]()
     shape_text = shape_node.flat_text().strip() if shape_node else "TODO"
     is_scalar = notation.is_scalar_word(shape_text.strip("[]"))
     if shape_node and not is_scalar and not mentions(r"^\W*(todo|tbd)\W*$", shape_text):
@@ -123,9 +139,11 @@ def _tensor(node: Node, direction: Direction) -> TensorEntry:
             message = f"the shape of `{name}`: {error}. Use integers, names, brackets and + - * //"
             raise _broken(5, message, shape_node.location) from None
     if dtype_node and not mentions(r"^(todo|tbd|str)$", text := dtype_node.flat_text()):
-        if not (dtypes := notation.dtypes_in(text)):
+        if not (dtypes := dtype_names.dtypes_in(text)):
             message = f"`{text}` is not a dtype; write float32, float16, bfloat16, int32, bool, ..."
             raise _broken(6, message, dtype_node.location)
+        dtype_names.refuse_misspelt(text, dtype_node.location, is_list=True)
+        spare = tuple(name for name in dtype_names.in_brackets(text) if name != dtypes[0])
         is_scalar |= not shape and text in ("int", "float")
     return TensorEntry(
         name=name,
@@ -133,6 +151,8 @@ def _tensor(node: Node, direction: Direction) -> TensorEntry:
         direction=direction,
         shape=shape,
         dtypes=dtypes,
+        spare_dtypes=spare,
+        product=notation.as_product(f"[{shape_text}]"),
         is_scalar=is_scalar,
     )
 

@@ -13,7 +13,7 @@ STATE_FILE = ".orchestrator_state.json"
 TUNED_PLAN = "tuned_plan.json"
 
 _SUBFOLDERS = ("docs", "doc", "spec", "design", "eval", "golden", "goldens", "tests", "test", "src")
-_GOLDEN = r"^(?!test_|\.)(?!.*_module\d+_golden)(.*_)?golden(_cpu|_.*)?\.py$"
+_GOLDEN = r"^(?!\.)(?!.*_module\d+_golden)(.*_)?golden(_cpu|_.*)?\.py$"
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Layout:
         keys = {name_key(f"{name}_golden{suffix}") for name in names for suffix in ("", "_cpu")}
         named = [path for path in self.goldens if name_key(path.stem) in keys]
         own = [path for path in self.goldens if path.is_relative_to(self.folder)]
+        own = [path for path in own if path in named or not _is_test(path)]
         plain = [path for path in own if path.stem.lower().endswith("_golden")]
         return _only([path for path in named if path in own] or named or plain or own, "golden")
 
@@ -64,8 +65,15 @@ def find_layout(path: Path) -> Layout:
             "from a golden",
         )
     interfaces = _only(_matching(files, r"^module_interfaces\.ya?ml$"), "module_interfaces.yaml")
-    goldens = _matching(files, _GOLDEN) or list(_goldens_in_test_tree(folder))
+    goldens = _matching(files, _GOLDEN)
+    if all(map(_is_test, goldens)):
+        goldens += _goldens_in_test_tree(folder)
     return Layout(folder, spec, design, interfaces, tuple(goldens))
+
+
+def _is_test(path: Path) -> bool:
+    """Unless the operator's own name starts so."""
+    return path.name.lower().startswith("test_")
 
 
 def _documents(files: Sequence[Path]) -> list[Path]:

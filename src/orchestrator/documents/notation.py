@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Collection, Iterator
 
@@ -17,25 +18,6 @@ NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 UNNAMED_AXIS = "DYN"
 """With its position, the symbol for an extent that is written `-1` or `?`."""
 
-_DTYPE_ALIASES = {
-    "fp32": "float32",
-    "f32": "float32",
-    "float": "float32",
-    "fp16": "float16",
-    "f16": "float16",
-    "half": "float16",
-    "bf16": "bfloat16",
-    "fp64": "float64",
-    "double": "float64",
-    "long": "int64",
-    "boolean": "bool",
-    "fp8": "float8",
-}
-_DTYPE = re.compile(
-    r"(?<![a-z0-9_])(?:dt_)?(b?float(?:8|16|32|64)|u?int(?:4|8|16|32|64)|int|bool|"
-    rf"complex(?:64|128)|{'|'.join(_DTYPE_ALIASES)})(?:_e\dm\d\w*|_t|_)?(?![a-z0-9_])",
-    re.IGNORECASE,
-)
 _SAME_AS = re.compile(
     rf"(?:same(?: [a-z]+){{0,3}}? as|matches|follows|like|broadcast(?:s|able)? (?:to|with))\s+"
     rf"(?:the )?(?:input )?({NAME})|广播[到至为]\s*({NAME})|与\s*({NAME})\s*可?广播"
@@ -43,19 +25,17 @@ _SAME_AS = re.compile(
     rf"|({NAME})\.(?:shape|dtype)(?!\[)",
     re.IGNORECASE,
 )
-_BOUND = r"[-+]?[\w.∞^*/ +-]+?"
+_BOUND = r"[-+]?[\w.∞^*/ +-]{1,60}?"
+_GROUPED = re.compile(r"(?<![\d,.])[1-9]\d{0,2}(?:,\d{3})+(?![\d.]|,\d)")
+_TIMES = r"×|(?<=[\w)]) [xX] (?=[\w(])|(?<=[\dA-Z])x(?=\d)|(?<=\d)x(?=[A-Z])"
+WINDOW = 120
+"""How far from a word the text about it is looked for, so that a long line costs no more."""
 _INTERVAL = re.compile(rf"([\[(])\s*({_BOUND})\s*(?:,|~|\.\.)\s*({_BOUND})\s*([\])])")
 _SPAN = re.compile(rf"({NUMBER})\s*(?:~|\.\.+|-|to|到|至)\s*({NUMBER}|{NAME}(?: ?- ?1)?)")
 _RANGE_WORDS = (
     r"(range|values?|uniform|within|between|\bin|∈|范围|取值|值域|区间|位于|在|分布)"
     r"\W{0,4}(?:of|is|为|是)?\W*$"
 )
-
-
-def dtypes_in(text: str) -> tuple[str, ...]:
-    """Canonical names, in order. `int` stays as it is: the YAML uses it for a scalar."""
-    found = (match[1].lower() for match in _DTYPE.finditer(fold_punctuation(text)))
-    return tuple(dict.fromkeys(_DTYPE_ALIASES.get(name, name) for name in found))
 
 
 def same_as(text: str) -> str | None:
@@ -85,14 +65,62 @@ def bracketed(text: str, openers: str = "[(") -> Iterator[tuple[int, str]]:
 
 
 def split_outside_brackets(text: str, separators: str = ",") -> list[str]:
-    parts, depth = [""], 0
-    for character in text:
+    cuts, depth = [-1], 0
+    for at, character in enumerate(text):
         depth += (character in "[({") - (character in "])}")
         if character in separators and depth == 0:
-            parts.append("")
-        else:
-            parts[-1] += character
+            cuts.append(at)
+    parts = (text[start + 1 : end] for start, end in itertools.pairwise([*cuts, len(text)]))
     return [part.strip() for part in parts if part.strip()]
+
+
+def split_extents(text: str) -> list[str]:
+    """At commas, or where there is none at `×`, which is otherwise a product."""
+    parts = split_outside_brackets(text)
+    return parts if "," in text else split_outside_brackets(re.sub(_TIMES, "×", text), "×")
+
+
+def as_product(text: str) -> str | None:
+    """The one extent that a shape such as `[N×D]` would be, if its `×` were a product."""
+    inside = next((inside for _, inside in bracketed(text, "[")), ",")
+    return expressions.symbol_in(inside) if "," not in inside and "×" in inside else None
+
+
+def thousands_in(text: str) -> str | None:
+    """The `65,536` of `[1, 65,536]`, where a list's commas leave it open what was meant."""
+    pieces = re.findall(r"(?<![\d.])(?=([1-9]\d{0,2}(?:,\d{3})+)(?![\d.]))", text)
+    spaced = _GROUPED.search(text) if re.search(r"\d, +\d", text) else None
+    return next(filter(_is_one_number, pieces), spaced[0] if spaced else None)
+
+
+def _is_one_number(text: str) -> bool:
+    """As `1,024` and `65,536` are, and `128,256` need not be."""
+    number = int(text.replace(",", ""))
+    return ",0" in text or number.bit_count() == 1
+
+
+def thousands_advice(number: str) -> str:
+    return (
+        f"`{number}` may be one number or several; write {number.replace(',', '')}, or put a "
+        "space after each comma"
+    )
+
+
+def without_thousands(text: str) -> str:
+    """`N = 1,024` and `1 ~ 65,536`: outside brackets, such commas are within one number."""
+
+    def joined(match: re.Match[str]) -> str:
+        before = text[max(match.start() - WINDOW, 0) : match.start()]
+        is_listed = re.search(r"[\[({][^\])}]*$", before) and not re.search(r"[=~] ?$", before)
+        is_sure = _is_one_number(match[0]) or re.search(r"(~|<=?|\d-|to) ?$", before)
+        return match[0].replace(",", "") if is_sure and not is_listed else match[0]
+
+    return _GROUPED.sub(joined, text)
+
+
+def refuse_too_large(size: float) -> None:
+    if size > limits.LARGEST_EXTENT:
+        raise ValueError(f"an extent is {size:,} and the limit is {limits.LARGEST_EXTENT:,}")
 
 
 def parse_extent(text: str) -> str:
@@ -106,19 +134,23 @@ def parse_extent(text: str) -> str:
     alternatives = re.split(r"\||\bor\b|或", text)
     chosen = next((part for part in alternatives if part.strip() != "1"), "1")
     try:
-        return expressions.normalise(chosen)
+        extent = expressions.normalise(chosen)
     except ValueError as error:
         raise ValueError(f"cannot read the extent `{text}`: {error}") from None
+    refuse_too_large(expressions.number_in(extent) or 0)
+    return extent
 
 
 def parse_extents(text: str) -> WrittenShape:
     if re.fullmatch(r"([A-Za-z]_?)[01]\s*,.*\.\.\.\s*,\s*\1[^,]*", text.strip()):
         return ("...",)  # as in `d0, d1, ..., dn`
+    if (number := thousands_in(text)) and ",0" in number:
+        raise ValueError(thousands_advice(number))
     shape = tuple(
         f"{UNNAMED_AXIS}{at}"
         if mentions(r"^(-1|\?|none|(pypto\.)?dyn(amic)?|动态)$", part)
         else parse_extent(part)
-        for at, part in enumerate(split_outside_brackets(text))
+        for at, part in enumerate(split_extents(text))
     )
     if len(shape) > limits.RANK:
         raise ValueError(f"the shape has {len(shape)} axes and the limit is {limits.RANK}")
@@ -138,9 +170,15 @@ def allows_broadcast(text: str) -> bool:
     )
 
 
+def unit_axes(text: str) -> tuple[int, ...]:
+    inside = next((inside for _, inside in bracketed(text)), "")
+    choices = (re.split(r"\s*(?:\||\bor\b|或)\s*", extent) for extent in split_extents(inside))
+    return tuple(at for at, sizes in enumerate(choices) if len(sizes) > 1 and "1" in sizes)
+
+
 def allows_other_ranks(text: str) -> bool:
     """Of `[m, n] or [b, m, n]`, and of a remark such as "2D to 4D"."""
-    ranks = {len(split_outside_brackets(inside)) for _, inside in bracketed(text, "[")}
+    ranks = {len(split_extents(inside)) for _, inside in bracketed(text, "[")}
     span = r"\b[1-4] ?(D|维)? ?(-|~|to|到|至) ?[2-8] ?(D\b|维)|任意维|any rank|arbitrary rank"
     return len(ranks) > 1 or mentions(span, text)
 
@@ -162,7 +200,7 @@ def parse_shape(text: str) -> WrittenShape | None:
     if is_scalar_word(text) or same_as(text) or mentions(r"^(todo|tbd|n/?a|none|-*|—+|/)$", text):
         return None
     try:
-        return parse_extents(re.sub(r"×| x |(?<=\d)x(?=\d)", ",", text))
+        return parse_extents(text)
     except ValueError:
         return None  # a description in words, which leaves the shape to the listed cases
 
@@ -173,7 +211,11 @@ def is_scalar_word(text: str) -> bool:
 
 def parse_axis_values(text: str, location: Location) -> AxisValues | None:
     """Reads `[1, 8]`, `1 ~ 8`, `{1, 2, 4}`, `>= 1` or `128` at the start of `text`."""
-    text = re.sub(r"(?<![\d,])\d{1,3}(,\d{3})+(?=\s*(~|$))", _without_commas, text.strip())
+    text = without_thousands(text.strip())
+    head = re.match(r"[{\[(]?[\d\s,]*", text)
+    if head and (number := thousands_in(head[0])):
+        doubt = thousands_advice(number)
+        return AxisValues(low=1, high=limits.LARGEST_EXTENT, location=location, doubt=doubt)
     if listed := re.match(r"[{\[(]?\s*(\d+(?:\s*(?:[,/]|or|或)\s*\d+)*)\s*(?:[}\])]|$|\()", text):
         choices = tuple(sorted({int(number) for number in re.findall(r"\d+", listed[1])}))
         if text[0] not in "[(" or len(re.findall(r"\d+", listed[1])) != 2:
@@ -196,10 +238,6 @@ def parse_axis_values(text: str, location: Location) -> AxisValues | None:
     return AxisValues(low=low, high=high, location=location)
 
 
-def _without_commas(match: re.Match[str]) -> str:
-    return match[0].replace(",", "")
-
-
 def _extent_bound(text: str) -> int | None:
     if kilo := re.fullmatch(r"(\d+)([kK])", text):
         return int(kilo[1]) * 1024
@@ -213,9 +251,12 @@ def parse_value_range(
     """What a note says of a tensor's values. What it says of one of `axes` is passed over."""
 
     def is_about_values(start: int) -> bool:
-        before = text[:start]
+        before = text[max(start - WINDOW, 0) : start]
         subject = re.search(rf"({NAME})\s*(?:∈|in|:|的)?\s*(?:取值)?(?:范围)?\W*$", before)
         return not (subject and subject[1] in axes) and not mentions(r"shape\W*$|形状\W*$", before)
+
+    def is_after_range_word(start: int) -> bool:
+        return mentions(_RANGE_WORDS, text[max(start - WINDOW, 0) : start])
 
     def make(low: str | None, high: str | None, *excludes: bool) -> ValueRange | None:
         try:
@@ -239,11 +280,11 @@ def parse_value_range(
         is_no_shape = expressions.number_in(match[2]) is not None and not re.fullmatch(
             r"[1-9]\d*", match[2]
         )
-        is_announced = is_range_cell or mentions(_RANGE_WORDS, text[: match.start()])
+        is_announced = is_range_cell or is_after_range_word(match.start())
         if (is_half_open or is_no_shape or is_announced) and is_about_values(match.start()):
             return make(match[2], match[3], match[1] == "(", match[4] == ")")
     for match in _SPAN.finditer(text):
-        is_announced = is_range_cell or mentions(_RANGE_WORDS, text[: match.start()])
+        is_announced = is_range_cell or is_after_range_word(match.start())
         if is_announced and is_about_values(match.start()):
             return make(match[1], match[2], False, False)
     if chain := re.search(rf"({NUMBER})\s*<(=?)\s*({NAME})\S*\s*<(=?)\s*([\w.-]+)", text):

@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from orchestrator.documents import notation, spec_cases, spec_symbols, spec_tensors
+from orchestrator.documents.case_tables import read_body_cases
 from orchestrator.documents.expressions import NAME, names_in
 from orchestrator.documents.facts import (
     AxisValues,
     Direction,
     Fact,
+    ListedCase,
     Note,
     Record,
     TensorEntry,
     Tolerance,
     ValueRange,
 )
+from orchestrator.documents.front_matter import AXES_KEYS, VALUE_RANGE_KEYS, refuse_stray_keys
 from orchestrator.documents.markdown import Document, read_markdown
 from orchestrator.documents.sections import topic_of
-from orchestrator.documents.spec_cases import ListedCase
+from orchestrator.documents.spec_dtypes import read_supported_dtypes
+from orchestrator.documents.spelling import near_miss
 from orchestrator.documents.text import mentions
 from orchestrator.documents.tolerances import read_tolerances
 from orchestrator.documents.yaml_tree import Node, parse_yaml
@@ -39,19 +44,24 @@ class Spec(Record):
     declares_axes: bool
     """The front matter has the key, so a symbol that it leaves out is meant to be constant."""
     axis_values: dict[str, AxisValues]
+    static_axes: dict[str, Fact[int]]
     equations: dict[str, list[Fact[str]]]
     parameters: dict[str, Fact[object]]
+    parameter_choices: dict[str, Fact[tuple[str, ...]]]
     value_ranges: dict[str, ValueRange]
+    ranged_inputs: dict[str, Location]
+    """Those that the front matter gives a range for, which must exist."""
     tolerances: dict[str, Tolerance]
     cases: list[ListedCase]
+    mentions_broadcast: bool
     builds_listed_only: bool
     """No variant is added for a flag's opposite, a default, or an optional input's absence."""
     expects_non_finite: bool
     notes: list[Note]
 
 
-def read_spec(path: Path, known_outputs: list[str] | None = None) -> Spec:
-    document = read_markdown(path)
+def read_spec(path: Path, in_yaml: Sequence[TensorEntry] = ()) -> Spec:
+    document = read_markdown(path, reads_fences=True)
     if not document.source.strip():
         message = "the SPEC is empty; restore it, or write one from the golden with `pypto new`"
         raise DesignError(Problem.MISSING, message, Location(str(path), 1))
@@ -59,46 +69,58 @@ def read_spec(path: Path, known_outputs: list[str] | None = None) -> Spec:
     tensors: list[TensorEntry] = []
     if contract := _machine_contract(document):
         form = "machine contract"
-        merged = document.front_matter.entries() | contract.entries()
-        document.front_matter = Node(merged, contract.location)
+        document.blocks.append(contract)
+    for block in document.blocks:
+        refuse_stray_keys(block)
     front_matter = document.front_matter
     for direction in ("input", "output"):
         tensors += _tensors_in(front_matter, direction)
     tensors = tensors or spec_tensors.read_tensors(document)
-    outputs = [entry.name for entry in tensors if entry.direction != "input"]
+    outputs = [entry.name for entry in (*tensors, *in_yaml) if entry.direction != "input"]
     symbols = {n for entry in tensors for extent in entry.shape or () for n in names_in(extent)}
-    listed = front_matter.get("p0_shapes", "p0_cases")
-    tolerances = read_tolerances(document, outputs + (known_outputs or []))
-    if (node := front_matter.get("tolerance")) and mentions("m[ae]re|rmse", node.flat_text()):
-        text = "mare, mere and rmse limits need a benchmark device; the gates use atol and rtol"
-        document.notes.append(Note(text=text, location=node.location))
+    names = declared_names([*tensors, *in_yaml]) | spec_symbols.declared_axes(front_matter).keys()
+    cases = chain(
+        spec_cases.read_front_matter_cases(document, names), read_body_cases(document, names)
+    )
+    ranges = front_matter.get(*VALUE_RANGE_KEYS)
+    ranged = ranges.value if ranges and isinstance(ranges.value, dict) else {}
     return Spec(
         file=document.file,
         form=form,
         op_name=read_op_name(document),
         summary=_summary(document),
         tensors=tensors,
-        supported_dtypes=_supported_dtypes(document),
+        supported_dtypes=read_supported_dtypes(document),
         dynamic_axes=spec_symbols.read_dynamic_axes(document, symbols),
-        declares_axes=front_matter.get(*spec_symbols.AXES_KEYS) is not None,
+        declares_axes=front_matter.get(*AXES_KEYS) is not None,
         axis_values=spec_symbols.read_axis_values(document),
+        static_axes=spec_symbols.read_static_axes(document),
         equations=spec_symbols.read_equations(document),
         parameters=spec_symbols.read_parameters(document),
+        parameter_choices=spec_symbols.read_parameter_choices(document),
         value_ranges=dict(_value_ranges(document, tensors)),
-        tolerances=tolerances,
-        cases=[
-            *spec_cases.read_listed(listed, document.source),
-            *spec_cases.read_case_tables(document),
-        ],
+        ranged_inputs={name: node.location for name, node in ranged.items()},
+        tolerances=read_tolerances(document, outputs, names),
+        cases=spec_cases.within_limit(cases),
+        mentions_broadcast=mentions("broadcast|广播", document.source),
         builds_listed_only=_says(front_matter, "variants", "listed"),
         expects_non_finite=_says(front_matter, "non_finite_outputs", "expected"),
         notes=document.notes,
     )
 
 
+def declared_names(entries: Sequence[TensorEntry]) -> set[str]:
+    """Of the inputs, and of the symbols in any shape."""
+    extents = (extent for entry in entries for extent in entry.shape or ())
+    inputs = {entry.name for entry in entries if entry.direction != "output" and entry.name}
+    return inputs.union(*map(names_in, extents))
+
+
 def _says(front_matter: Node, key: str, word: str) -> bool:
     node = front_matter.get(key)
-    return node is not None and node.flat_text() == word
+    if node and near_miss(node.flat_text(), [word]):
+        raise node.error(f"is `{node.flat_text()}`; write `{word}`")
+    return node is not None and node.flat_text().lower() == word
 
 
 def read_op_name(document: Document) -> Fact[str] | None:
@@ -145,7 +167,7 @@ def _summary(document: Document) -> str:
         if line.kind == "prose"
         and (line.text.strip(": "),) != line.trail[-1:]
         and not document.as_written(line).startswith(("$", "**", ">"))
-        and topic_of(line.trail) is None
+        and (topic_of(line.trail) is None or mentions("算法描述", line.trail[-1]))
     ]
     purpose = r"功能|描述|概述|overview|description|purpose|summary"
     lines = [line for line in prose if mentions(purpose, " ".join(line.trail[-1:]))] or prose
@@ -154,63 +176,31 @@ def _summary(document: Document) -> str:
     return " ".join(map(document.as_written, paragraph))
 
 
-def _supported_dtypes(document: Document) -> list[Fact[str]]:
-    supported: dict[str, Location] = {}
-    if node := document.front_matter.get("supported_dtypes", "supported_dtype", "dtypes", "dtype"):
-        for item in node.value if isinstance(node.value, list) else [node]:
-            if not (dtypes := notation.dtypes_in(item.flat_text())):
-                raise item.error(f"is `{item.flat_text()}`; write a dtype such as float16")
-            supported |= dict.fromkeys(dtypes, item.location)
-    is_stated = bool(supported)
-    for table in document.tables:
-        dtype, verdict = table.column("dtype|类型|type"), table.column("^是?否?支持|^support")
-        if dtype is None or verdict in (None, dtype):
-            continue
-        for row in table.rows:
-            is_refused = mentions(r"✗|✘|×|❌|否|不|\bno", row.cell(verdict))
-            for name in notation.dtypes_in(row.cells[dtype]):
-                if is_refused and name in supported:
-                    raise DesignError(
-                        Problem.DISAGREEMENT,
-                        f"this row says that {name} is not supported, but line "
-                        f"{supported[name].line} lists it; change one of them",
-                        row.location,
-                    )
-                if not is_refused and mentions(r"✓|✔|√|✅|是|支持|yes|^y$", row.cell(verdict)):
-                    supported.setdefault(name, row.location)
-    for line in [] if is_stated or supported else document.lines:
-        label = r"^(支持的?\s*(数据类型|dtypes?)|数据类型|(supported )?(dtypes?|data types?))\s*:"
-        is_listing = topic_of(line.trail) == "dtypes" and line.kind == "bullet"
-        if is_listing or (mentions(label, line.text) and topic_of(line.trail) != "output"):
-            for name in notation.dtypes_in(re.split(r"\(|;|不支持|not |accum|累加", line.text)[0]):
-                supported.setdefault(name, line.location)
-    return [Fact(value=name, location=location) for name, location in supported.items()]
-
-
 def _value_ranges(
     document: Document, tensors: list[TensorEntry]
 ) -> Iterator[tuple[str, ValueRange]]:
     """Ranges given away from the input's own row. A later one overrides an earlier."""
     names = {entry.name for entry in tensors if entry.direction != "output"}
+    rows = {entry.location for entry in tensors}
     for line in reversed(list(document.lines_and_rows())):
         if topic_of(line.trail) == "aside" or line.kind == "code":
             continue
         is_range_part = mentions(r"范围|值域|range", " ".join(line.trail[-1:]))
         for clause in re.split(r"[;。]|\. ", line.text):
             subject = re.match(
-                rf"\W*(?:输入|the |input )?\s*({NAME})\s*(?:的|(?:must|should) be |is |are |lies? |"
+                rf"\W{{0,20}}(?:输入|the |input )?\s*({NAME})\s*"
+                r"(?:的|(?:must|should) be |is |are |lies? |"
                 r"values? |必须|须|需|应|取值|范围|∈|in |>|(?P<colon>[:|]))",
                 clause,
                 re.IGNORECASE,
             )
             if not subject or (subject["colon"] and not is_range_part):
                 continue
-            is_cell = bool(subject["colon"]) and line.location not in (t.location for t in tensors)
+            is_cell = bool(subject["colon"]) and line.location not in rows
             found = notation.parse_value_range(clause, line.location, is_range_cell=is_cell)
             if found and (subject[1] in names or not names):
                 yield subject[1], found
-    keys = ("input_ranges", "value_ranges", "value_range", "input_range")
-    if (ranges := document.front_matter.get(*keys)) and isinstance(ranges.value, dict):
+    if (ranges := document.front_matter.get(*VALUE_RANGE_KEYS)) and isinstance(ranges.value, dict):
         for name, node in ranges.value.items():
             found = notation.parse_value_range(node.flat_text(), node.location, is_range_cell=True)
             if found is None:

@@ -8,17 +8,22 @@ from collections.abc import Collection, Iterator
 from orchestrator.documents import expressions, notation
 from orchestrator.documents.expressions import NAME
 from orchestrator.documents.facts import AxisValues, Fact
+from orchestrator.documents.front_matter import AXES_KEYS, DEFAULT_KEYS, RANGE_KEYS
 from orchestrator.documents.markdown import Document, Table
-from orchestrator.documents.sections import topic_of
-from orchestrator.documents.spec_tensors import NAME_COLUMN, NOTE_COLUMN, is_case_table
+from orchestrator.documents.sections import is_case_table, topic_of
+from orchestrator.documents.spec_tensors import NAME_COLUMN, NOTE_COLUMN
 from orchestrator.documents.text import fold_punctuation, mentions
 from orchestrator.documents.yaml_tree import Node
 from pypto.source import Location
 
-AXES_KEYS = ("dynamic_axes", "axes_list", "dynamic_axis")
-
 _AXIS_COLUMN = r"^(动态)?(轴|维度|符号)|^(dynamic )?(axis|axes|symbol|dim)"
 _STATIC = r"静态|固定|常量|不是动态|非动态|static|fixed|constant|not dynamic"
+_VALUE_COLUMN = "范围|range|取值|值|value|size|大小"
+_FIXED = re.compile(
+    rf"({NAME})\s*(?:固定为|恒为|(?:is )?(?:fixed|static)(?: at| to|,)?|is always)\s*"
+    r"(\d+)(?![\w.]?[\w~]|\s*(?:[~*/+-]|or|或|,\s*\d))",
+    re.ASCII,
+)
 _NO = r"^\W*(否|无|no|none|false|✗|×|❌)|^\W*$"
 _EQUATION = re.compile(
     rf"({NAME})\s*(?:\([^()]{{0,30}}\)\s*)?"
@@ -72,7 +77,51 @@ def _axes_in_table(table: Table) -> Iterator[tuple[str, Location]]:
             text = " ".join(row.cells)
             is_declared = flag is not None or mentions("动态|dynamic", text + " ".join(table.trail))
             if is_declared and not mentions(_STATIC, text):
-                yield from ((n, row.location) for n in re.findall(NAME, row.cell(axis or 0))[:1])
+                yield from ((n, row.location) for n in _factors(row.cell(axis or 0)))
+
+
+def _factors(cell: str) -> list[str]:
+    return [name for symbol in _symbols_in(cell) for name in expressions.names_in(symbol)]
+
+
+def _symbols_in(cell: str) -> list[str]:
+    """What a row is about: `B`, `B*S` or `M, N`, perhaps with a remark."""
+    parts = re.sub(r"\s*\([^()]*\)$", "", cell).split(",")
+    symbols = [
+        expressions.symbol_in(part) if part.isascii() or "×" in part else None for part in parts
+    ]
+    return [*filter(None, symbols)] if all(symbols) else re.findall(NAME, cell)[:1]
+
+
+def read_static_axes(document: Document) -> dict[str, Fact[int]]:
+    """The symbols that a row or a sentence calls static, with their sizes."""
+    found: dict[str, Fact[int]] = {}
+    for table in document.tables:
+        if is_case_table(table) or topic_of(table.trail) in ("aside", "cases"):
+            continue
+        if table.column(_AXIS_COLUMN) != 0 and topic_of(table.trail) != "dynamic":
+            continue
+        flag = table.column("动态|dynamic", besides=(0,))
+        value = table.column(_VALUE_COLUMN, "shape|extent", besides=(0, flag))
+        for row in table.rows:
+            is_static = mentions(_STATIC, " ".join(row.cells[1:]))
+            is_static |= bool(row.cell(flag)) and mentions(_NO, row.cell(flag))
+            sizes = map(_one_size, row.cells[1:] if value is None else [row.cells[value]])
+            if is_static and (size := next((n for n in sizes if n is not None), None)) is not None:
+                for name in _symbols_in(row.cells[0]):
+                    found.setdefault(name, Fact(value=size, location=row.location))
+    for statement in _statements(document):
+        for name, size in _FIXED.findall(statement.value):
+            found.setdefault(name, Fact(value=int(size), location=statement.location))
+    return found
+
+
+def _one_size(cell: str) -> int | None:
+    """The 8 of `8`, `{8}`, `[8, 8]` and `8 (static)`."""
+    text = re.sub(rf"\([^()\d]*\)|(?:{_STATIC})(?: at|为|值)?|[:=]", "", cell, flags=re.IGNORECASE)
+    numbers = set(re.findall(r"\d+", notation.without_thousands(text)))
+    is_bare = re.fullmatch(r"[\d\s,~\[\]{}()]*", text)
+    return int(numbers.pop()) if is_bare and len(numbers) == 1 else None
 
 
 def read_axis_values(document: Document) -> dict[str, AxisValues]:
@@ -85,13 +134,14 @@ def read_axis_values(document: Document) -> dict[str, AxisValues]:
 
 
 def _front_matter_ranges(front_matter: Node) -> Iterator[tuple[str, AxisValues]]:
-    ranges = front_matter.get("dynamic_axes_ranges", "axes_ranges", "dynamic_axis_ranges")
+    ranges = front_matter.get(*RANGE_KEYS)
     axes = front_matter.get(*AXES_KEYS)
     if ranges is None and axes and isinstance(axes.value, dict):
         ranges = axes
     for item in axes.value if ranges is None and axes and isinstance(axes.value, list) else []:
         axis = item.get("name", "axis") if isinstance(item.value, dict) else None
-        text = item.require("range").flat_text() if axis and item.get("range") else ""
+        values = item.get("range") if axis else None
+        text = (values.written or values.flat_text()) if values else ""
         if axis and (found := notation.parse_axis_values(text, item.location)):
             yield axis.flat_text(), found
     if ranges is None or isinstance(ranges.value, str):
@@ -103,7 +153,7 @@ def _front_matter_ranges(front_matter: Node) -> Iterator[tuple[str, AxisValues]]
         pairs = [pair for item in ranges.items() for pair in item.entries().items()]
     else:
         names = [item.flat_text() for item in axes.items()] if axes else []
-        items = ranges.items() if isinstance(ranges.items()[0].value, list) else [ranges]
+        items = ranges.items() if isinstance(ranges.items()[0].value, list | str) else [ranges]
         if len(items) != len(names):
             raise ranges.error(
                 f"has {len(items)} ranges for {len(names)} dynamic axes; "
@@ -111,10 +161,19 @@ def _front_matter_ranges(front_matter: Node) -> Iterator[tuple[str, AxisValues]]
             )
         pairs = list(zip(names, items, strict=True))
     for name, node in pairs:
-        text = node.flat_text()
-        if isinstance(node.value, dict):
+        text = notation.without_thousands(node.flat_text())
+        if isinstance(node.value, dict) and ranges is axes and not node.get("min", "max"):
+            values = node.get("range", "values")
+            text = (values.written or values.flat_text()) if values else ""
+        elif isinstance(node.value, dict):
+            if any(key.isdecimal() for key in node.value):
+                raise node.error("has a number with a comma in it; write the digits alone")
             text = f"[{node.require('min').flat_text()}, {node.require('max').flat_text()}]"
         text = text.replace("None]", "inf]").replace(", -1]", ", inf]")
+        if number := notation.thousands_in(node.written or text):
+            raise node.error(
+                f"has the range {node.written or text}: {notation.thousands_advice(number)}"
+            )
         found = notation.parse_axis_values(text, node.location)
         if ranges is not axes and node.value is not None and (not found or found.low > found.high):
             raise node.error(f"has the range {text}; write [lowest, highest], as in [1, 64]")
@@ -130,7 +189,7 @@ def _statements(document: Document) -> Iterator[Fact[str]]:
     for line in document.lines_and_rows():
         if topic_of(line.trail) not in ("aside", "cases") and line.location not in in_cases:
             text = re.split(r"e\.g\.|例如|for example|such as|比如|典型", line.text)[0]
-            yield Fact(value=text, location=line.location)
+            yield Fact(value=notation.without_thousands(text), location=line.location)
 
 
 def _symbol_rows(document: Document) -> Iterator[tuple[str, str, Location]]:
@@ -139,14 +198,14 @@ def _symbol_rows(document: Document) -> Iterator[tuple[str, str, Location]]:
         if is_case_table(table) or topic_of(table.trail) in ("aside", "cases"):
             continue
         name = table.column(_AXIS_COLUMN, *NAME_COLUMN, "常量|constant")
-        value = table.column("默认|default", "范围|range|取值|值|value|size|大小", besides=(name,))
+        value = table.column("默认|default", _VALUE_COLUMN, besides=(name,))
         is_tensor_table = table.column("shape|形状") is not None
         if name is None or value is None:
             continue
         if not is_tensor_table or mentions("默认|default", table.header[value]):
             for row in table.rows:
-                if match := re.search(NAME, row.cells[name]):
-                    yield match[0], row.cells[value], row.location
+                for symbol in _symbols_in(row.cells[name]):
+                    yield symbol, notation.without_thousands(row.cells[value]), row.location
 
 
 def _body_ranges(document: Document) -> Iterator[tuple[str, AxisValues]]:
@@ -155,13 +214,14 @@ def _body_ranges(document: Document) -> Iterator[tuple[str, AxisValues]]:
         text, location = statement.value, statement.location
         link = r"∈|in\b|:|=|的?(?:取值)?范围[为是:]?|ranges? (?:from|over)|(?=>)"
         link += r"|(?:is dynamic|为?动态轴?)[\s,:(]*(?:from|in|ranges?|(?:取值)?范围)?"
-        lead = rf"({NAME})\s*(?:\([^()]*\)\s*)?(?:{link})"
-        texts += [(m[1], text[m.end() :], location) for m in re.finditer(lead, text, re.ASCII)]
+        lead = rf"({NAME}(?: ?[*×] ?{NAME}){{0,7}})\s*(?:\([^()]*\)\s*)?(?:{link})"
+        for match in re.finditer(lead, text, re.ASCII):
+            texts.append((match[1], text[match.end() : match.end() + notation.WINDOW], location))
         for low, name, high in re.findall(rf"(\d+)\s*<=\s*({NAME})\s*<=\s*(\w+)", text, re.ASCII):
             texts.append((name, f"[{low}, {high}]", location))
         if subject := re.match(rf"({NAME})\s*(?:\([^()]*\))?\s*:", text):
             for match in re.finditer(r"(?:范围|range|,)\W*?(?=[\[{]\s*\d|\d+\s*~)", text):
-                texts.append((subject[1], text[match.end() :], location))
+                texts.append((subject[1], text[match.end() :][: notation.WINDOW], location))
     for name, text, location in texts:
         if (found := notation.parse_axis_values(text, location)) and found.low <= found.high:
             yield name, found
@@ -209,7 +269,7 @@ def read_parameters(document: Document) -> dict[str, Fact[object]]:
             if match and not mentions(r"^\W*(无|必填|required|n/?a)?\W*$", text):
                 text = re.sub(r"\s+\(.*\)$", "", text)
                 parameters[match[0]] = Fact(value=text, location=row.location)
-    if defaults := document.front_matter.get("default_params", "default_parameters"):
+    if defaults := document.front_matter.get(*DEFAULT_KEYS):
         groups = defaults.value if isinstance(defaults.value, list) else [defaults]
         for group in groups:
             if isinstance(group.value, str):
@@ -217,8 +277,30 @@ def read_parameters(document: Document) -> dict[str, Fact[object]]:
                 parameters |= {k: Fact(value=v, location=group.location) for k, v in pairs}
                 continue
             for key, node in group.entries().items():
+                if key[:1].isdecimal() and node.value is None:
+                    raise group.error(
+                        f"has a number with a comma before `{key}`; write 0.5 or 1024"
+                    )
                 parameters[key] = Fact(value=node.plain(), location=node.location)
     return parameters
+
+
+def read_parameter_choices(document: Document) -> dict[str, Fact[tuple[str, ...]]]:
+    """The words that a table allows an argument to be, as in `mean / sum`."""
+    choices: dict[str, Fact[tuple[str, ...]]] = {}
+    for table in (table for table in document.tables if not is_case_table(table)):
+        name = table.column(*NAME_COLUMN)
+        values = table.column(
+            r"可选值|取值|范围|options|choices|allowed|values|range", besides=(name,)
+        )
+        for row in table.rows if name is not None else ():
+            words = re.split(r"\s*(?:[/,|]|\bor\b|或)\s*", row.cell(values).strip("{}[]"))
+            is_list = len(words) > 1 and all(
+                re.fullmatch(r"""['"]?[A-Za-z]\w*['"]?""", w) for w in words
+            )
+            if is_list and (match := re.search(NAME, row.cell(name))):
+                choices[match[0]] = Fact(value=tuple(words), location=row.location)
+    return choices
 
 
 def assignments_in(text: str) -> dict[str, str]:

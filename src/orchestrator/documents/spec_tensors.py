@@ -7,11 +7,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from orchestrator.documents import notation
+from orchestrator import limits
+from orchestrator.documents import dtype_names, notation
+from orchestrator.documents.dtype_names import dtypes_in
 from orchestrator.documents.expressions import NAME, names_in
 from orchestrator.documents.facts import Direction, TensorEntry
 from orchestrator.documents.markdown import Document, Line, Row, Table
-from orchestrator.documents.sections import topic_of
+from orchestrator.documents.sections import is_case_table, only_describes, topic_of
 from orchestrator.documents.text import mentions
 from orchestrator.errors import DesignError, Problem
 from pypto.source import Location
@@ -29,6 +31,22 @@ _ATTRIBUTE = r"shape|dtype|type|format|range|name|形状|数据类型|类型|名
 
 
 def read_tensors(document: Document) -> list[TensorEntry]:
+    plain = replace(
+        document,
+        tables=[table for table in document.tables if not only_describes(table.trail)],
+        lines=[line for line in document.lines if not only_describes(line.trail)],
+    )
+    entries = _listed(plain)
+    covered = {entry.direction for entry in entries}
+    if None not in covered and covered != {"input", "output"}:
+        entries += [entry for entry in _listed(document) if entry.direction not in covered]
+    if len(entries) > limits.TENSORS:
+        message = f"the SPEC lists more than {limits.TENSORS} tensors; list only the operator's"
+        raise DesignError(Problem.LIMIT, message, entries[limits.TENSORS].location)
+    return entries
+
+
+def _listed(document: Document) -> list[TensorEntry]:
     entries = [entry for table in document.tables for entry in _from_table(table)]
     directed = [entry for entry in entries if entry.direction]
     names = {entry.name for entry in directed}
@@ -37,16 +55,26 @@ def read_tensors(document: Document) -> list[TensorEntry]:
         covered = {entry.direction for entry in entries if entry.shape or entry.shape_like}
         if None not in covered:
             lines = _with_attributes(line for line in document.lines if line.kind == kind)
+            lines = [line for line in lines if _side_of(line) not in covered]
             found = (entry for line in lines for entry in _from_line(line))
             entries += [entry for entry in found if entry.direction not in covered]
     return _without_repeats(entries)
 
 
+def _side_of(line: Line) -> str:
+    topic = topic_of(line.trail)
+    return _direction(line.text.strip("# ")) or topic or ""
+
+
 def _without_repeats(entries: list[TensorEntry]) -> list[TensorEntry]:
-    """A SPEC may list its tensors again for each example. The first listing counts."""
+    """A SPEC may list a tensor again for another dtype. Otherwise the first listing counts."""
     kept: dict[tuple[Any, ...], TensorEntry] = {}
     for entry in entries:
-        kept.setdefault((entry.direction, entry.name or entry.location), entry)
+        key = entry.direction, entry.name or entry.location
+        first = kept.setdefault(key, entry)
+        if first.dtypes and first.shape == entry.shape:
+            dtypes = tuple(dict.fromkeys(first.dtypes + entry.dtypes))
+            kept[key] = first.model_copy(update={"dtypes": dtypes})
     return list(kept.values())
 
 
@@ -98,10 +126,6 @@ def _is_direction_column(cells: list[str]) -> bool:
     return any(cells[:1]) and all(_direction(cell) for cell in cells if cell)
 
 
-def is_case_table(table: Table) -> bool:
-    return table.column(r"^(配置|用例|场景|case|config|scenario)|优先级|priority") is not None
-
-
 def _prefix_direction(cell: str) -> Direction | None:
     """Of `输入 x` and `y (output)`. A bare `out` is only a name."""
     remark = next((inside for _, inside in notation.bracketed(cell)), "")
@@ -136,31 +160,29 @@ def make_entry(
     is_scalar = notation.is_scalar_word(shape_text)
     if shape is None and re.fullmatch(r"(python )?(int|float|bool|str)\b.*", dtype_text):
         is_scalar = not notation.same_as(shape_text)
-    dtypes = notation.dtypes_in(re.sub(r"(?<=\w)\s*\(.*\)", "", dtype_text))
+    dtypes = dtypes_in(dtype_names.without_remarks(dtype_text))
+    spare = tuple(name for name in dtype_names.in_brackets(dtype_text) if name not in dtypes)
     dtype_like = None if dtypes else notation.same_as(dtype_text)
-    if not dtypes and not dtype_like and not is_scalar and shape is not None:
-        _refuse_misspelt_dtype(name, dtype_text, location)
+    if not dtype_like and not is_scalar:
+        dtype_names.refuse_misspelt(dtype_text, location, is_list=True)
     return TensorEntry(
         name=name,
         location=location,
         direction=direction,
         shape=shape,
-        dtypes=dtypes,
+        dtypes=dtypes + spare,
+        spare_dtypes=spare if dtypes else (),
+        product=notation.as_product(shape_text),
         shape_like=None if shape else notation.same_as(shape_text),
         dtype_like=dtype_like,
         is_scalar=is_scalar,
         may_broadcast=notation.allows_broadcast(f"{shape_text}; {note}"),
+        unit_axes=notation.unit_axes(shape_text),
         has_other_ranks=notation.allows_other_ranks(f"{shape_text}; {re.sub(r'[][]', '', note)}"),
         value_range=notation.parse_value_range(range_text, location, is_range_cell=True)
         or notation.parse_value_range(note, location, axes),
         note=note,
     )
-
-
-def _refuse_misspelt_dtype(name: str, text: str, location: Location) -> None:
-    if re.fullmatch(r"[A-Za-z_.]{2,}\d+", text):
-        message = f"`{text}`, the dtype of `{name}`, is not a dtype; write one such as float16"
-        raise DesignError(Problem.BAD_FIELD, message, location)
 
 
 def _with_attributes(lines: Iterable[Line]) -> list[Line]:
@@ -213,9 +235,7 @@ def _one_tensor_each(text: str) -> list[str]:
     parts: list[str] = []
     for part in notation.split_outside_brackets(text, ",;"):
         starts = re.match(rf"(?!{_ATTRIBUTE}|values?\b|in\b){NAME}\s*:?\s*\[", part, re.IGNORECASE)
-        if not parts or (
-            starts and "[" in parts[-1] and not notation.dtypes_in(part.split("[")[0])
-        ):
+        if not parts or (starts and "[" in parts[-1] and not dtypes_in(part.split("[")[0])):
             parts.append(part)
         else:
             parts[-1] += f", {part}"
@@ -224,10 +244,10 @@ def _one_tensor_each(text: str) -> list[str]:
 
 def _from_phrase(text: str, line: Line, direction: Direction | None) -> TensorEntry | None:
     named = re.match(rf"(?:(?:name|名称)\s*[:=]\s*)?({NAME})", text, re.IGNORECASE)
-    is_anonymous = not named or notation.dtypes_in(named[1]) or named[1].lower() == "shape"
+    is_anonymous = not named or dtypes_in(named[1]) or named[1].lower() == "shape"
     name, rest = ("", text) if is_anonymous or not named else (named[1], text[named.end() :])
     shape_text = _shape_within(rest)
-    dtypes = notation.dtypes_in(" ".join(_leading_dtype_parts(rest)))
+    dtypes = dtypes_in(" ".join(_leading_dtype_parts(rest)))
     if line.kind == "prose" and not re.match(r"\s*[-—:=(\[]", rest):
         return None
     if shape_text:
@@ -240,8 +260,13 @@ def _from_phrase(text: str, line: Line, direction: Direction | None) -> TensorEn
         shape_text, note = "any", rest
     else:
         return None
+    if shape_text != "scalar":
+        dtype_names.refuse_misspelt(note.split(". ")[0], line.location)
+    spare = dtype_names.in_brackets(note)
+    firm = [dtype for dtype in dtypes if dtype not in spare or dtype == dtypes[0]]
     try:
-        dtype_text = " ".join(dtypes) or (rest if notation.same_as(rest) else "")
+        dtype_text = " / ".join(firm) + f" ({' / '.join(spare)})" * bool(spare and firm)
+        dtype_text = dtype_text or (rest if notation.same_as(rest) else "")
         entry = make_entry(name, line.location, direction, shape_text, dtype_text, note)
         return entry.model_copy(update={"is_firm": bool(dtypes) and not mentions(_OPTIONAL, text)})
     except DesignError:
@@ -254,7 +279,7 @@ def _leading_dtype_parts(text: str) -> Iterator[str]:
     """The first run of dtypes: "float16, accumulated in float32" names one."""
     started = False
     for part in re.split(r"[,;()。]|\. | - |—", text):
-        has_dtype = bool(notation.dtypes_in(part))
+        has_dtype = bool(dtypes_in(part))
         if started and not (has_dtype and len(part.split()) <= 3 and part.isascii()):
             return
         started |= has_dtype
@@ -266,11 +291,15 @@ def _shape_within(text: str) -> str:
         inside = next((inside for _, inside in notation.bracketed(text[labelled.end() :])), "")
         return text[labelled.end() :][: len(inside) + 2]
     for start, inside in notation.bracketed(text, "["):
-        is_subscript = re.search(NAME + "$", text[:start]) and not notation.dtypes_in(text[:start])
-        if not is_subscript and not mentions(r"(range|values?|\bin|∈|范围|取值)\W*$", text[:start]):
+        before = text[max(start - notation.WINDOW, 0) : start]
+        is_subscript = re.search(NAME + "$", before) and not dtypes_in(before)
+        if not is_subscript and not mentions(r"(range|values?|\bin|∈|范围|取值)\W*$", before):
             return text[start:][: len(inside) + 2]
     for start, inside in notation.bracketed(text):
-        is_tuple = "," in inside and re.fullmatch(r"[\w\s,*+/.-]*", inside, re.ASCII)
-        if is_tuple and not notation.dtypes_in(inside):
+        is_tuple = re.search("[,×]| x ", inside) and re.fullmatch(
+            r"[\w\s,×*+/.-]*", inside, re.ASCII
+        )
+        if is_tuple and not dtypes_in(inside):
             return text[start:][: len(inside) + 2]
-    return ""
+    crossed = re.search(r"(?<!\w)\w+(?: *× *\w+)+", text, re.ASCII)
+    return crossed[0] if crossed and dtypes_in(text) else ""

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import yaml
 
 from orchestrator import limits
+from orchestrator.documents.spelling import near_miss
 from orchestrator.documents.text import fold_punctuation, name_key
 from orchestrator.errors import DesignError, Problem
 from pypto.source import Location
@@ -29,6 +31,9 @@ class Node:
     location: Location
     label: str = "the document"
     is_block_text: bool = False
+    written: str = ""
+    """For a list of plain values, its text, in which `65,536` is not yet two of them."""
+    key_location: Location | None = None
 
     def error(self, message: str) -> DesignError:
         return DesignError(Problem.BAD_FIELD, f"{self.label} {message}", self.location)
@@ -45,13 +50,23 @@ class Node:
 
     def get(self, *spellings: str) -> Node | None:
         """The first of these keys that has a value, whatever its case."""
-        by_key = {name_key(key): node for key, node in self.entries().items()}
-        for spelling in spellings:
-            if (node := by_key.get(name_key(spelling))) and node.value is not None:
+        return next(self.all(*spellings), None)
+
+    def all(self, *spellings: str) -> Iterator[Node]:
+        entries = [(name_key(key), node) for key, node in self.entries().items()]
+        for spelling in dict.fromkeys(map(name_key, spellings)):
+            for node in (node for key, node in entries if key == spelling):
                 if isinstance(node.value, DesignError):
                     raise node.value
-                return node
-        return None
+                if node.value is not None:
+                    yield node
+
+    def refuse_misspelt(self, *known: str) -> None:
+        """Other keys are the user's own business."""
+        for key, node in self.entries().items():
+            if node.value not in (None, [], {}) and (meant := near_miss(key, known)):
+                message = f"`{key}` is no key that is read; write `{meant}`"
+                raise DesignError(Problem.BAD_FIELD, message, node.key_location or node.location)
 
     def require(self, *spellings: str) -> Node:
         if node := self.get(*spellings):
@@ -95,7 +110,7 @@ def parse_yaml(text: str, file: str, first_line: int = 1) -> Node:
         ) from None
     if root is None:
         return Node(None, Location(file, first_line))
-    return _Converter(file, first_line).convert(root, "the document", 0)
+    return _Converter(text, file, first_line).convert(root, "the document", 0)
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, file: str, first_line: int) -> DesignError:
@@ -131,10 +146,17 @@ def _too_deep(location: Location) -> DesignError:
     return DesignError(Problem.LIMIT, message, location)
 
 
+def _too_many(location: Location) -> DesignError:
+    message = f"the YAML expands to more than {limits.YAML_NODES:,} values; drop data and aliases"
+    return DesignError(Problem.LIMIT, message, location)
+
+
 def _check_depth(text: str, file: str, first_line: int) -> None:
     """Before composing, which recurses."""
     depth = 0
-    for event in yaml.parse(text, yaml.BaseLoader):
+    for count, event in enumerate(yaml.parse(text, yaml.BaseLoader)):
+        if count > 2 * limits.YAML_NODES and event.start_mark:
+            raise _too_many(Location(file, first_line + event.start_mark.line))
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > limits.YAML_DEPTH and event.start_mark:
@@ -142,8 +164,8 @@ def _check_depth(text: str, file: str, first_line: int) -> None:
 
 
 class _Converter:
-    def __init__(self, file: str, first_line: int) -> None:
-        self.file, self.first_line, self.count = file, first_line, 0
+    def __init__(self, text: str, file: str, first_line: int) -> None:
+        self.text, self.file, self.first_line, self.count = text, file, first_line, 0
 
     def convert(self, node: yaml.Node, label: str, depth: int) -> Node:
         location = Location(self.file, self.first_line + node.start_mark.line)
@@ -151,15 +173,16 @@ class _Converter:
         if depth > limits.YAML_DEPTH:
             raise _too_deep(location)
         if self.count > limits.YAML_NODES:
-            message = f"the YAML expands to more than {limits.YAML_NODES:,} values; drop aliases"
-            raise DesignError(Problem.LIMIT, message, location)
+            raise _too_many(location)
         if isinstance(node, yaml.SequenceNode):
             items = [self.convert(item, f"an entry of {label}", depth + 1) for item in node.value]
-            return Node(items, location, label)
+            is_plain = node.flow_style and all(item.id == "scalar" for item in node.value)
+            written = self.text[node.start_mark.index : node.end_mark.index] if is_plain else ""
+            return Node(items, location, label, written=written)
         if isinstance(node, yaml.MappingNode):
             return Node(self._entries(node, depth + 1), location, label)
         assert isinstance(node, yaml.ScalarNode)
-        value = node.value if node.style else _resolve(node.value)
+        value = node.value if node.style else resolve(node.value)
         return Node(value, location, label, is_block_text=node.style in ("|", ">"))
 
     def _entries(self, mapping: yaml.MappingNode, depth: int) -> dict[str, Node]:
@@ -179,11 +202,11 @@ class _Converter:
                     key.location,
                 )
             else:
-                own[name] = value
+                own[name] = replace(value, key_location=key.location)
         return merged | own
 
 
-def _resolve(text: str) -> bool | int | float | str | None:
+def resolve(text: str) -> bool | int | float | str | None:
     plain = fold_punctuation(text)
     if plain.lower() in _WORDS:
         return _WORDS[plain.lower()]

@@ -9,7 +9,8 @@ import re
 from collections.abc import Iterator
 from importlib.machinery import PathFinder
 
-from orchestrator.documents import expressions, notation
+from orchestrator.documents import expressions
+from orchestrator.documents.dtype_names import dtypes_in
 from orchestrator.lint.context import Context
 from orchestrator.lint.source import Hit, Source, calls_in, dotted, method_of, walk
 
@@ -99,7 +100,7 @@ def _devices(source: Source, called: set[str]) -> Iterator[Hit]:
 
 
 def _coverage(source: Source, context: Context) -> Iterator[Hit]:
-    covered = notation.dtypes_in(source.text)
+    covered = dtypes_in(source.text)
     for dtype in context.dtypes:
         if dtype not in covered:
             yield Hit("OL30", 1, f"no case is {dtype}")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.documents import expressions, notation
+from orchestrator.documents.dtype_names import dtypes_in
 from orchestrator.documents.text import fold_punctuation
 from orchestrator.errors import DesignError, Problem
 from orchestrator.tasks.folder import Case, Task
@@ -53,7 +54,7 @@ def bad_argument(message: str) -> DesignError:
 
 def chip_dtype(name: str, subject: str) -> DataType:
     known = {dtype.value: dtype for dtype in dtypes.ALL}
-    spelled = _SHORT_DTYPES.get(name) or next(iter(notation.dtypes_in(name)), name)
+    spelled = _SHORT_DTYPES.get(name) or next(iter(dtypes_in(name)), name)
     if spelled not in known:
         raise bad_argument(f"{subject}: the chip has no `{name}`; use one of {', '.join(known)}")
     return known[spelled]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from orchestrator.computation import Computation, Parameter, TensorType
@@ -28,11 +28,13 @@ def trace_golden(
     axes: Mapping[str, Var],
     output_dtypes: Sequence[DataType | None] = (),
     extents: Mapping[str, int] | None = None,
+    pins: Collection[str] = (),
 ) -> Computation:
     """Parameters in neither `tensors` nor `scalars` take their defaults.
 
     `output_dtypes` settle only the results that the golden leaves in float64. `extents` are
     typical sizes of the axes: where the golden branches on a size, the trace follows them.
+    `pins` are numbers to fix in the kernel, even if it could take them at run time.
     """
     golden = golden.taking(tensors)
     given = golden.complete({**scalars, **tensors})
@@ -44,7 +46,7 @@ def trace_golden(
         symbols = {
             name: HostNumber(name, value, frozenset([name]))
             for name, value in given.items()
-            if type(value) in (int, float)
+            if type(value) in (int, float) and name not in pins
         }
         try:
             results, returned = _tracer_for(golden)(golden, given | symbols | handles)

@@ -18,6 +18,8 @@ class Argument:
     """A parameter of the golden, and what each document says of it."""
 
     parameter: inspect.Parameter
+    others: frozenset[str]
+    """The golden's other parameters. A value for `n` is not for `N` if both are there."""
     in_yaml: TensorEntry | None = None
     in_spec: TensorEntry | None = None
     matched_by: list[str] = field(default_factory=list)
@@ -62,7 +64,7 @@ def bind(
 ) -> tuple[list[Argument], list[TensorEntry]]:
     """The golden's parameters with their entries, and the SPEC's outputs."""
     arguments = [
-        Argument(parameter)
+        Argument(parameter, frozenset(golden.signature.parameters) - {parameter.name})
         for parameter in golden.signature.parameters.values()
         if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from orchestrator.documents.design_set import DesignSet
-from orchestrator.documents.facts import Note, TensorEntry
+from orchestrator.documents.facts import Fact, ListedCase, Note, TensorEntry
 from orchestrator.errors import DesignError, Problem
 from orchestrator.understanding.binding import Argument, find
 from pypto.graph import dtypes
@@ -19,6 +19,37 @@ def on_chip(entry: TensorEntry) -> list[DataType]:
     return [_ON_CHIP[name] for name in entry.dtypes if name in _ON_CHIP]
 
 
+def _not_on_chip(subject: str, name: str, location: Location) -> DesignError:
+    return DesignError(
+        Problem.BAD_FIELD,
+        f"{subject} {name}, which the chip does not compute in; remove it, or use one of "
+        f"{', '.join(dtype.value for dtype in dtypes.ALL)}",
+        location,
+    )
+
+
+def _required_cases(documents: DesignSet) -> list[ListedCase]:
+    cases = documents.spec.cases + (documents.interfaces.cases if documents.interfaces else [])
+    return [case for case in cases if case.is_required]
+
+
+def promised(documents: DesignSet) -> list[Fact[DataType]]:
+    """The dtypes of `supported_dtypes` and of the cases, each of which some call must have."""
+    cases = _required_cases(documents)
+    facts = [Fact(name, case.location) for case in cases for _, name in case.dtypes]
+    found: dict[DataType, Fact[DataType]] = {}
+    for fact in (*documents.spec.supported_dtypes, *facts):
+        if fact.value not in _ON_CHIP:
+            raise _not_on_chip("this line lists", fact.value, fact.location)
+        found.setdefault(_ON_CHIP[fact.value], Fact(_ON_CHIP[fact.value], fact.location))
+    return list(found.values())
+
+
+def is_spare(combination: Combination, tensors: list[Argument]) -> bool:
+    """Whether it rests on a dtype that is only in brackets."""
+    return any(combination[t.name].value in e.spare_dtypes for t in tensors for e in t.entries)
+
+
 def combinations(
     documents: DesignSet,
     tensors: list[Argument],
@@ -28,21 +59,47 @@ def combinations(
 ) -> list[Combination]:
     """The first is the one that the YAML declares. `made` is what the input maker uses."""
     spec = documents.spec
-    for fact in spec.supported_dtypes:
-        if fact.value not in _ON_CHIP:
-            text = f"{fact.value} is left out: the chip does not compute in it"
-            notes.append(Note(text=text, location=fact.location))
-    supported = [_ON_CHIP[fact.value] for fact in spec.supported_dtypes if fact.value in _ON_CHIP]
+    supported = [fact.value for fact in promised(documents)]
+    if documents.interfaces:
+        outputs = outputs + [e for m in documents.interfaces.modules for e in m.outputs]
+    for entry in (*(entry for tensor in tensors for entry in tensor.entries), *outputs):
+        for name in entry.dtypes:
+            if name not in _ON_CHIP and name not in entry.spare_dtypes:
+                raise _not_on_chip(f"`{entry.name}` is", name, entry.location)
     _drop_placeholder_dtypes(tensors, supported, notes)
     leaders = {tensor.name: _leader(tensor, tensors) for tensor in tensors}
     options = {
         leader.name: _options(leader, supported, made, len(tensors), Location(spec.file, 1))
         for leader in leaders.values()
     }
+    # A dtype in brackets may fail in the golden, and must not take another input's with it.
+    spares = {name: _take_spares(leaders[name], listed) for name, listed in options.items()}
     if all(len(listed) == 1 for listed in options.values()):
-        if documents.interfaces:
-            outputs = outputs + [e for m in documents.interfaces.modules for e in m.outputs]
-        _add_alternatives(options, supported, outputs, documents)
+        _add_alternatives(
+            options, supported, outputs, documents, [d for x in spares.values() for d in x]
+        )
+    choices = _changing_together(options)
+    for listed in filter(None, spares.values()):
+        alike = [name for name, others in spares.items() if others == listed]
+        choices += [choices[0] | dict.fromkeys(alike, dtype) for dtype in listed]
+    for case in _required_cases(documents):
+        named = [(find(tensors, key) if key else None, _ON_CHIP[name]) for key, name in case.dtypes]
+        wanted = {leaders[tensor.name].name: dtype for tensor, dtype in named if tensor}
+        if not any(wanted.items() <= choice.items() for choice in choices):
+            moved = {choices[0][name]: dtype for name, dtype in wanted.items()}
+            choices.append({n: moved.get(dtype, dtype) for n, dtype in choices[0].items()} | wanted)
+    result = [{name: choice[leader.name] for name, leader in leaders.items()} for choice in choices]
+    return [choice for at, choice in enumerate(result) if choice not in result[:at]]
+
+
+def _take_spares(tensor: Argument, listed: list[DataType]) -> list[DataType]:
+    spares = [d for d in listed[1:] if any(d.value in e.spare_dtypes for e in tensor.entries)]
+    listed[:] = [dtype for dtype in listed if dtype not in spares]
+    return spares
+
+
+def _changing_together(options: dict[str, list[DataType]]) -> list[Combination]:
+    """Few combinations, in which each input has each of its dtypes."""
     longest = max(options.values(), key=len)
     choices = [dict.fromkeys(options, dtype) for dtype in longest]
     for position, choice in enumerate(choices):
@@ -56,17 +113,7 @@ def combinations(
         unused = [dtype for dtype in listed if all(choice[name] is not dtype for choice in choices)]
         alike = [other for other in options if options[other] == listed]
         choices += [choices[0] | dict.fromkeys(alike, dtype) for dtype in unused]
-    used = {dtype for choice in choices for dtype in choice.values()}
-    used |= {dtype for entry in outputs for dtype in on_chip(entry)}
-    for fact in spec.supported_dtypes:
-        if fact.value in _ON_CHIP and _ON_CHIP[fact.value] not in used:
-            text = (
-                f"no input is {fact.value}. If it is an alternative, write it in the input's "
-                f"row, as in `{longest[0].value} / {fact.value}`"
-            )
-            notes.append(Note(text=text, location=fact.location))
-    result = [{name: choice[leader.name] for name, leader in leaders.items()} for choice in choices]
-    return [choice for at, choice in enumerate(result) if choice not in result[:at]]
+    return choices
 
 
 def _drop_placeholder_dtypes(
@@ -98,14 +145,6 @@ def _leader(tensor: Argument, tensors: list[Argument]) -> Argument:
 def _options(
     tensor: Argument, supported: list[DataType], made: Combination, count: int, top: Location
 ) -> list[DataType]:
-    for entry in tensor.entries:
-        if entry.dtypes and not on_chip(entry):
-            raise DesignError(
-                Problem.BAD_FIELD,
-                f"`{entry.name}` is {entry.dtypes[0]}, which the chip does not compute in; use one "
-                f"of {', '.join(dtype.value for dtype in dtypes.ALL)}",
-                entry.location,
-            )
     ours, theirs = (on_chip(entry) if entry else [] for entry in (tensor.in_yaml, tensor.in_spec))
     if ours and theirs and ours[0] not in theirs:
         assert tensor.in_yaml and tensor.in_spec
@@ -138,6 +177,7 @@ def _add_alternatives(
     supported: list[DataType],
     outputs: list[TensorEntry],
     documents: DesignSet,
+    spares: list[DataType],
 ) -> None:
     """`supported_dtypes` lists alternatives where it goes beyond the mix within one call."""
     in_use = [listed[0] for listed in options.values()]
@@ -149,6 +189,7 @@ def _add_alternatives(
         if entry in documents.spec.tensors or any(entry.name == wire.name for wire in finals)
     ]
     in_use += [dtype for entry in returned for dtype in on_chip(entry)[:1]]
+    in_use += spares
     extra = [d for d in supported if d not in in_use and d.is_float == lead.is_float]
     for listed in options.values():
         if listed[0] is lead:

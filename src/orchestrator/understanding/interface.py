@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from orchestrator.documents import expressions
+from orchestrator.documents import expressions, notation
 from orchestrator.documents.design_set import DesignSet
-from orchestrator.documents.facts import Fact, Note, TensorEntry, ValueRange
-from orchestrator.documents.spec_cases import ListedCase, Sizes
+from orchestrator.documents.facts import (
+    Fact,
+    ListedCase,
+    Note,
+    Sizes,
+    TensorEntry,
+    ValueRange,
+    WrittenShape,
+)
 from orchestrator.errors import DesignError, Problem
 from orchestrator.tracing import Golden, InputCase
 from orchestrator.understanding import binding, dtypes, scalars
 from orchestrator.understanding.binding import Argument
+from orchestrator.understanding.case_names import CaseNames
 from orchestrator.understanding.examples import (
     Example,
     ExampleReader,
@@ -49,6 +57,10 @@ class Interface:
     made: list[InputCase]
     dtypes: list[dtypes.Combination]
     ranges: dict[str, ValueRange]
+    narrow_shapes: dict[str, list[WrittenShape]] = field(default_factory=dict)
+    """For an input that the wrapper broadcasts, the other shapes that it may have."""
+    pins: set[str] = field(default_factory=set)
+    """The numbers that are fixed in each variant because the cases need that."""
 
     def shape(self, name: str, extents: Mapping[str, int]) -> Sizes:
         numbers = self.symbols.numbers(extents)
@@ -104,6 +116,7 @@ def read_interface(
         raise DesignError(Problem.CONTRADICTION, message, golden.location)
     others = [argument for argument in arguments if argument not in tensors]
     values = {a.name: scalars.scalar_argument(a, spec, first, golden.location) for a in others}
+    scalars.refuse_misspelt(others, spec)
 
     patterns = merge_patterns(tensors)
     patterns.join_products(SymbolReader(documents, patterns, _integers(values), notes).hints())
@@ -114,17 +127,12 @@ def read_interface(
         [wire.name for wire in documents.interfaces.final_outputs] if documents.interfaces else []
     )
     dynamic = [name for name in symbol_reader.dynamic() if name not in hints]
+    results = list(dict.fromkeys(names))
     reader = ExampleReader(
-        tensors,
-        others,
-        list(dict.fromkeys(names)),
-        patterns,
-        dynamic,
-        hints,
-        symbol_reader.ranges,
-        notes,
+        CaseNames(tensors, others, results, patterns, dynamic, hints, symbol_reader.ranges), notes
     )
     listed = [*spec.cases, *(documents.interfaces.cases if documents.interfaces else [])]
+    listed = sorted([*listed, *documents.design.cases], key=lambda case: not case.is_required)
     examples = reader.read(listed)
     for index, case in enumerate(made):
         for example in reader.read([_as_listed(case, golden.location)]):
@@ -134,8 +142,6 @@ def read_interface(
         if may_fold:
             fold_leading_axes(patterns, examples, reader)
         fill_ellipses(patterns, examples, reader, symbol_reader.unplaced())
-    except Misfit as misfit:
-        reader.set_aside(examples[0].location, True, str(misfit))
     except DesignError as error:
         error.location = error.location or Location(spec.file, 1)
         raise
@@ -157,10 +163,10 @@ def read_interface(
         examples,
         made,
         dtypes.combinations(documents, tensors, outputs, made_dtypes, notes),
-        _ranges(documents, tensors),
+        _ranges(documents, tensors, arguments),
     )
     _check_shapes_agree(interface)
-    drop_misfits(interface, notes)
+    check_examples(interface, notes)
     return interface
 
 
@@ -191,14 +197,21 @@ def _as_listed(case: InputCase, location: Location) -> ListedCase:
         name: value.shape if isinstance(value, np.ndarray) else value
         for name, value in case.arguments.items()
     }
-    return ListedCase(location=location, named=named, is_required=False)
+    return ListedCase(location=location, named=named, remarks=frozenset(named), is_required=False)
 
 
-def _ranges(documents: DesignSet, tensors: list[Argument]) -> dict[str, ValueRange]:
+def _ranges(
+    documents: DesignSet, tensors: list[Argument], arguments: list[Argument]
+) -> dict[str, ValueRange]:
+    listed = {entry.name for entry in documents.spec.tensors}
+    for name, location in documents.spec.ranged_inputs.items():
+        if name not in listed and not binding.find(arguments, name):
+            message = f"`{name}` is no input; the inputs are {', '.join(t.name for t in tensors)}"
+            raise DesignError(Problem.CONTRADICTION, message, location)
     ranges = {
         tensor.name: values
         for name, values in documents.spec.value_ranges.items()
-        if (tensor := next((t for t in tensors if name in t.spellings), None))
+        if (tensor := _ranged(name, tensors, documents))
     }
     for tensor in tensors:
         if tensor.in_spec and (values := tensor.in_spec.value_range):
@@ -206,6 +219,13 @@ def _ranges(documents: DesignSet, tensors: list[Argument]) -> dict[str, ValueRan
             if not (elsewhere and elsewhere.low and elsewhere.high):
                 ranges[tensor.name] = values
     return ranges
+
+
+def _ranged(name: str, tensors: list[Argument], documents: DesignSet) -> Argument | None:
+    """In prose, `B` is an axis and not the tensor `b`."""
+    if name in documents.spec.ranged_inputs:
+        return binding.find(tensors, name)
+    return next((tensor for tensor in tensors if name in tensor.spellings), None)
 
 
 def _check_shapes_agree(interface: Interface) -> None:
@@ -218,6 +238,7 @@ def _check_shapes_agree(interface: Interface) -> None:
                 size = expressions.to_scalar(extent, symbols)
                 if isinstance(size, int) and size < 0:
                     raise ValueError(f"`{extent}` is negative; name a dynamic axis with a letter")
+                notation.refuse_too_large(size if isinstance(size, int) else 0)
             except ValueError as error:
                 message = f"the shape of `{tensor.name}`: {error}"
                 location = tensor.entries[0].location if tensor.entries else None
@@ -232,10 +253,11 @@ def _check_shapes_agree(interface: Interface) -> None:
                     raise disagreement(ours, theirs)
 
 
-def drop_misfits(interface: Interface, notes: list[Note]) -> None:
+def check_examples(interface: Interface, notes: list[Note]) -> None:
     """Holds each example against the constants and the ranges that have been settled."""
     constants = {name: fact.value for name, fact in interface.symbols.constants.items()}
-    for example in list(interface.examples):
+    kept = []
+    for example in interface.examples:
         try:
             for name in interface.patterns.symbols():
                 if (
@@ -247,7 +269,7 @@ def drop_misfits(interface: Interface, notes: list[Note]) -> None:
             example.sizes = interface.patterns.solve(example.shapes, given, {})
             for name, axis in interface.symbols.axes.items():
                 size, values = example.sizes.get(name, axis.values.low), axis.values
-                if not values.low <= size <= values.high and example.is_required:
+                if not values.low <= size <= values.high and example.is_p0:
                     where = f" at {values.location}" if values.location else ""
                     raise Misfit(f"{name} is {size}, outside [{values.low}, {values.high}]{where}")
         except Misfit as misfit:
@@ -256,5 +278,8 @@ def drop_misfits(interface: Interface, notes: list[Note]) -> None:
                     f"this listed case contradicts the rest of the design: {misfit}; correct one"
                 )
                 raise DesignError(Problem.DISAGREEMENT, message, example.location) from None
-            notes.append(Note(text=f"this case is not run: {misfit}", location=example.location))
-            interface.examples.remove(example)
+            text = f"these sizes are not taken for a case of the operator: {misfit}"
+            notes.append(Note(text=text, location=example.location))
+        else:
+            kept.append(example)
+    interface.examples = kept

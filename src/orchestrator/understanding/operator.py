@@ -12,14 +12,16 @@ from typing import Any
 from orchestrator.computation import Computation, Guard
 from orchestrator.documents.design_set import DesignSet
 from orchestrator.documents.facts import Note, Tolerance
-from orchestrator.documents.text import name_key
-from orchestrator.documents.tolerances import DEFAULT, GENERAL
+from orchestrator.documents.text import name_key, named
+from orchestrator.documents.tolerance_text import GENERAL, key_for
+from orchestrator.documents.tolerances import DEFAULT
 from orchestrator.phase import Module, Phase
 from orchestrator.tracing import Golden
 from orchestrator.understanding.cutting import Origin, Origins, ancestors
 from orchestrator.understanding.dtypes import Combination
 from orchestrator.understanding.interface import Interface
 from orchestrator.understanding.patterns import LEADING, show
+from orchestrator.understanding.shape_sources import shape_sources
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import DataType
 from pypto.graph.ir import Value
@@ -135,6 +137,9 @@ class Operator:
                     needed |= set(compile(scalar.expression, "<scalar>", "eval").co_names)
         arguments = self.interface.arguments
         needed |= {x.name for x in arguments if x.in_yaml and x.in_yaml.name in listed}
+        for variant in self.variants:
+            values = {value for module in variant.modules[:count] for value in module.values}
+            needed.update(shape_sources(variant.computation, values, needed))
         needed.update(*(items for items in self.golden.lists.values() if needed & set(items)))
         return tuple(argument.name for argument in arguments if argument.name in needed)
 
@@ -177,7 +182,10 @@ class Operator:
         return stated.model_copy(update={"rtol": 0.0}) if is_position else stated
 
     def _stated_tolerance(self, variant: Variant, output: str, dtype: DataType) -> Tolerance:
-        """The most particular one in the SPEC; failing that, DESIGN's, the YAML's, the default."""
+        """The most particular one in the SPEC, unless DESIGN's is stricter.
+
+        Failing those, the YAML's, and then the default.
+        """
         names, in_spec = [output], [entry.name for entry in self.interface.outputs]
         if output in self.output_names and name_key(output) not in map(name_key, in_spec):
             names += in_spec[self.output_names.index(output) :][:1]
@@ -185,13 +193,30 @@ class Operator:
         by_dtype = [variant.lead_dtype.value, dtype.value]
         if not dtype.is_float or dtype.size < variant.lead_dtype.size:
             by_dtype.reverse()
-        documents = self.documents
-        for tolerances in (documents.spec.tolerances, documents.design.tolerances):
-            by_key = {name_key(key): tolerance for key, tolerance in tolerances.items()}
-            for key in map(name_key, (*names, *by_dtype, GENERAL)):
-                if key in by_key:
-                    return by_key[key]
+        keys = [*(key_for(name, each) for name in names for each in by_dtype), *names, *by_dtype]
+
+        def among(tolerances: dict[str, Tolerance]) -> Tolerance | None:
+            # A key that is another output's very name is not this one's in other letters.
+            others = {*self.output_names, *in_spec} - set(names)
+            by_key = {
+                key: x for key, x in tolerances.items() if key not in others or key in by_dtype
+            }
+            for key in (*keys, GENERAL):
+                if found := named(by_key, key):
+                    return found
             # As in "compared in float32, with atol 0.01", where no input is float32.
             if dtype.is_float and list(by_key) == ["float32"] and len(self.interface.dtypes) == 1:
                 return by_key["float32"]
-        return (documents.interfaces and documents.interfaces.tolerance) or DEFAULT
+            return None
+
+        documents = self.documents
+        ours, theirs = among(documents.spec.tolerances), among(documents.design.tolerances)
+        if ours and theirs and theirs.is_firm and dtype.is_float:
+            # DESIGN may repeat the SPEC's general tolerance, which is not for this output.
+            repeated = [(t.atol, t.rtol) for t in documents.spec.tolerances.values()]
+            is_stricter = 0 < theirs.atol <= ours.atol and 0 < theirs.rtol <= ours.rtol
+            if is_stricter and (theirs.atol, theirs.rtol) not in repeated:
+                return theirs
+        return (
+            ours or theirs or (documents.interfaces and documents.interfaces.tolerance) or DEFAULT
+        )

@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from orchestrator import limits
 from orchestrator.documents import expressions
 from orchestrator.documents.expressions import names_in
-from orchestrator.documents.facts import Fact, TensorEntry, WrittenShape
-from orchestrator.documents.spec_cases import Sizes
+from orchestrator.documents.facts import Fact, Sizes, TensorEntry, WrittenShape
+from orchestrator.documents.text import name_key
 from orchestrator.errors import DesignError, Problem
 from orchestrator.understanding.binding import Argument, find
+from pypto.source import Location
 
 ANY_SHAPE = ("...",)
 LEADING, LAST = "LEADING", "LAST"
@@ -21,6 +22,11 @@ LEADING, LAST = "LEADING", "LAST"
 
 class Misfit(Exception):
     """Concrete shapes that a pattern does not allow."""
+
+    def __init__(self, reason: str, *, is_limit: bool = False) -> None:
+        super().__init__(reason)
+        self.is_limit = is_limit
+        self.location: Location | None = None
 
 
 @dataclass
@@ -37,7 +43,7 @@ class Patterns:
     """The inputs of any rank, whose leading axes count as the one axis LEADING."""
 
     broadcast: list[str] = field(default_factory=list)
-    """The inputs that the wrapper broadcasts to their shapes."""
+    """The inputs that a case may give with axes of size 1, or with fewer axes."""
     products: dict[str, str] = field(default_factory=dict)
     """For `B_S`, the `B * S` that it stands for."""
 
@@ -52,8 +58,17 @@ class Patterns:
         folded = {name: self.fold(name, shape) for name, shape in shapes.items()}
         whole = {name: shape for name, shape in folded.items() if name not in self.broadcast}
         products = {name: _value(product, given) for name, product in self.products.items()}
+        for name, size in products.items():
+            if size >= 0 and given.get(name, size) != size:
+                raise Misfit(f"{self.products[name]} is {given[name]}, but its factors make {size}")
         given = {name: int(size) for name, size in products.items() if size >= 0} | dict(given)
-        values = _solve(self.shapes, whole, given, hints)
+        # A size for `B * S` is met like a tensor of that one extent.
+        sums = {key: (size,) for key, size in given.items() if not key.isidentifier()}
+        patterns = self.shapes | {key: (key,) for key in sums}
+        values = _solve(patterns, whole | sums, given, hints)
+        for key in sums:
+            if unsized := [name for name in names_in(key) if name not in values]:
+                raise Misfit(f"{key} is {given[key]}, which leaves {unsized[0]} open")
         for name in (name for name in self.broadcast if name in shapes):
             values = self._solve_broadcast(name, shapes[name], values, hints)
         return values
@@ -91,6 +106,10 @@ class Patterns:
 
     def canonical(self, name: str) -> str:
         """Also forgives the case of a letter, where that is not itself a symbol."""
+        factors = sorted((expressions.symbol_in(name) or "").split(" * "))
+        for joined, product in self.products.items():
+            if sorted(names_in(product)) == factors or name_key(name) == name_key(joined):
+                return joined
         name, symbols = self.aliases.get(name, name), self.symbols()
         alike = [symbol for symbol in symbols if symbol.lower() == name.lower()]
         return alike[0] if name not in symbols and len(alike) == 1 else name
@@ -215,9 +234,10 @@ def _solve(
 
 def _value(extent: str, values: Mapping[str, int]) -> float:
     try:
-        return float(expressions.evaluate(extent, values))
-    except (ValueError, OverflowError):
+        size: float = expressions.evaluate(extent, values)
+    except ValueError:
         return -1
+    return size
 
 
 def _root(extent: str, symbol: str, size: int, values: Mapping[str, int]) -> int:

@@ -61,7 +61,7 @@ def takes_any_rank(operator: Operator) -> bool:
         for origin, got, expected in zip(origins, folded, wanted, strict=True):
             first_extent = origin.value_in(variant.computation).shape[:1]
             got = _unfolded(got) if first_extent == (variant.computation.axes[LEADING],) else got
-            if got.shape != expected.shape or not _alike(got, expected):
+            if got.shape != expected.shape or not alike(got, expected):
                 return False
     return True
 
@@ -70,7 +70,7 @@ def _unfolded(array: Array) -> Array:
     return array.reshape(*_LEADING_SHAPE, *array.shape[1:])
 
 
-def _alike(got: Array, expected: Array) -> bool:
+def alike(got: Array, expected: Array) -> bool:
     """Loosely, as sums may be taken in another order. Another axis gives quite other numbers."""
     got, expected = got.astype(np.float64), expected.astype(np.float64)
     scale = np.abs(expected).max(initial=0, where=np.isfinite(expected))

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import ast
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from orchestrator.documents import expressions, notation
+from orchestrator.documents.dtype_names import dtypes_in
 from orchestrator.documents.facts import Fact
-from orchestrator.documents.spec import Spec
+from orchestrator.documents.spec import Spec, declared_names
+from orchestrator.documents.spelling import near_miss
 from orchestrator.documents.text import fold_punctuation, mentions, name_key
 from orchestrator.errors import DesignError, Problem
 from orchestrator.understanding.binding import Argument
@@ -78,11 +79,12 @@ def _unquoted(value: Any) -> Any:
 
 def _from_text(text: str, symbols: Mapping[str, Any], argument: Argument) -> Any:
     default = argument.parameter.default
+    text = re.sub(r"(?<=\w) +\(\D*\)$", "", text)
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if re.fullmatch(r"[\[(][-\d\s,]*[\])]", text):
-        return ast.literal_eval(f"[{','.join(notation.split_outside_brackets(text[1:-1]))}]")
-    if notation.dtypes_in(text) and notation.dtypes_in(text) == notation.dtypes_in(str(default)):
+        return [int(part) for part in notation.split_outside_brackets(text[1:-1])]
+    if dtypes_in(text) and dtypes_in(text) == dtypes_in(str(default)):
         return default
     try:
         return expressions.evaluate(expressions.normalise(text), symbols)
@@ -98,11 +100,23 @@ def documented_value(argument: Argument, spec: Spec) -> Fact[object] | None:
     for name in (*argument.spellings, *(n for n in spec.parameters if name_key(n) in keys)):
         # `K`, an extent, is not the scalar `k`.
         is_extent = any(name in (entry.shape or ()) for entry in spec.tensors)
-        if name in spec.parameters and (name in argument.spellings or not is_extent):
+        is_own = name in argument.spellings or not (is_extent or name in argument.others)
+        if name in spec.parameters and is_own:
             return spec.parameters[name]
     if (entry := argument.in_spec) and (default := notation.default_in(entry.note)):
         return Fact(value=default, location=entry.location)
     return None
+
+
+def refuse_misspelt(arguments: list[Argument], spec: Spec) -> None:
+    """A value for `esp` would leave `eps` at the golden's default."""
+    taken = {name_key(name) for argument in arguments for name in argument.spellings}
+    taken |= {name_key(name) for name in declared_names(spec.tensors)}
+    unset = [argument.name for argument in arguments if not documented_value(argument, spec)]
+    for name, fact in spec.parameters.items():
+        if name_key(name) not in taken and (meant := near_miss(name, unset)):
+            message = f"the golden takes no `{name}`; write `{meant}`"
+            raise DesignError(Problem.CONTRADICTION, message, fact.location)
 
 
 def is_tensor(argument: Argument, spec: Spec, has_listed_shape: bool) -> bool:

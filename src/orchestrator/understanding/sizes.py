@@ -39,7 +39,7 @@ def performance_extents(interface: Interface, sizes: Mapping[str, int]) -> list[
     With `sizes`, just the largest of them, as changed by those.
     """
     examples = interface.examples
-    required = [example for example in examples if example.is_required]
+    required = [example for example in examples if example.is_p0]
     chosen = [example for example in examples if example.is_for_speed] or required or examples
     listed = [extents_of(interface, example) for example in chosen] or [modest_extents(interface)]
     listed.sort(key=lambda extents: -math.prod(extents.values()))

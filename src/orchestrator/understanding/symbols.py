@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from orchestrator import limits
 from orchestrator.documents import expressions, notation
@@ -59,6 +59,7 @@ class SymbolReader:
         self.spec, self.design = documents.spec, documents.design
         self.patterns, self.arguments, self.notes = patterns, arguments, notes
         canonical = patterns.canonical
+        self.numbers: dict[tuple[str, int], dict[int, Location]] = {}
         self.ranges = {canonical(name): values for name, values in self.spec.axis_values.items()}
         self.equations = {
             patterns.aliases.get(name, name): [
@@ -85,6 +86,8 @@ class SymbolReader:
             self.declared |= dict.fromkeys([name], places[0]) if places else {}
         unnamed = filter(notation.is_unnamed, patterns.symbols())
         self.declared = dict.fromkeys(unnamed, Location(self.spec.file, 1)) | self.declared
+        static = {patterns.aliases.get(n, n): fact for n, fact in self.spec.static_axes.items()}
+        self.static = {name: fact for name, fact in static.items() if name not in self.declared}
 
     def dynamic(self) -> list[str]:
         return [name for name in self.declared if name in self.patterns.symbols()]
@@ -95,7 +98,9 @@ class SymbolReader:
 
     def _stated(self, name: str, depth: int = 3) -> dict[int, Location]:
         """Each number that the SPEC's prose gives for a symbol."""
-        stated: dict[int, Location] = {}
+        if (name, depth) in self.numbers:
+            return self.numbers[name, depth]
+        stated = self.numbers[name, depth] = {}
         for fact in self.equations.get(name, []) if depth else []:
             values = {}
             for other in names_in(fact.value):
@@ -113,7 +118,7 @@ class SymbolReader:
             if len(stated := self._stated(name)) == 1:
                 ((value, location),) = stated.items()
                 hints[name] = Fact(value=value, location=location)
-        hints |= self.parameters | self.patterns.sizes
+        hints |= self.static | self.parameters | self.patterns.sizes
         return {
             name: fact
             for name, fact in hints.items()
@@ -140,12 +145,35 @@ class SymbolReader:
         for name in self.patterns.symbols():
             listed = [example for example in examples if name in example.sizes]
             listed = [example for example in listed if example.is_required] or listed
+            hint = symbols.constants.get(name)
+            self._refuse_doubts(name, hint, listed)
             self._settle(name, symbols, listed, fallback_line)
+            if axis := symbols.axes.get(name):
+                symbols.axes[name] = replace(axis, values=_with_listed(name, axis.values, listed))
+                if hint:
+                    for example in examples:
+                        example.sizes.setdefault(name, hint.value)
         for name in self.unplaced():
             if name not in symbols.constants and not self.patterns.folded:
                 text = f"the dynamic axis {name} is in no input's shape: ignored"
                 self.notes.append(Note(text=text, location=self.declared[name]))
         return symbols
+
+    def _refuse_doubts(self, name: str, hint: Fact[int] | None, listed: list[Example]) -> None:
+        if (values := self.ranges.get(name)) and values.doubt:
+            raise DesignError(Problem.AMBIGUOUS, f"for {name}, {values.doubt}", values.location)
+        if hint and hint.value > limits.LARGEST_EXTENT:
+            message = f"{name} is {hint.value:,} and the limit is {limits.LARGEST_EXTENT:,}"
+            raise DesignError(Problem.LIMIT, message, hint.location)
+        others = [Fact(e.sizes[name], e.location) for e in listed if e.is_required]
+        for other in filter(None, [*others, hint]):
+            if (static := self.static.get(name)) and other.value != static.value:
+                raise DesignError(
+                    Problem.DISAGREEMENT,
+                    f"{name} is {other.value} here, but {static.location} fixes it at "
+                    f"{static.value}; correct one, or make {name} dynamic",
+                    other.location,
+                )
 
     def _settle(self, name: str, symbols: Symbols, listed: list[Example], line: Location) -> None:
         seen = {example.sizes[name]: example.location for example in reversed(listed)}
@@ -160,13 +188,17 @@ class SymbolReader:
             symbols.constants[name] = Fact(value=values.low, location=values.location)
         elif name in self.declared and not (hint and len(seen) <= 1) and not is_bound:
             symbols.axes[name] = Axis(name, values, self.declared[name])
+        elif hint and name in self.static:
+            symbols.constants[name] = hint
         elif definition := self._definition(name, symbols, listed):
             symbols.definitions[name] = definition
         elif len(seen) > 1 and not is_bound:
             symbols.axes[name] = Axis(name, values, facts[0].location)
             self._note_undeclared(name, "the listed shapes differ in it", facts[0].location)
+        elif hint and not any(e.is_required and e.sizes[name] != hint.value for e in listed):
+            symbols.constants[name] = hint
         elif hint:
-            symbols.constants[name] = self._agreed(name, hint, facts, listed, is_bound)
+            self._settle_dispute(name, symbols, hint, facts, is_bound)
         elif facts and self._is_meant_constant(name):
             symbols.constants[name] = facts[0]
         elif not facts and name not in self.ranges and (fact := self._from_prose(name)):
@@ -186,17 +218,16 @@ class SymbolReader:
             text = f"{name} is dynamic, as {reason}; add it to the SPEC's dynamic_axes"
             self.notes.append(Note(text=text, location=location))
 
-    def _agreed(
-        self, name: str, hint: Fact[int], facts: list[Fact[int]], listed: list[Example], bound: bool
-    ) -> Fact[int]:
-        other = next((fact for fact in facts if fact.value != hint.value), None)
-        if other is None or not listed[0].is_required:
-            return hint
+    def _settle_dispute(
+        self, name: str, symbols: Symbols, hint: Fact[int], facts: list[Fact[int]], is_bound: bool
+    ) -> None:
+        """Where prose gives one size and the cases another, a dynamic axis takes both."""
+        other = next(fact for fact in facts if fact.value != hint.value)
         message = f"{name} is {other.value} here and {hint.value} at {hint.location}"
-        if bound or name in self.parameters:
+        if is_bound or name in self.parameters or not self._stands_alone(name):
             raise DesignError(Problem.DISAGREEMENT, f"{message}; correct one", other.location)
-        self.notes.append(Note(text=f"{message}; {other.value} is used", location=other.location))
-        return other
+        symbols.axes[name] = Axis(name, self.ranges.get(name, _ANY_SIZE), other.location)
+        self.notes.append(Note(text=f"{message}, so it is dynamic", location=other.location))
 
     def _definition(self, name: str, symbols: Symbols, listed: list[Example]) -> Fact[str] | None:
         """`T = B*S`, where that follows a dynamic axis and every example bears it out."""
@@ -227,3 +258,11 @@ class SymbolReader:
         if len({fact.value for fact in numbers}) == 1 and not is_open:
             return Fact(value=int(numbers[0].value), location=numbers[0].location)
         return None
+
+
+def _with_listed(name: str, values: AxisValues, listed: list[Example]) -> AxisValues:
+    """The range widened to the cases beside the P0 ones, which have to lie within it."""
+    sizes = {e.sizes[name] for e in listed if e.is_required and not e.is_p0}
+    choices = tuple(sorted({*values.choices, *sizes})) if values.choices else ()
+    ends = {"low": min([values.low, *sizes]), "high": max([values.high, *sizes])}
+    return values.model_copy(update={**ends, "choices": choices})

@@ -12,8 +12,8 @@ from orchestrator.computation import Computation, TensorType
 from orchestrator.documents import expressions
 from orchestrator.documents.design_set import DesignSet
 from orchestrator.documents.facts import Note, TensorEntry
-from orchestrator.documents.text import name_key
-from orchestrator.documents.tolerances import GENERAL
+from orchestrator.documents.text import name_key, named
+from orchestrator.documents.tolerance_text import GENERAL
 from orchestrator.errors import DesignError, Problem
 from orchestrator.generator import generate
 from orchestrator.tracing import (
@@ -26,19 +26,20 @@ from orchestrator.tracing import (
     trace_golden,
 )
 from orchestrator.tracing.goldens.records import records_of
-from orchestrator.understanding import cutting, scalars
+from orchestrator.understanding import conformance, cutting
 from orchestrator.understanding.boundaries import OriginFinder
+from orchestrator.understanding.broadcasts import allow_broadcasts
 from orchestrator.understanding.cutting import Origin
-from orchestrator.understanding.dtypes import Combination, on_chip
-from orchestrator.understanding.interface import drop_misfits, read_interface
+from orchestrator.understanding.dtypes import Combination, is_spare, on_chip, promised
+from orchestrator.understanding.flags import FlagSet, flag_sets, needing_pins
+from orchestrator.understanding.interface import check_examples, read_interface
 from orchestrator.understanding.operator import Operator, Variant, broken_guards
 from orchestrator.understanding.ranks import at_any_rank, takes_any_rank
+from orchestrator.understanding.readings import other_readings
 from orchestrator.understanding.sizes import extents_of, modest_extents
 from orchestrator.understanding.tilings import tilings_for
 from pypto.error import FeError
 from pypto.graph.scalars import Var
-
-_MOST_FLAG_SETS = 4
 
 
 def understand(documents: DesignSet) -> Operator:
@@ -51,6 +52,19 @@ def understand(documents: DesignSet) -> Operator:
         text = f"the wrapper takes the fields of `{name}` as arguments of their own"
         notes.append(Note(text=text, location=golden.location))
     golden = golden.taking(_input_names(documents, made))
+    try:
+        return _understood(documents, golden, made, notes)
+    except FeError:
+        for reading in other_readings(documents):
+            with suppress(FeError):
+                return _understood(reading, golden, made, notes)
+        raise
+
+
+def _understood(
+    documents: DesignSet, golden: Golden, made: list[InputCase], earlier: list[Note]
+) -> Operator:
+    notes = list(earlier)
 
     def read(
         may_fold: bool, absent: Collection[str] = (), written: DesignSet = documents
@@ -111,10 +125,19 @@ def _traced(operator: Operator) -> Operator:
     first, *other_dtypes = operator.interface.dtypes
     computation = _first_trace(operator, first)
     operator.variants.append(_first_variant(operator, first, computation))
-    operator.variants += [_variant(operator, dtypes, {}) for dtypes in other_dtypes]
+    if pins := needing_pins(operator) - operator.interface.pins:
+        operator.interface.pins |= pins
+        operator.variants.clear()
+        return _traced(operator)
+    for dtypes in other_dtypes:
+        _add_dtypes(operator, dtypes)
+    _add_promised_dtypes(operator)
     _check_spec_outputs(operator)
-    for flags in list(_flag_sets(operator))[:_MOST_FLAG_SETS]:
-        _try_flags(operator, flags)
+    for flags in flag_sets(operator):
+        _add_flags(operator, flags)
+    allow_broadcasts(operator)
+    conformance.check_cases(operator)
+    conformance.check_tolerances(operator)
     notes = [*operator.notes, *(Note(text=text) for text in computation.notes), *_remarks(operator)]
     operator.notes = list(dict.fromkeys(notes))
     return operator
@@ -179,7 +202,9 @@ def _trace(
         declared.append(lead if lead in options or is_like_input else next(iter(options), None))
     with worker.limited("the golden", operator.golden.location):
         values = interface.scalar_values(extents) | flags
-        return trace_golden(operator.golden, tensors, values, axes, declared, extents)
+        return trace_golden(
+            operator.golden, tensors, values, axes, declared, extents, interface.pins
+        )
 
 
 def _declared_outputs(operator: Operator) -> list[list[TensorEntry]]:
@@ -187,10 +212,10 @@ def _declared_outputs(operator: Operator) -> list[list[TensorEntry]]:
     interfaces, in_spec = operator.documents.interfaces, operator.interface.outputs
     if interfaces is None:
         return [[entry] for entry in in_spec]
-    by_name = {name_key(entry.name): entry for entry in in_spec}
+    by_name = {entry.name: entry for entry in in_spec}
     finals = [interfaces.declaration(wire) for wire in interfaces.final_outputs]
-    if all(name_key(entry.name) in by_name for entry in finals):
-        in_spec = [by_name[name_key(entry.name)] for entry in finals]
+    twins = [twin for entry in finals if (twin := named(by_name, entry.name))]
+    in_spec = twins if len(twins) == len(finals) else in_spec
     return [[entry, *in_spec[at : at + 1]] for at, entry in enumerate(finals)]
 
 
@@ -218,7 +243,7 @@ def _first_trace(operator: Operator, dtypes: Combination) -> Computation:
     except FeError as error:
         if not (pinned := interface.symbols.pin_undeclared()):
             raise
-        drop_misfits(interface, operator.notes)
+        check_examples(interface, operator.notes)
         computation = _first_trace(operator, dtypes)
         text = f"{', '.join(pinned)} keep their listed sizes, because the golden needs that"
         operator.notes.append(Note(text=text, location=error.location))
@@ -278,7 +303,8 @@ def _names_without_yaml(entries: list[TensorEntry], computation: Computation) ->
     """The SPEC's rows go with the results by name if all match, and else by position."""
     variables = [name_key(value.name) for value in computation.outputs]
     if sorted(variables) == sorted(name_key(entry.name) for entry in entries):
-        entries.sort(key=lambda entry: variables.index(name_key(entry.name)))
+        places = {value.name: at for at, value in enumerate(computation.outputs)}
+        entries.sort(key=lambda entry: named(places, entry.name) or 0)
     single = len(computation.outputs) == 1
     return [
         (entries[at].name if at < len(entries) else "")
@@ -316,42 +342,65 @@ def _check_spec_outputs(operator: Operator) -> None:
             raise cutting.contradiction(entry, results[0])
 
 
-def _flag_sets(operator: Operator) -> Iterator[dict[str, Any]]:
-    """Other values of the arguments that steer the golden: listed ones first."""
-    interface, computation = operator.interface, operator.variants[0].computation
-    pinned = {p.name: p.pinned_to for p in computation.parameters if p.is_pinned}
-    found: list[dict[str, Any]] = []
-    for example in interface.examples:
-        numbers = interface.numbers(extents_of(interface, example))
-        flags: dict[str, Any] = dict.fromkeys(sorted(example.absent))
-        for name, written in example.scalars.items():
-            value = scalars.converted_or_none(interface.scalars[name].argument, written, numbers)
-            if name in pinned and value is not None and value != pinned[name]:
-                flags[name] = value
-        found.append(flags)
-    for argument in [] if operator.documents.spec.builds_listed_only else interface.arguments:
-        name, default = argument.name, argument.parameter.default
-        is_plain = default is None or isinstance(default, int | float | str | tuple)
-        if argument in interface.tensors:
-            found += [{name: None}] if default is None else []
-        elif name in pinned and is_plain and default != pinned[name]:
-            found.append({name: default})
-        elif isinstance(pinned.get(name), bool):
-            found.append({name: not pinned[name]})
-    yield from (flags for at, flags in enumerate(found) if flags and flags not in found[:at])
+def _add_dtypes(operator: Operator, dtypes: Combination) -> None:
+    try:
+        operator.variants.append(_variant(operator, dtypes, {}))
+    except FeError as error:
+        if not is_spare(dtypes, operator.interface.tensors):
+            raise
+        operator.interface.dtypes.remove(dtypes)
+        text = f"the wrapper refuses the dtype in brackets, as the golden does: {error.cause}"
+        operator.notes.append(Note(text=text, location=error.location))
 
 
-def _try_flags(operator: Operator, flags: dict[str, Any]) -> None:
+def _add_promised_dtypes(operator: Operator) -> None:
+    """A listed dtype that no tensor is declared with is an alternative, or is used inside."""
+    interface, first = operator.interface, operator.variants[0]
+    others = [e for e in operator.documents.spec.tensors if e.direction != "output"]
+    others = [e for e in others if all(e is not tensor.in_spec for tensor in interface.tensors)]
+    for fact in promised(operator.documents):
+        dtype, computations = fact.value, [variant.computation for variant in operator.variants]
+        declared = [d for combination in interface.dtypes for d in combination.values()]
+        declared += [value.dtype for computation in computations for value in computation.outputs]
+        if dtype in declared or any(dtype in on_chip(entry) for entry in others):
+            continue
+        is_inside = any(value.dtype is dtype for each in computations for value in each.values)
+        kind = (dtype.is_float, dtype.is_integer)
+        old = next((d for d in first.dtypes.values() if (d.is_float, d.is_integer) == kind), None)
+        if is_inside and not (old and dtype.is_float):
+            continue
+        old = old or first.lead_dtype
+        dtypes = {name: dtype if given is old else given for name, given in first.dtypes.items()}
+        try:
+            operator.variants.append(_variant(operator, dtypes, {}))
+            interface.dtypes.append(dtypes)
+        except FeError as error:
+            if not is_inside:
+                raise DesignError(
+                    Problem.CONTRADICTION,
+                    f"no tensor is {dtype.value}, and it cannot stand in for {old.value}: "
+                    f"{error.cause}. Write it in the row of the tensor that has it, or remove it",
+                    fact.location,
+                ) from None
+
+
+def _add_flags(operator: Operator, flags: FlagSet) -> None:
     before = operator.variants
     try:
-        added = [_variant(operator, dtypes, flags) for dtypes in operator.interface.dtypes]
+        added = [_variant(operator, dtypes, flags.values) for dtypes in operator.interface.dtypes]
         operator.variants = before + added
+        # What the documents list is generated later anyway, but an error there would name no case.
         for count in range(1, len(operator.modules) + 1):
-            generate(operator.phase(count))
+            alone = replace(operator, variants=before[:1] + added)
+            generate((alone if flags.required_at else operator).phase(count))
     except FeError as error:
         operator.variants = before
-        call = ", ".join(f"{name}={value!r}" for name, value in flags.items())
-        text = f"the operator is not built for {call}, and its wrapper refuses that: {error.cause}"
+        call = ", ".join(f"{name}={value!r}" for name, value in flags.values.items())
+        if flags.required_at:
+            where = f" at {error.location}" if error.location else ""
+            message = f"the operator cannot be built for {call}: {error.cause}{where}"
+            raise DesignError(Problem.CONTRADICTION, message, flags.required_at) from None
+        text = f"the wrapper refuses {call}, which no case lists: {error.cause}"
         operator.notes.append(Note(text=text, location=error.location or operator.golden.location))
 
 

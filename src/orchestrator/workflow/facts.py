@@ -28,7 +28,7 @@ def facts_of(operator: Operator) -> Iterator[Row]:
     for example in operator.interface.examples:
         scalars = "".join(f", {name}={value}" for name, value in example.scalars.items())
         sizes = describe_extents(extents_of(operator.interface, example)) + scalars
-        yield "case", "P0" if example.is_required else "other", sizes, example.location
+        yield "case", "P0" if example.is_p0 else "other", sizes, example.location
     yield from _modules(operator)
 
 

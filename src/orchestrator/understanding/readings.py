@@ -1,0 +1,44 @@
+"""What else a design may mean, where its plainest reading does not fit its cases or its golden."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from orchestrator.documents.design_set import DesignSet
+from orchestrator.documents.facts import TensorEntry
+
+_MOST_PRODUCTS = 4
+
+
+def other_readings(documents: DesignSet) -> Iterator[DesignSet]:
+    spec, interfaces = documents.spec, documents.interfaces
+    entries = [*spec.tensors, *(interfaces.primary_inputs if interfaces else [])]
+    products = list(dict.fromkeys(entry.product for entry in entries if entry.product))
+    if len(products) > 1:
+        yield _with_products(documents, products)
+    for product in products[:_MOST_PRODUCTS]:
+        yield _with_products(documents, [product])
+    if spec.mentions_broadcast:
+        yield _changed(documents, lambda entry: entry.model_copy(update={"may_broadcast": True}))
+
+
+def _with_products(documents: DesignSet, products: list[str]) -> DesignSet:
+    """`[N×D]` as one axis."""
+    return _changed(
+        documents,
+        lambda e: e.model_copy(update={"shape": (e.product,)}) if e.product in products else e,
+    )
+
+
+def _changed(documents: DesignSet, change: Callable[[TensorEntry], TensorEntry]) -> DesignSet:
+    spec, interfaces = documents.spec, documents.interfaces
+    spec = spec.model_copy(update={"tensors": [*map(change, spec.tensors)]})
+    if interfaces:
+        modules = [
+            module.model_copy(update={"outputs": [*map(change, module.outputs)]})
+            for module in interfaces.modules
+        ]
+        inputs = [*map(change, interfaces.primary_inputs)]
+        interfaces = interfaces.model_copy(update={"primary_inputs": inputs, "modules": modules})
+    return replace(documents, spec=spec, interfaces=interfaces)
