@@ -60,7 +60,7 @@ def new(
         raise bad_argument(f"--case is for a cann-bench task folder, and {source} is none")
     else:
         request = from_flags(source, name, inputs or [], sizes or [], scalars or [], ranges or [])
-    draft = worker.call("orchestrator.scaffold.draft:draft", request=request)
+    draft = worker.call("orchestrator.scaffold.trial:buildable_draft", request=request)
     folder = out or Path("designs", draft.name)
     save(draft.files, folder)
     if as_json:

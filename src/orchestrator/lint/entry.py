@@ -9,7 +9,16 @@ from collections.abc import Iterator
 
 import pypto
 from orchestrator.lint.context import Context
-from orchestrator.lint.source import Hit, Source, argument_of, dotted, is_jit, parameters_of, walk
+from orchestrator.lint.source import (
+    Hit,
+    Source,
+    argument_of,
+    dotted,
+    is_jit,
+    parameters_of,
+    walk,
+    walk_outside,
+)
 
 
 def check(source: Source, context: Context | None) -> Iterator[Hit]:
@@ -39,7 +48,8 @@ def _imports(source: Source) -> Iterator[Hit]:
 
 
 def _names(source: Source) -> Iterator[Hit]:
-    for node in walk(source.tree):
+    hiding = (f for f in source.functions if any(p.arg == "pypto" for p in parameters_of(f)))
+    for node in walk_outside(source.tree, hiding):
         if isinstance(node, ast.Attribute) and dotted(node.value) in ("pypto", "pypto.frontend"):
             owner = pypto if dotted(node.value) == "pypto" else pypto.frontend
             if not isinstance(node.value, ast.Call) and not hasattr(owner, node.attr):

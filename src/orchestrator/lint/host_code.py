@@ -49,8 +49,10 @@ def check(source: Source, context: Context | None) -> Iterator[Hit]:
     for function in source.host_functions:
         yield from _launches_in_loops(source, function)
         nodes = list(walk_outside(function, source.entries))
+        parameters = {parameter.arg for parameter in parameters_of(function)}
         for call in (node for node in nodes if isinstance(node, ast.Call)):
-            yield from _allocation(call)
+            if dotted(call).partition(".")[0] not in parameters:
+                yield from _allocation(call)
         yield from _arithmetic(source, function, nodes, context)
 
 
@@ -126,7 +128,10 @@ def _tensor_names(source: Source, function: ast.FunctionDef, context: Context | 
         if parameter.annotation and re.search("Tensor|ndarray", ast.unparse(parameter.annotation))
     }
     if context and function.name == context.wrapper:
-        names |= {name for p in context.parameters if p[0] not in context.scalars for name in p}
+        # A parameter may go by any of its spellings. The others are free, as for an extent.
+        spellings = {name for p in context.parameters if p[0] not in context.scalars for name in p}
+        names |= spellings & {parameter.arg for parameter in parameters_of(function)}
+        names -= set(context.scalars)
     for node in walk(function):
         if isinstance(node, ast.Attribute) and node.attr in ("shape", "contiguous", "ndim"):
             names |= {node.value.id} if isinstance(node.value, ast.Name) else set()

@@ -79,7 +79,10 @@ class Source:
 
     @cached_property
     def wrappers(self) -> list[ast.FunctionDef]:
-        return [function for function in self.functions if function.name.endswith("_wrapper")]
+        """A step of the kernel may be named after a tensor that ends in `_wrapper`."""
+        named = (function for function in self.functions if function.name.endswith("_wrapper"))
+        steps = set(self.graph_functions) - set(self.entries)
+        return [function for function in named if function not in steps]
 
     @cached_property
     def graph_functions(self) -> list[ast.FunctionDef]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from orchestrator.computation import Computation
 from orchestrator.tracing.trace import ancestors
+from orchestrator.understanding.shape_sources import shape_sources
 from pypto.graph import ops
 from pypto.graph.ir import Value
 
@@ -34,6 +35,7 @@ def split(computation: Computation, output_names: Sequence[str], most: int) -> l
 
 class _Splitter:
     def __init__(self, computation: Computation, output_names: Sequence[str]) -> None:
+        self.computation = computation
         self.primary = {p.value: p.name for p in computation.parameters if p.value}
         self.finals = dict(zip(output_names, computation.outputs, strict=True))
         self.steps: list[Value] = []
@@ -109,6 +111,13 @@ class _Splitter:
         used = ancestors(outputs.values(), stop_at=made)
         inputs: dict[str, int | None] = dict(made[value] for value in made if value in used)
         inputs |= {name: None for value, name in self.primary.items() if value in used}
+        taken = {
+            name
+            for listed in (inputs, *(part.inputs for part in earlier))
+            for name, source in listed.items()
+            if source is None
+        }
+        inputs |= dict.fromkeys(shape_sources(self.computation, used, taken))
         return Part(values, inputs, outputs)
 
 
