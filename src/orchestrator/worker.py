@@ -149,5 +149,7 @@ def serve(connection: Connection) -> None:
         _send("result", result)
     except (PyptoGeneralError, OSError) as error:
         _send("error", error)
+    except MemoryError as error:
+        _send("error", DesignError(Problem.LIMIT, f"out of memory; use smaller tensors. {error}"))
     except Exception:
         _send("error", InternalError(traceback.format_exc()))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import json
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,6 +18,7 @@ from pypto_cli.progress import activity as activity
 from pypto_cli.progress import never_silent
 
 GATE_FAILED, BAD_INPUT, MISSING_ON_MACHINE = 1, 2, 3
+_MOST_DIGITS = 100
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
 PlatformOption = Annotated[
@@ -42,7 +44,7 @@ BuildArgument = Annotated[
 
 def extents(sizes: list[str] | None) -> dict[str, int]:
     pairs = [pair.strip().partition("=") for text in sizes or [] for pair in text.split(",")]
-    if not all(value.isdecimal() for _, _, value in pairs):
+    if not all(value.isdecimal() and len(value) <= _MOST_DIGITS for _, _, value in pairs):
         raise typer.BadParameter("write AXIS=N, such as N=4096", param_hint="--size")
     return {name: int(value) for name, _, value in pairs}
 
@@ -102,10 +104,20 @@ def print_error(error: PyptoGeneralError | OSError) -> None:
             say((f"  called from {frame}: {text}" if at else f"    {text}", "dim"), to_stderr=True)
 
 
+def _refuse_link_loops(option: object) -> None:
+    """`Path.resolve` would raise a RuntimeError for one, before Python 3.13."""
+    if isinstance(option, Path):
+        with suppress(FileNotFoundError, NotADirectoryError):
+            option.stat()
+    for item in option if isinstance(option, list) else ():
+        _refuse_link_loops(item)
+
+
 def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def guarded(**options: Any) -> None:
         try:
+            _refuse_link_loops([*options.values()])
             with never_silent(command.__name__):
                 command(**options)
         except BrokenPipeError:

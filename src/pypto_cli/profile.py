@@ -9,6 +9,7 @@ import runpy
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
+from tokenize import TokenError
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -151,7 +152,7 @@ def _argument(text: str) -> Any:
         if tensor[1] == "workspace":
             return pypto.runtime.Workspace(*shape)
         return np.zeros(shape, tensor[1])
-    except (ValueError, TypeError, SyntaxError, EOFError, MemoryError):
+    except (ValueError, TypeError, SyntaxError, EOFError, MemoryError, TokenError):
         raise FeError(
             f"cannot make an argument of {text!r}; write a number, FILE.npy, "
             "'float16[8,256]' or 'workspace[4096]'"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -45,7 +46,8 @@ def run(
     from pypto_cli.summary import print_report
 
     files = {
-        name: Path(file).expanduser() for name, file in _assignments(inputs, "--input").items()
+        name: Path(os.path.expanduser(file))
+        for name, file in _assignments(inputs, "--input").items()
     }
     scalars = _assignments(parameters, "--param")
     for file in files.values():

@@ -136,6 +136,14 @@ class Size(Symbol):
         return repr(self.expr)
 
 
+class Comparison(Size):
+    """Whether some extents compare so."""
+
+    @property
+    def example(self) -> bool:
+        return bool(super().example)
+
+
 class HostNumber(Symbol):
     """A number that the wrapper can work out, as Python source and the value it has just now.
 
@@ -227,6 +235,16 @@ def extreme(function: Callable[..., Any], *operands: Any) -> Any:
     return on_host(call_template(function.__name__, len(operands)), function, *operands)
 
 
+def power(base: Any, exp: Any, mod: Any = None) -> Any:
+    """Python's `pow`. With a modulus, its operands are fixed."""
+    if mod is None:
+        return base**exp
+    operands = (base, exp, mod)
+    return pow(
+        *(x.concrete("an operand of `pow`") if isinstance(x, Symbol) else x for x in operands)
+    )
+
+
 def call_template(name: str, arity: int) -> str:
     return f"{name}({', '.join(['{}'] * arity)})"
 
@@ -249,8 +267,10 @@ def _operate(name: str, left: Any, right: Any) -> Any:
         isinstance(example_of(x), int | np.integer) for x in sides
     ):
         if name in _ON_SIZES:
-            result = size(_ON_SIZES[name](to_scalar(left), to_scalar(right)))
-            return bool(result) if name in _COMPARISONS and isinstance(result, int) else result
+            scalar = _ON_SIZES[name](to_scalar(left), to_scalar(right))
+            if name in _COMPARISONS:
+                return Comparison(scalar) if isinstance(scalar, Expr) else bool(scalar)
+            return size(scalar)
         if name in ("lshift", "rshift"):
             return _operate("mul" if name == "lshift" else "floordiv", left, 2 ** int(right))
         if name == "pow" and isinstance(right, int) and right >= 0:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 
+from orchestrator import limits
 from orchestrator.documents.facts import AxisValues
 from orchestrator.errors import DesignError, Problem
 from orchestrator.understanding.examples import Example
@@ -47,6 +48,8 @@ def performance_extents(interface: Interface, sizes: Mapping[str, int]) -> list[
         axes = ", ".join(listed[0]) or "none"
         message = f"--size {min(unknown)}: no such axis; the dynamic ones are {axes}"
         raise DesignError(Problem.BAD_ARGUMENT, message)
+    if any(size > limits.LARGEST_EXTENT for size in sizes.values()):
+        raise DesignError(Problem.LIMIT, f"--size goes up to {limits.LARGEST_EXTENT}")
     if sizes:
         return [{**listed[0], **sizes}]
     return [extents for at, extents in enumerate(listed) if extents not in listed[:at]]

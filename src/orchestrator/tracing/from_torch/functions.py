@@ -14,13 +14,13 @@ from torch.overrides import TorchFunctionMode
 from orchestrator.tracing.from_torch.numbers import Numbers
 from orchestrator.tracing.from_torch.recurrent import recurrent_layers
 from orchestrator.tracing.from_torch.tensors import Tensors, dtype_of
-from orchestrator.tracing.symbols import Size, Symbol, example_of, size, to_scalar
+from orchestrator.tracing.symbols import Comparison, Size, Symbol, example_of, size, to_scalar
 from orchestrator.tracing.tensors import creation, indexing, layout, pointwise
 from orchestrator.tracing.tensors.constants import constant_array
 from orchestrator.tracing.tensors.handle import Handle, slicing
 from orchestrator.tracing.tensors.repeats import repeat_by
 from orchestrator.tracing.trace import unsupported
-from pypto.graph import scalars
+from pypto.graph import ops, scalars
 from pypto.graph.dtypes import BOOL, DataType
 from pypto.graph.ir import Value
 
@@ -58,6 +58,7 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
             tensor.__array__: self._numpy,
             tensor.__format__: lambda *_: "tensor(...)",
             tensor.data.__set__: self._set_data,
+            torch.nn.functional.scaled_dot_product_attention: self._attend,
             **recurrent_layers(tensors),
         }
 
@@ -107,6 +108,28 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
     def _set_data(self, tensor: Any, data: Any) -> None:
         self.tensors.unrecorded(setattr, tensor, "data", data)
         self.tensors.bind(tensor, self.tensors.handle(data))
+
+    def _attend(
+        self,
+        query: Any,
+        key: Any,
+        value: Any,
+        attn_mask: Any = None,
+        dropout_p: Any = 0.0,
+        is_causal: Any = False,
+        **options: Any,
+    ) -> Any:
+        """`is_causal=length > 1` serves decoding as well, so both outcomes must hold."""
+        if isinstance(is_causal, Comparison) and attn_mask is None:
+            rows, columns = (self.tensors.value(x).shape[-2] for x in (query, key))
+            if is_causal.expr in (scalars.greater(columns, 1), scalars.not_equal(columns, 1)):
+                is_causal = True  # a single key is visible either way
+            else:
+                lead = (1 - is_causal.expr) * columns
+                visible = creation.diagonal_mask(rows, columns, lead, ops.le)
+                attn_mask, is_causal = self.tensors.wrap(Handle(visible)), False
+        attention = torch.nn.functional.scaled_dot_product_attention
+        return self.call(attention, query, key, value, attn_mask, dropout_p, is_causal, **options)
 
     def item(self, tensor: Any) -> Any:
         """A rank-0 tensor promotes as a Python number does, so one can stand for the other."""

@@ -14,7 +14,7 @@ import torch
 from torch._dynamo.source import ConstantSource
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
 
-from orchestrator.tracing.symbols import HostNumber, Size, Symbol, extreme, on_host
+from orchestrator.tracing.symbols import Comparison, HostNumber, Size, Symbol, extreme, on_host
 from orchestrator.tracing.trace import current_trace, data_dependent, unsupported
 from pypto.graph.ir import Value
 from pypto.graph.scalars import Atom, Call, Scalar, Var, terms_of
@@ -92,6 +92,8 @@ class Numbers:
 
     def to_torch(self, number: Any, as_operand: bool) -> Any:
         """An integer stays symbolic only `as_operand` of float arithmetic."""
+        if isinstance(number, Comparison):
+            return bool(number)
         if isinstance(number, Size):
             return self.extent(number.expr)
         if not isinstance(number, HostNumber):

@@ -10,7 +10,8 @@ import ml_dtypes
 import numpy as np
 
 from orchestrator.tracing.goldens.lists import ungrouped
-from pypto.graph.dtypes import Array
+from pypto.error import FeError
+from pypto.graph.dtypes import ALL, Array
 
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 
@@ -27,15 +28,24 @@ def to_numpy(value: Any) -> Any:
     """A copy of a torch tensor as an array. Anything else comes back as it is."""
     if not is_torch_tensor(value):
         return value
-    torch, tensor = sys.modules["torch"], value.detach()
-    if tensor.dtype == torch.bfloat16:
-        return tensor.view(torch.int16).numpy().view(BFLOAT16).copy()
+    torch, name = sys.modules["torch"], str(value.dtype).removeprefix("torch.")
+    if value.layout is not torch.strided or value.is_nested or value.is_meta:
+        raise FeError("a sparse, nested or meta tensor is not supported; use a dense one")
+    tensor = value.detach().resolve_conj().resolve_neg()
+    if name.startswith(("bfloat", "float8")) and hasattr(ml_dtypes, name):
+        bits = torch.int16 if tensor.element_size() == 2 else torch.int8
+        return tensor.view(bits).numpy().view(getattr(ml_dtypes, name)).copy()
+    if not hasattr(np, f"{name}_" if name == "bool" else name):
+        raise FeError(f"the chip has no {name}; use one of {', '.join(d.value for d in ALL)}")
     return tensor.numpy().copy()
 
 
 def as_arrays(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """With each tensor as an array, and each list of them item by item."""
     flat = ungrouped(arguments, lambda item: isinstance(item, np.ndarray) or is_torch_tensor(item))
+    for name, value in flat.items():
+        if isinstance(value, np.ndarray) and type(value) not in (np.ndarray, np.memmap):
+            raise FeError(f"`{name}` is a {type(value).__name__}; an operator takes plain arrays")
     return {name: to_numpy(value) for name, value in flat.items()}
 
 

@@ -10,6 +10,9 @@ from types import FrameType
 from orchestrator.tracing.goldens.instrument import is_instrumented
 from pypto.source import Location
 
+_MOST_CALLERS = 16
+"""An endless recursion has a thousand, which nobody reads and `pickle` cannot follow."""
+
 
 def current_location() -> Location | None:
     return _locate(reversed(list(traceback.walk_stack(inspect.currentframe()))))
@@ -18,7 +21,9 @@ def current_location() -> Location | None:
 def location_of(error: BaseException) -> Location | None:
     if isinstance(error, SyntaxError) and error.filename:
         return Location(error.filename, error.lineno or 1)
-    return _locate(traceback.walk_tb(error.__traceback__))
+    frames = traceback.walk_tb(error.__traceback__)
+    own = [(frame, line) for frame, line in frames if is_instrumented(frame.f_globals)]
+    return _locate(own[-_MOST_CALLERS:])
 
 
 def _locate(outermost_first: Iterable[tuple[FrameType, int]]) -> Location | None:
