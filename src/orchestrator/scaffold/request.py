@@ -128,7 +128,7 @@ def _sizes(text: str) -> dict[str, int]:
 def _scalar(text: str) -> Any:
     try:
         return ast.literal_eval(text.title() if text in ("true", "false") else text)
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         number = expressions.number_in(text)
         return text if number is None else number
 
