@@ -11,7 +11,7 @@ from support.designs import write_set
 RANDOM = np.random.default_rng(0)
 NEAR = (10_000 + RANDOM.standard_normal((4, 96))).astype(np.float32)
 SECONDS = (1_700_000_000 + RANDOM.integers(0, 5000, (4, 96))).astype(np.int32)
-MICROSECONDS = SECONDS.astype(np.int64) * 10**6 // 2**20 * 2**20 // 2**40 * 2**40 + SECONDS
+MICROSECONDS = SECONDS.astype(np.int64) + 1_700_000_000_000_000
 EXTREMES = np.resize(np.array([2**31 - 1, -(2**31), 2**24 + 1, -7, 0], np.int32), (4, 96))
 POSITIONS = np.arange(131_072 - 384, 131_072, dtype=np.int32).reshape(4, 96)
 BYTES = RANDOM.integers(120, 128, (4, 2048)).astype(np.int8)
@@ -33,6 +33,7 @@ EITHER_LIBRARY = [
     (EXTREMES, "whole(u * 3 / 3)"),
     (MICROSECONDS, "u - u[0]"),
     (MICROSECONDS, "u > u[0] - 1"),
+    (MICROSECONDS, "u % 1000"),
     (BYTES, "whole(u @ u.T)"),
     (NEAR, "(u * u).mean(-1) - u.mean(-1) ** 2"),
     (NEAR, "u.cumsum(-1)[:, 1:] - u.cumsum(-1)[:, :-1] - 10000"),

@@ -9,6 +9,7 @@ from typing import Any
 
 from orchestrator.gates.distributions import Distributions
 from orchestrator.gates.inputs import Bands, Draw, Pattern
+from orchestrator.tracing.float64.needs import CIRCULAR
 from orchestrator.understanding.cutting import ancestors
 from pypto.graph import ops
 from pypto.graph.dtypes import BF16, BOOL, F16, F32, DataType
@@ -20,6 +21,7 @@ FLOAT64_PROBES = (
     "large integers",
     "the top of each range",
     "the bottom of each range",
+    "zeros",
 )
 FAR_END = "the far end of an axis"
 _LARGE_SCALE = 100.0
@@ -27,7 +29,9 @@ _OFFSETS = {F32: 10_000.0, F16: 1000.0, BF16: 100.0}
 """As far out as the type still tells unit-sized differences apart."""
 _FACTOR_OFFSET = 100.0
 """For what enters a matmul, whose products then lie as far out."""
-_LARGE_INTEGER = 1 << 25
+_LARGE_INTEGER, _LARGE_INT64 = 1 << 25, 1 << 50
+"""Too long for a float32, and for a pair of them. Float64 makes no good angle of the second."""
+_TINY = 2.0**-126
 _MASKS: tuple[Pattern, ...] = ("left padding", "right padding", "window", "outside window")
 
 
@@ -74,16 +78,22 @@ class HostileValues:
         computation = distributions.variant.computation
         reached = ancestors(computation.float64.intersection(computation.values))
         factors = ancestors(value for value in computation.values if value.op is ops.matmul)
+        angles = ancestors(value for value in computation.values if value.op in CIRCULAR)
+        # Only on zeros does it show that a guard such as 1e-300 is larger in float32.
+        has_tiny_guard = any(ops.constant_of(value) in (_TINY, -_TINY) for value in reached)
         probes: list[Changes] = [{} for _ in FLOAT64_PROBES]
-        offsets, integers, tops, bottoms = probes
+        offsets, integers, tops, bottoms, zeros = probes
         for load in sorted(reached & distributions.loads.keys(), key=lambda load: load.name):
             name = distributions.loads[load]
             draw, dtype = self.draws[name], distributions.variant.dtypes[name]
             if dtype.size == 1 or name in distributions.bounds or name in distributions.depths:
                 continue
+            if has_tiny_guard and (draw.low or 0) <= 0 <= (draw.high or 0):
+                zeros[name] = replace(draw, low=0, high=0)
             is_open = name not in distributions.interface.ranges
             if is_open and dtype.is_integer:
-                low = min(_LARGE_INTEGER, dtype.highest - 100)
+                is_long = dtype.size == 8 and load not in angles
+                low = min(_LARGE_INT64 if is_long else _LARGE_INTEGER, dtype.highest - 100)
                 integers[name] = replace(draw, low=low, high=low + 100)
             elif is_open and (draw.low is None or draw.high is None or draw.low < 0 < draw.high):
                 offset = _FACTOR_OFFSET if load in factors else _OFFSETS[dtype]

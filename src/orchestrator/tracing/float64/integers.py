@@ -12,10 +12,12 @@ from pypto.graph.ir import Value
 _DEPTH = 8
 _LONGEST_INT8_SUM = (1 << 17) - 1
 _MOVING = (ops.reshape, ops.permute, ops.expand, ops.view, ops.amax, ops.amin)
+_ADDING = (ops.add, ops.sub, ops.neg, ops.abs, ops.maximum, ops.minimum)
+_DIVIDING = (ops.floor_div, ops.remainder, ops.fmod)
 
 
 def as_integer(value: Value, float64: Collection[Value], depth: int = _DEPTH) -> Value | None:
-    """The same numbers in an integer type, if integers are only moved, added and subtracted."""
+    """The same numbers in an integer type, if every step keeps them whole and no longer."""
     if value not in float64 or value.dtype is not F32 or not depth:
         return None
     if (number := unrounded(value)) is not None:
@@ -24,7 +26,8 @@ def as_integer(value: Value, float64: Collection[Value], depth: int = _DEPTH) ->
     if value.op is ops.cast:
         (source,) = value.inputs
         return source if source.dtype.is_integer and source.dtype is not U64 else None
-    if value.op not in (*_MOVING, ops.add, ops.sub, ops.neg, ops.abs, ops.matmul):
+    is_division = value.op in _DIVIDING and bool(unrounded(value.inputs[1]))
+    if not is_division and value.op not in (*_MOVING, *_ADDING, ops.matmul):
         return None
     operands = [x for part in value.inputs if (x := as_integer(part, float64, depth - 1))]
     if len(operands) < len(value.inputs):
