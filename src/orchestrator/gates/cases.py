@@ -18,6 +18,7 @@ from orchestrator.understanding.examples import Example
 from orchestrator.understanding.operator import Operator, Variant
 from orchestrator.understanding.sizes import extents_of, modest_extents, nearest_allowed
 from pypto.graph import ops, scalars
+from pypto.graph.dtypes import BOOL
 from pypto.graph.ir import Value
 
 # Work is counted in elements touched, with a multiply-add as a small part of one.
@@ -254,7 +255,13 @@ class CasePlanner:
     def _far_ends(self) -> Iterator[Case]:
         """Positions that reach float64, as in a rotary embedding, at the end of their axis."""
         computation = self.variant.computation
-        reached = ancestors(computation.float64.intersection(computation.values))
+        steps = [
+            value
+            for value in computation.values
+            if value in computation.float64 and isinstance(value.op, ops.Elementwise)
+        ]
+        masks = (value for value in computation.values if value.dtype is BOOL)
+        reached = ancestors(steps, masks)
         lengths = (value.shape[0] for value in reached if value.op is ops.iota)
         names = {axis.name for axis in scalars.variables_of(*lengths)}
         for name in sorted(names & self.axes.keys()) if self.is_consolidated else ():
