@@ -202,7 +202,8 @@ def triu(m: Any, k: Any = 0) -> TracedArray:
 
 
 def _triangle(m: TracedArray, k: Any, compare: ops.Elementwise) -> TracedArray:
-    return TracedArray(creation.triangle(m.value, to_scalar(k), compare), m.dtype)
+    matrix = layout.broadcast_to(m.value, m.value.shape * 2) if m.ndim == 1 else m.value
+    return TracedArray(creation.triangle(matrix, to_scalar(k), compare), m.dtype)
 
 
 @implements("diagonal", ".diagonal")

@@ -131,15 +131,19 @@ def nansum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = Fals
     return total(a, axis, dtype, keepdims=keepdims, where=a == a)
 
 
-@implements("nanmax")
-def nanmax(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    best = highest(a, axis, keepdims=keepdims, where=a == a)
-    return np.where((a == a).any(axis, keepdims=keepdims), best, np.nan).astype(best.dtype)
+def _skipping_nan(pick: Callable[..., TracedArray]) -> Callable[..., Any]:
+    def function(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+        a = as_array(a)
+        if not a.value.dtype.is_float:
+            return pick(a, axis, keepdims=keepdims)
+        best = pick(a, axis, keepdims=keepdims, where=a == a)
+        return np.where((a == a).any(axis, keepdims=keepdims), best, np.nan).astype(best.dtype)
+
+    return function
 
 
-@implements("nanmin")
-def nanmin(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return -nanmax(-a, axis, keepdims=keepdims)
+implements("nanmax")(_skipping_nan(highest))
+implements("nanmin")(_skipping_nan(lowest))
 
 
 def log_sum_exp(a: Any, axis: Any, *, keepdims: bool = False) -> TracedArray:

@@ -26,9 +26,14 @@ def ranked(value: Value, axis: int, rank: Scalar) -> tuple[Value, Value]:
 
 
 def count_below(edges: Value, value: Value, inclusive: bool) -> Value:
-    """`searchsorted` in a vector of `edges`. NaN comes after them all."""
-    is_after = (ops.gt if inclusive else ops.ge)(edges, layout.unsqueeze(value, -1))
-    return reductions.reduce(ops.sum, pointwise.cast(ops.logical_not(is_after), I32), [-1], False)
+    """`searchsorted` in a vector of `edges`. NaN is the largest number."""
+    value = layout.unsqueeze(value, -1)
+    is_below = (ops.le if inclusive else ops.lt)(edges, value)
+    if value.dtype.is_float:
+        passes = ops.isnan(value)
+        passes = passes if inclusive else ops.logical_and(passes, ops.eq(edges, edges))
+        is_below = ops.logical_or(is_below, passes)
+    return reductions.reduce(ops.sum, pointwise.cast(is_below, I32), [-1], False)
 
 
 def is_among(value: Value, options: Value) -> Value:

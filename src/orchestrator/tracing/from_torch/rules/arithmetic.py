@@ -66,9 +66,8 @@ def _computing(name: str, arity: int, function: Callable[..., Value]) -> None:
 
 def _testing(name: str, arity: int, function: Callable[..., Value]) -> None:
     def compare(x: Any, other: Any = None, b: Any = None, *, promoted: DataType) -> Value:
+        """Unlike NumPy, torch wraps an integer round into the tensor's type."""
         other = b if other is None else other
-        if isinstance(other, int) and promoted.is_integer and promoted.convert(other) != other:
-            promoted = DataType.DT_INT64
         return function(number(x, promoted), number(other, promoted))
 
     rule(name)(compare if arity == 2 else lambda x: function(x))
@@ -138,8 +137,14 @@ def add_quotient(x: Value, tensor1: Value, tensor2: Value, value: Any) -> Value:
 
 @rule("lerp")
 def interpolate(x: Value, end: Value, weight: Any) -> Value:
-    start = cast(x, F32)
-    return start + number(weight, F32) * (cast(end, F32) - start)
+    """From the nearer end, so that a weight of 1 gives that end exactly."""
+    start, end, weight = cast(x, F32), cast(end, F32), number(weight, F32)
+    known = ops.constant_of(weight)
+    if known is not None and abs(known) < 0.5:
+        return start + weight * (end - start)
+    is_near = ops.lt(ops.abs(weight), 0.5)
+    nearer = end if known is not None else pointwise.where(is_near, start, end)
+    return nearer + ops.where(is_near, weight, weight - 1) * (end - start)
 
 
 @rule("round")
