@@ -66,12 +66,14 @@ def test_float64_angles_hold_at_the_far_end_of_an_axis(tmp_path):
 
 def test_float64_that_cannot_be_kept_is_refused_at_its_line(tmp_path):
     golden = """
-    (x):
+    (x, y):
         x = x + 0
-        u = x.astype(np.float64)
-        return (u * u).sum(-1)[:, None] + (u * u).sum(-1) - 2 * u @ u.T
+        u, v = x.astype(np.float64), y.astype(np.float64)
+        return (u * u).sum(-1)[:, None] + (v * v).sum(-1) - 2 * u @ v.T
     """
-    report = build(tmp_path, spec_of("x: [16, 16] fp32"), golden, "--json", status=1).report
+    report = build(
+        tmp_path, spec_of("x: [16, 16] fp32", "y: [8, 16] fp32"), golden, "--json", status=1
+    ).report
     failure = report["phases"][0]["failure"]
     assert failure["place"]["file"].endswith("op_golden.py") and failure["place"]["line"] == 6
     assert "needs float64" in failure["message"] and "subtract an offset" in failure["message"]
@@ -97,8 +99,8 @@ def test_near_ties_and_rounding_boundaries_pass_the_gate_and_the_test(tmp_path):
         order = np.argsort(y, -1)
         return order, np.take_along_axis(x, order, -1), np.round(y * 2000).astype(np.int16)
     """
-    spec = "---\ninput_ranges: {x: [-0.01, 0.01]}\ntolerance: {atol: 1e-7, rtol: 1e-7}\n---\n"
-    report = build(tmp_path, spec + spec_of("x: [256, 16] fp32"), golden, "--json").report
+    spec = "---\ninput_ranges: {x: [-0.01, 0.01]}\ntolerance: {atol: 0, rtol: 0}\n---\n"
+    report = build(tmp_path, spec + spec_of("x: [64, 16] fp32"), golden, "--json").report
     assert report["phases"][-1]["outputs"][0]["near_ties"] > 0
     assert "[PRECISION_PASS]" in run_python(tmp_path / "out" / "test_op.py").stdout
 
