@@ -8,6 +8,7 @@ from typing import Any as _Any
 from pypto import converter, distributed, error, experimental, frontend, op, operation, pypto_impl
 from pypto.frontend import jit
 from pypto.frontend import ops as _ops
+from pypto.frontend.aliasing import shares_memory
 from pypto.frontend.arguments import from_torch
 from pypto.frontend.enums import (
     AtomicRMWMode,
@@ -33,6 +34,7 @@ from pypto.frontend.enums import (
     TransMode,
 )
 from pypto.frontend.loops import is_loop_begin, is_loop_end, loop, loop_unroll
+from pypto.frontend.ops.checks import check, checks_passed
 from pypto.frontend.options import (
     get_codegen_options,
     get_cube_tile_shapes,

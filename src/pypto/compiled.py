@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from pypto.graph.ir import Failure
 from pypto.graph.scalars import Scalar, Var
 
 
@@ -42,5 +43,7 @@ class CompiledKernel:
     """The text of each level above the Ascend C, by file name, for dumps."""
     requirements: tuple[tuple[Scalar, str], ...] = ()
     """Conditions on the extents that a launch must meet, each with what it means if it does not."""
+    failures: tuple[Failure, ...] = ()
+    """If there are any, the last tensor parameter is `ir.STATUS`."""
     auto_sync: bool = False
     """Whether it relies on the barriers that the vendor's compiler adds, as pasted code may."""

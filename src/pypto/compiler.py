@@ -34,7 +34,7 @@ def compile_graph(graph: ir.Graph, chip: Chip) -> CompiledKernel:
 
     bodies = {stage: body for builder in builders for stage, body in builder.stage_bodies.items()}
     stores = (x for x in ir.walk(graph.body) if isinstance(x, ir.Store | ir.StoreRows))
-    written = {store.buffer.storage for store in stores}
+    written = {ir.STATUS.storage, *(store.buffer.storage for store in stores)}
     return CompiledKernel(
         name=graph.name,
         entry=entry_name(graph),
@@ -47,6 +47,7 @@ def compile_graph(graph: ir.Graph, chip: Chip) -> CompiledKernel:
         stages=tuple(_summary(s, bodies[s]) for s in plan.stages_in(kernel.body) if s in bodies),
         notes=tuple(kernel.notes),
         levels={"graph.txt": format_graph(graph), "plan.txt": describe.format_plan(kernel)},
+        failures=graph.failures,
         requirements=tuple(
             (condition, meaning)
             for builder in builders
@@ -66,12 +67,12 @@ def _footprint(stage: plan.VectorStage, chip: Chip) -> tuple[list[Need], int]:
 
 
 def _units(kernel: plan.Plan) -> Sequence[Unit]:
-    """Cube cores cannot hold a barrier among themselves alone."""
+    """Cube cores cannot hold a barrier among themselves alone, nor report a check."""
     units = {stage.unit for stage in plan.stages_in(kernel.body)}
     if Unit.CUBE not in units:
         return [Unit.VECTOR]
-    has_barrier = any(isinstance(item, plan.Barrier) for item in plan.walk(kernel.body))
-    return [Unit.CUBE, Unit.VECTOR] if has_barrier or Unit.VECTOR in units else [Unit.CUBE]
+    needs_pair = any(isinstance(item, plan.Barrier | ir.Check) for item in plan.walk(kernel.body))
+    return [Unit.CUBE, Unit.VECTOR] if needs_pair or Unit.VECTOR in units else [Unit.CUBE]
 
 
 def _summary(stage: plan.Stage, body: list[Statement]) -> StageSummary:

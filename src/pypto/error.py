@@ -52,6 +52,18 @@ class PyptoRtError(PyptoGeneralError):
     code = 0xF70000
 
 
+class KernelValueError(PyptoRtError, ValueError):
+    """The data failed a check in the kernel."""
+
+
+class KernelIndexError(PyptoRtError, IndexError):
+    """The kernel met an index outside its axis."""
+
+
+CHECK_ERRORS = {"ValueError": KernelValueError, "IndexError": KernelIndexError}
+"""What a failed check raises, by the built-in exception that it names."""
+
+
 class VerifyError(PyptoGeneralError):
     """A result differs from its reference."""
 

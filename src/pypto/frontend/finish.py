@@ -36,6 +36,8 @@ def finish_block(capture: Capture) -> ir.Block:
     liveness = Liveness(body, capture)
     written = set(map(place_written, ir.walk(body)))
     _keep(body, _needed(body, liveness))
+    if not any(map(ir.failure_of, ir.walk(body))):
+        _assume_checks_pass(body)
     for statement in ir.walk(body):
         place = place_read(statement)
         if isinstance(place, ir.Storage) and not place.is_argument and place not in written:
@@ -46,6 +48,14 @@ def finish_block(capture: Capture) -> ir.Block:
             )
     _declare(body, liveness)
     return body
+
+
+def _assume_checks_pass(body: ir.Block) -> None:
+    """A kernel without checks has no status to read, and need not wait for one."""
+    for at, read in reversed(list(enumerate(body))):
+        if isinstance(read, ir.ReadElement) and read.buffer is ir.STATUS:
+            cell = ir.Cell("status")
+            body[at : at + 1] = ir.SetCell(cell, 0), ir.GetCell(read.variable, cell)
 
 
 def _dissolve_anchors(block: ir.Block) -> None:

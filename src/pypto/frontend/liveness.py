@@ -35,6 +35,8 @@ def place_read(statement: ir.Statement) -> Place | None:
 def place_written(statement: ir.Statement) -> Place | None:
     if isinstance(statement, ir.Store | ir.StoreRows):
         return statement.buffer.storage
+    if isinstance(statement, ir.Check):
+        return ir.STATUS.storage
     return statement.cell if isinstance(statement, ir.SetCell) else None
 
 

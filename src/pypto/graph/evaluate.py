@@ -14,8 +14,10 @@ from pypto.graph.scalars import Scalar, Var
 
 
 def evaluate_graph(graph: ir.Graph, arguments: Sequence[Array], extents: Mapping[Var, int]) -> None:
-    """Writes the outputs in place, as the kernel would."""
+    """Writes the outputs in place, as the kernel would if all its checks passed."""
     evaluator = Evaluator(extents)
+    if graph.failures:
+        arguments = [*arguments, np.zeros(ir.STATUS_BYTES, np.uint8)]
     for buffer, array in zip(graph.parameters.values(), arguments, strict=True):
         if buffer.byte_offset == 0:
             evaluator.bind(buffer.storage, array)

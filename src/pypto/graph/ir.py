@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from pypto.graph.dtypes import DataType, Number
+from pypto.graph.dtypes import I32, DataType, Number
 from pypto.graph.scalars import Scalar, Var, product
 from pypto.source import Location
 
@@ -150,6 +150,30 @@ class Store:
     """`add`, `maximum` or `minimum`, applied atomically to what is there."""
 
 
+@dataclass(frozen=True)
+class Failure:
+    """What a launch raises once it has ended, if a check has failed."""
+
+    error: str
+    """A key of `pypto.error.CHECK_ERRORS`."""
+    message: str
+
+
+STATUS_BYTES = 32
+STATUS = Buffer(Storage("status", STATUS_BYTES, is_argument=True), (STATUS_BYTES // I32.size,), I32)
+"""The last parameter of a graph with checks. The host zeroes it. A failed check raises its first
+word, atomically, to the number of its failure, so writes to it need no order."""
+
+
+@dataclass(eq=False)
+class Check:
+    """Reports `failure` unless `condition` holds: of a boolean tensor, at each valid element."""
+
+    condition: Value | Scalar
+    failure: Failure
+    location: Location | None = None
+
+
 @dataclass(eq=False)
 class StoreRows:
     """Writes `value[i]` into `buffer[index[i]]` for each valid `i`, in order. Both have rank 2."""
@@ -158,6 +182,8 @@ class StoreRows:
     index: Value
     buffer: Buffer
     location: Location | None = None
+    failure: Failure | None = None
+    """Of an index outside the buffer. Such a row is never written."""
 
 
 @dataclass(eq=False)
@@ -215,7 +241,7 @@ class Branch:
 
 
 Statement: TypeAlias = (
-    Value | Declare | Store | StoreRows | ReadElement | SetCell | GetCell | Loop | Branch
+    Value | Declare | Store | StoreRows | Check | ReadElement | SetCell | GetCell | Loop | Branch
 )
 Block: TypeAlias = list[Statement]
 
@@ -229,6 +255,8 @@ class Graph:
     extents: tuple[Var, ...]
     """The dynamic extents, known at launch."""
     body: Block
+    failures: tuple[Failure, ...] = ()
+    """Numbered from 1."""
 
 
 def blocks_of(statement: Statement) -> tuple[Block, ...]:
@@ -242,7 +270,16 @@ def operands_of(statement: Statement) -> tuple[Value, ...]:
         return statement.inputs
     if isinstance(statement, StoreRows):
         return statement.value, statement.index
+    if isinstance(statement, Check) and isinstance(statement.condition, Value):
+        return (statement.condition,)
     return (statement.value,) if isinstance(statement, Store) else ()
+
+
+def failure_of(statement: Statement) -> Failure | None:
+    """What the statement may report."""
+    if isinstance(statement, Check | StoreRows):
+        return statement.failure
+    return statement.attrs.get("failure") if isinstance(statement, Value) else None
 
 
 def walk(block: Block) -> Iterator[Statement]:

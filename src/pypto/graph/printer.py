@@ -23,6 +23,8 @@ def _block(block: ir.Block, names: dict[ir.Value, str]) -> Iterator[str]:
 
 
 def _attribute(value: object) -> str:
+    if isinstance(value, ir.Failure):
+        return value.error
     return value.storage.name if isinstance(value, ir.Buffer) else str(value)
 
 
@@ -38,6 +40,9 @@ def _statement(statement: ir.Statement, names: dict[ir.Value, str]) -> Iterator[
             yield f"{buffer.storage.name}{list(offsets)} <- {names[value]}"
         case ir.StoreRows(value, index, buffer):
             yield f"{buffer.storage.name}[{names[index]}] <- {names[value]}"
+        case ir.Check(condition, failure):
+            yield f"check {names[condition] if isinstance(condition, ir.Value) else condition}"
+            yield f"  or {failure.error}: {failure.message}"
         case ir.ReadElement(variable, buffer, indices):
             yield f"{variable} = {buffer.storage.name}{list(indices)}"
         case ir.SetCell(cell, scalar):

@@ -27,8 +27,8 @@ _GRAIN = {Memory.UB: program.REPEAT, Memory.L0C: 1024}
 class Code:
     """This core is number `worker` of the `workers` that share the current stage."""
 
-    def __init__(self, chip: Chip) -> None:
-        self.chip = chip
+    def __init__(self, chip: Chip, failures: Sequence[ir.Failure] = ()) -> None:
+        self.chip, self.failures = chip, failures
         self.prologue: list[Statement] = []
         self.body: list[Statement] = []
         self.block = self.body
@@ -44,6 +44,8 @@ class Code:
         self.tables: dict[str, Local] = {}
         """Constants that the prologue builds once."""
         self.requirements: dict[Scalar, str] = {}
+        self.failed: ir.Cell | None = None
+        """The number of a failure that this core has yet to report."""
 
     def add(self, statement: Statement) -> None:
         self.block.append(statement)

@@ -7,7 +7,7 @@ from itertools import groupby
 from pypto.chips import Chip
 from pypto.graph import ir, scalars
 from pypto.graph.scalars import Scalar, Var
-from pypto.lower import kept, program
+from pypto.lower import kept, program, status
 from pypto.lower.builder import Code
 from pypto.lower.cube_stage import emit_cube_stage
 from pypto.lower.program import Fence, Global, Instruction, Pipe
@@ -27,7 +27,7 @@ _FIRST_PIPELINE_FLAG = 3
 class SideBuilder:
     def __init__(self, kernel: plan.Plan, layout: Layout, chip: Chip, unit: Unit) -> None:
         self.kernel, self.layout, self.unit = kernel, layout, unit
-        self.code = Code(chip)
+        self.code = Code(chip, kernel.graph.failures)
         self.scope = Scope.CHIP
         self.is_mixed = layout.vector_cores_per_block == 2
         self.core, self.blocks, self.half = Var("core", 0), Var("blocks", 1), Var("sub_block", 0, 1)
@@ -43,6 +43,7 @@ class SideBuilder:
             between_barriers = list(items)
             self.code.written = plan.written_in(between_barriers)
             self._block(between_barriers)
+        status.report(self.code)
         builtins = {
             self.core: "GetBlockIdx()",
             self.blocks: "GetBlockNum()",
@@ -57,6 +58,7 @@ class SideBuilder:
             return self.unit is Unit.VECTOR
         return any(
             isinstance(inner, ir.SetCell)
+            or (isinstance(inner, ir.Check) and self.unit is Unit.VECTOR)
             or (isinstance(inner, plan.Barrier) and self._takes_part_in(inner))
             or (isinstance(inner, plan.Stage) and inner.unit is self.unit)
             for inner in plan.walk([item])
@@ -78,6 +80,9 @@ class SideBuilder:
                 self._declare(item.storage)
             elif not self._matters(item):
                 continue
+            elif isinstance(item, ir.Check):
+                assert not isinstance(item.condition, ir.Value), "legalisation made it a store"
+                status.check(code, item.condition, item.failure)
             elif isinstance(item, plan.Pipeline):
                 self._pipeline(item)
             elif isinstance(item, plan.Repeat):
@@ -171,7 +176,7 @@ class SideBuilder:
     def _read_element(self, read: ir.ReadElement) -> None:
         found = access.box_access(read.buffer, read.indices, (1,) * len(read.indices))
         at = Global(found.storage, found.dtype, found.offset)
-        if found.storage in self.written:
+        if found.storage in self.written or read.buffer is ir.STATUS:
             # The scalar unit's cache does not see what copies have written.
             self._scalar_call("DataCacheCleanAndInvalid", at)
         args = (at[-at.offset], at.offset)
@@ -182,6 +187,8 @@ class SideBuilder:
     def _barrier(self, barrier: plan.Barrier) -> None:
         code, own = self.code, _STORE_PIPE[self.unit]
         sends, receives = barrier.source is self.unit, barrier.target is self.unit
+        if barrier.before_status_read:
+            status.report(code)
         if self.scope is Scope.CHIP:
             name = "SyncAll<false>" if self.is_mixed else "SyncAll"
             code.add(Instruction(Pipe.S, name, (), (), (), drains=True))

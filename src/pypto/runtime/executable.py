@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from pypto.compiled import CompiledKernel
-from pypto.error import FeError, PyptoRtError
+from pypto.error import CHECK_ERRORS, FeError, PyptoRtError
+from pypto.graph.dtypes import Array
+from pypto.graph.ir import STATUS_BYTES, Failure
 from pypto.graph.scalars import evaluate
 from pypto.runtime.arguments import Workspace
 from pypto.runtime.device import DeviceArray, DeviceKernel, Npu
@@ -19,6 +21,16 @@ from pypto.runtime.kernel import Kernel, read_source
 from pypto.runtime.sources import Source
 
 _FILE = "ascendc.cpp"
+
+
+def new_status() -> Array:
+    return np.zeros(STATUS_BYTES, np.uint8)
+
+
+def raise_reported(status: Array, failures: Sequence[Failure]) -> None:
+    if number := int(status.view(np.int32)[0]):
+        failure = failures[number - 1]
+        raise CHECK_ERRORS[failure.error](failure.message)
 
 
 class Executable:
@@ -66,7 +78,11 @@ class Executable:
             return
         workspace = Workspace(evaluate(self.compiled.workspace_bytes, values))
         tiling = np.array(extents, np.int64)
-        kernel.launch(blocks, [*arrays, workspace, tiling], self._read_only)
+        failures = self.compiled.failures
+        status = [new_status()] if failures else []
+        kernel.launch(blocks, [*arrays, *status, workspace, tiling], self._read_only)
+        for words in status:
+            raise_reported(words, failures)
 
     def _folder(self, variable: str) -> Path | None:
         root = os.environ.get(variable)

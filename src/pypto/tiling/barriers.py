@@ -118,6 +118,9 @@ class _Orderer:
         return effects
 
     def _make_way(self, item: Item, state: State) -> list[Item]:
+        if isinstance(item, ir.ReadElement) and item.buffer is ir.STATUS:
+            state.accesses.clear()
+            return [Barrier(Unit.VECTOR, Unit.VECTOR, before_status_read=True)]
         effects = self._effects(item)
         is_scalar = isinstance(item, ir.ReadElement)
         barriers: list[Item] = []

@@ -370,9 +370,11 @@ class Barrier:
     source: Unit
     target: Unit
     before_scalar_read: bool = False
+    before_status_read: bool = False
+    """Each core first reports the checks that it has seen fail."""
 
 
-ScalarItem: TypeAlias = ir.Declare | ir.ReadElement | ir.SetCell | ir.GetCell
+ScalarItem: TypeAlias = ir.Declare | ir.Check | ir.ReadElement | ir.SetCell | ir.GetCell
 Item: TypeAlias = Stage | Repeat | Pipeline | Spread | Fork | Barrier | ScalarItem
 
 
@@ -418,10 +420,11 @@ def stages_in(body: list[Item]) -> list[Stage]:
 
 
 def effects_of(item: Item) -> list[tuple[Region, bool]]:
-    """(region, is written) for an item that is no loop or branch."""
+    """(region, is written) for an item that is no loop or branch. Reports need no order."""
     if isinstance(item, ir.ReadElement):
         return [(Region(item.buffer, item.indices, (1,) * len(item.indices)), False)]
-    return item.effects if isinstance(item, Stage) else []
+    effects = item.effects if isinstance(item, Stage) else []
+    return [effect for effect in effects if effect[0].storage is not ir.STATUS.storage]
 
 
 def declared_in(body: list[Item]) -> list[ir.Storage]:

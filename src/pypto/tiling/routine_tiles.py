@@ -11,7 +11,7 @@ import math
 from dataclasses import replace
 
 from pypto.graph import ir, ops, scalars
-from pypto.graph.dtypes import F32
+from pypto.graph.dtypes import F32, I32
 from pypto.graph.scalars import Scalar
 from pypto.tiling.access import Access, box_access
 from pypto.tiling.plan import RoutineStage
@@ -26,6 +26,8 @@ _SCANNED_COLUMNS = 1024
 _UPDATES_PER_OWNER = 8
 _TYPICAL_EXTENT = 1024
 _HUGE = 1 << 24
+_COPY_COST_BYTES = 1600
+"""Starting a copy costs the memory system as much as moving this many."""
 
 
 def scratch_for(value: ir.Value) -> Access | None:
@@ -35,6 +37,12 @@ def scratch_for(value: ir.Value) -> Access | None:
     shape = (*value.shape[:-1], 4 * value.inputs[0].shape[-1])
     storage = ir.Storage("runs", scalars.product(shape) * F32.size)
     return box_access(ir.Buffer(storage, shape, F32), (0,) * value.rank, shape)
+
+
+def copies_each_element(value: ir.Value) -> bool:
+    """Whether a gather along the last axis takes one element of rows that are too long to load."""
+    row_bytes = value.inputs[0].shape[-1] * value.dtype.size
+    return value.shape[-1] == 1 and not scalars.at_least(_COPY_COST_BYTES, row_bytes)
 
 
 def choose_routine_tiles(stage: RoutineStage, cores: int) -> None:
@@ -96,11 +104,12 @@ def _cut_rows(stage: RoutineStage, value: ir.Value, cores: int) -> None:
     length = scalars.minimum(source.extents[-1], value.inputs[0].shape[-1])
     if value.op is ops.gather:
         space[-1] = stage.result.extents[-1]
-        space = _common(tuple(space), stage.inputs[1].extents)
+        space = _common(tuple(space), _index_extents(stage, value))
         columns = _up_to(_GATHERED_COLUMNS, space[-1])
         space[-1] *= scalars.greater(length, 0)
         stage.chunk = _up_to(_TILE_BYTES // size, length)
-        most_rows = _TILE_BYTES // (_in_blocks(stage.chunk, size) + 2 * _in_blocks(columns, 4))
+        row_bytes = _in_blocks(stage.chunk, size) * (not copies_each_element(value))
+        most_rows = _TILE_BYTES // (row_bytes + 2 * _in_blocks(columns, 4))
     elif value.op is ops.scatter:
         columns = _up_to(_TILE_BYTES // size, space[-1])
         stage.chunk = _up_to(_ROW_BYTES // 8, stage.inputs[1].extents[-1])
@@ -116,6 +125,11 @@ def _cut_rows(stage: RoutineStage, value: ir.Value, cores: int) -> None:
             stage.chunk = max(1 << (_up_to(_SCAN_CHUNK, length) - 1).bit_length(), 8)
             most_rows = _SCAN_CHUNK // stage.chunk
     _set_tiles(stage, space, most_rows, columns, cores)
+
+
+def _index_extents(stage: RoutineStage, value: ir.Value) -> ir.Shape:
+    *outer, words = stage.inputs[1].extents
+    return (*outer, scalars.divide(words, value.attrs.get("index_dtype", I32).size // I32.size))
 
 
 def _as_row(access: Access) -> Access:
@@ -151,7 +165,7 @@ def _cut_slices(stage: RoutineStage, value: ir.Value, cores: int) -> None:
     space = _common(stage.result.extents, source.extents)
     if value.op is ops.index_select:
         columns = _up_to(_ROW_BYTES // size, space[-1])
-        space[axis] = scalars.minimum(stage.result.extents[axis], stage.inputs[1].extents[0])
+        space[axis] = scalars.minimum(stage.result.extents[axis], *_index_extents(stage, value))
         space[axis] = scalars.minimum(space[axis], space[axis] * source.extents[axis])
         _set_tiles(stage, space, _rows_that_fit(columns, size), columns, cores)
         return

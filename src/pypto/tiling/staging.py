@@ -143,7 +143,9 @@ def _is_updated_in_place(touch: Touch, value: Value, destination: Access) -> boo
 
 
 def _reads_result_of(statement: plan.ScalarItem, nodes: list[Node]) -> bool:
-    return isinstance(statement, ir.ReadElement) and any(
+    if not isinstance(statement, ir.ReadElement):
+        return False
+    return statement.buffer is ir.STATUS or any(
         not isinstance(node, Value) and node.buffer.storage is statement.buffer.storage
         for node in nodes
     )

@@ -1,4 +1,4 @@
-"""Ops that follow index tensors."""
+"""Ops that follow index tensors. An index outside its axis makes the launch raise IndexError."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any
 from pypto.error import FeError
 from pypto.frontend.capture import current_capture
 from pypto.frontend.contents import Reshaped
+from pypto.frontend.ops.checks import index_failure, out_of_range
 from pypto.frontend.ops.operands import contents_of, flattened, number_of, operands_of, value_of
 from pypto.frontend.tensor import Tensor
 from pypto.graph import ir, ops, scalars
@@ -28,48 +29,80 @@ __all__ = [
 ]
 
 
+def _operands(
+    op: str, input: Tensor, dim: int, index: Tensor
+) -> tuple[ir.Value, ir.Value, ir.Failure | None]:
+    value, places = contents_of(op, input).read(), value_of(op, index)
+    extent = value.valid[ops.gather.normalise_axis(dim, value.rank)]
+    return value, places, index_failure(op, extent, places)
+
+
 def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
-    return Tensor.of(
-        ops.gather(contents_of("gather", input).read(), dim, value_of("gather", index))
-    )
+    source, places, failure = _operands("gather", input, dim, index)
+    return Tensor.of(ops.gather(source, dim, places, failure))
 
 
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
-    source = contents_of("index_select", input).read()
-    return Tensor.of(ops.take(source, dim, value_of("index_select", index)))
+    source, places, failure = _operands("index_select", input, dim, index)
+    return Tensor.of(ops.take(source, dim, places, failure))
 
 
 def one_hot(input: Tensor, num_classes: int) -> Tensor:
-    return Tensor.of(ops.one_hot(value_of("one_hot", input), num_classes))
+    places, capture = value_of("one_hot", input), current_capture()
+    result = ops.one_hot(places, num_classes)
+    is_class = ops.is_within(places, 0, num_classes)
+    capture.add(ir.Check(is_class, out_of_range("one_hot"), capture.location))
+    return Tensor.of(result)
+
+
+def _written(
+    op: str, input: Tensor, dim: int, index: Tensor, drop_outside: bool
+) -> tuple[ir.Value, ir.Value, ir.Failure | None]:
+    if drop_outside:
+        return contents_of(op, input).read(), value_of(op, index), None
+    return _operands(op, input, dim, index)
 
 
 def scatter(
-    input: Tensor, dim: int, index: Tensor, src: Any, *, reduce: str | None = None
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    src: Any,
+    *,
+    reduce: str | None = None,
+    drop_outside: bool = False,
 ) -> Tensor:
     combine = ops.COMBINERS.get(reduce or "")
     if reduce is not None and combine is None:
         options = ", ".join(map(repr, ops.COMBINERS))
         raise FeError(f"scatter: reduce must be None or one of {options}, not {reduce!r}")
-    target, (source,) = contents_of("scatter", input).read(), operands_of("scatter", [src])
-    return Tensor.of(ops.scatter(target, dim, value_of("scatter", index), source, combine))
+    target, places, failure = _written("scatter", input, dim, index, drop_outside)
+    (source,) = operands_of("scatter", [src])
+    return Tensor.of(ops.scatter(target, dim, places, source, combine, failure))
 
 
-def scatter_(
-    input: Tensor, dim: int, index: Tensor, src: Any, *, reduce: str | None = None
-) -> Tensor:
-    input.move(scatter(input, dim, index, src, reduce=reduce))
+def scatter_(input: Tensor, dim: int, index: Tensor, src: Any, **options: Any) -> Tensor:
+    input.move(scatter(input, dim, index, src, **options))
     return input
 
 
-def index_add(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Any = 1) -> Tensor:
-    target, places = contents_of("index_add", input).read(), value_of("index_add", index)
+def index_add(
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    source: Tensor,
+    *,
+    alpha: Any = 1,
+    drop_outside: bool = False,
+) -> Tensor:
+    target, places, failure = _written("index_add", input, dim, index, drop_outside)
     terms, factor = value_of("index_add", source), number_of("index_add", alpha)
     terms = terms if factor == 1 else terms * factor
-    return Tensor.of(ops.index_update(target, dim, places, terms, ops.add))
+    return Tensor.of(ops.index_update(target, dim, places, terms, ops.add, failure))
 
 
-def index_add_(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Any = 1) -> Tensor:
-    input.move(index_add(input, dim, index, source, alpha=alpha))
+def index_add_(input: Tensor, dim: int, index: Tensor, source: Tensor, **options: Any) -> Tensor:
+    input.move(index_add(input, dim, index, source, **options))
     return input
 
 
@@ -77,15 +110,23 @@ index_add_ub, index_add__ub = index_add, index_add_
 
 
 def index_put_(
-    input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
+    input: Tensor,
+    indices: Sequence[Tensor],
+    values: Tensor,
+    accumulate: bool = False,
+    *,
+    drop_outside: bool = False,
 ) -> Tensor:
     places = [value_of("index_put_", index) for index in indices]
     target, source = contents_of("index_put_", input).read(), value_of("index_put_", values)
-    input.move(Tensor.of(ops.index_put(target, places, source, accumulate)))
+    failure = None if drop_outside else out_of_range("index_put_")
+    input.move(Tensor.of(ops.index_put(target, places, source, accumulate, failure)))
     return input
 
 
-def scatter_update(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+def scatter_update(
+    input: Tensor, dim: int, index: Tensor, src: Tensor, *, drop_outside: bool = False
+) -> Tensor:
     """Replaces rows of `input` in place: row `i * s + j` of `src` goes to row `index[i, j]`."""
     target = contents_of("scatter_update", input)
     places, rows = value_of("scatter_update", index), value_of("scatter_update", src)
@@ -98,12 +139,16 @@ def scatter_update(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tenso
         raise FeError(f"scatter_update needs one row of {src!r} for each index of {index!r}")
     buffer = target.memory()
     buffer = replace(buffer, shape=(scalars.product(buffer.shape[:-1]), width))
+    capture = current_capture()
+    failure = None if drop_outside else index_failure("scatter_update", buffer.shape[0], places)
     if places.rank == 2 and places.valid[1] != places.shape[1] and places.shape[0] != 1:
         # The valid indices are no single run, so the others are pointed outside the tensor.
-        places = ops.fillpad(places, -1)
+        if failure:
+            is_row = ops.is_within(places, 0, buffer.shape[0])
+            capture.add(ir.Check(is_row, failure, capture.location))
+        places, failure = ops.fillpad(places, -1), None
     places, rows = flattened(places), flattened(rows, kept=1)
-    capture = current_capture()
-    capture.add(ir.StoreRows(rows, places, buffer, capture.location))
+    capture.add(ir.StoreRows(rows, places, buffer, capture.location, failure))
     return Tensor.of(Reshaped(target, target.shape, target.valid))
 
 
@@ -125,8 +170,8 @@ def _paged_rows(
     tokens, table = value_of(op, indices), contents_of(op, block_table).read()
     if tokens.shape[:-1] != (1,) or table.shape[:-1] != (1,):
         raise FeError(f"{op} takes indices and a block table of one row each")
-    rows = ops.paged_rows(cache, ops.squeeze(tokens, 0), ops.squeeze(table, 0), block_size)
-    return Tensor.of(rows)
+    tokens, table = ops.squeeze(tokens, 0), ops.squeeze(table, 0)
+    return Tensor.of(ops.paged_rows(cache, tokens, table, block_size, out_of_range(op)))
 
 
 def gather_in_ub(

@@ -1,7 +1,7 @@
 """Ops that follow index tensors.
 
-An index outside its axis never traps, since it may be junk that is dropped later: a read gives an
-unspecified element, and a write is skipped. Negative indices do not count from the end.
+No index reaches outside its tensor: a read takes the nearest element, and a write is dropped. An op
+that has a `failure` also reports that. Negative indices do not count from the end.
 """
 
 from __future__ import annotations
@@ -12,11 +12,20 @@ import numpy as np
 
 from pypto.graph import scalars
 from pypto.graph.dtypes import I32, INTEGERS, Array
-from pypto.graph.ir import Operand, Value
+from pypto.graph.ir import Failure, Operand, Value
 from pypto.graph.ops.base import AxisMap, Op, Resolve, Role, corner
 from pypto.graph.ops.casts import cast
 from pypto.graph.ops.division import floor_div, remainder
-from pypto.graph.ops.elementwise import Elementwise, add, maximum, minimum, mul
+from pypto.graph.ops.elementwise import (
+    Elementwise,
+    add,
+    eq,
+    logical_and,
+    maximum,
+    minimum,
+    mul,
+    where,
+)
 from pypto.graph.ops.movement import expand, reshape, unspecified, view
 from pypto.graph.ops.sources import full
 
@@ -77,11 +86,16 @@ def _update(
 class Gather(Indexing):
     """As `torch.gather`: `result[i, j] = operand[index[i, j], j]` for axis 0."""
 
-    def __call__(self, operand: Value, axis: int, index: Value) -> Value:
+    def __call__(
+        self, operand: Value, axis: int, index: Value, failure: Failure | None = None
+    ) -> Value:
         axis = self.normalise_axis(axis, operand.rank)
         self.check_index(index, operand.rank)
         self.check_within(index, operand, skip=axis)
-        return self.record([operand, index], operand.dtype, index.shape, index.valid, axis=axis)
+        inputs = [operand, index]
+        return self.record(
+            inputs, operand.dtype, index.shape, index.valid, axis=axis, failure=failure
+        )
 
     def axes(self, value: Value) -> tuple[AxisMap, ...]:
         extents = enumerate(zip(value.inputs[0].shape, value.shape, strict=True))
@@ -110,6 +124,7 @@ class Scatter(Indexing):
         index: Value,
         source: Operand,
         combine: Elementwise | None = None,
+        failure: Failure | None = None,
     ) -> Value:
         axis = self.normalise_axis(axis, target.rank)
         self.check_index(index, target.rank)
@@ -122,10 +137,9 @@ class Scatter(Indexing):
         self.check_within(index, source)
         if source.shape != index.shape:
             source = view(source, (0,) * source.rank, index.shape)
+        attrs = {"axis": axis, "combine": combine, "failure": failure}
         inputs = [target, index, source]
-        return self.record(
-            inputs, target.dtype, target.shape, target.valid, axis=axis, combine=combine
-        )
+        return self.record(inputs, target.dtype, target.shape, target.valid, **attrs)
 
     def axes(self, value: Value) -> tuple[AxisMap, ...]:
         target = _all_but(value.attrs["axis"], value.rank)
@@ -144,12 +158,16 @@ class Scatter(Indexing):
 class IndexSelect(Indexing):
     """Takes slices along `axis` by an index of rank 1. An operand in memory is read in place."""
 
-    def __call__(self, operand: Value, axis: int, index: Value) -> Value:
+    def __call__(
+        self, operand: Value, axis: int, index: Value, failure: Failure | None = None
+    ) -> Value:
         axis = self.normalise_axis(axis, operand.rank)
         self.check_index(index, 1)
         shape = (*operand.shape[:axis], *index.shape, *operand.shape[axis + 1 :])
         valid = (*operand.valid[:axis], *index.valid, *operand.valid[axis + 1 :])
-        return self.record([operand, index], operand.dtype, shape, valid, axis=axis)
+        return self.record(
+            [operand, index], operand.dtype, shape, valid, axis=axis, failure=failure
+        )
 
     def axes(self, value: Value) -> tuple[AxisMap, ...]:
         return _all_but(value.attrs["axis"], value.rank), (value.attrs["axis"],)
@@ -174,6 +192,7 @@ class IndexUpdate(Indexing):
         index: Value,
         source: Value,
         combine: Elementwise | None = None,
+        failure: Failure | None = None,
     ) -> Value:
         axis = self.normalise_axis(axis, target.rank)
         self.check_index(index, 1)
@@ -181,10 +200,9 @@ class IndexUpdate(Indexing):
         expected = (*target.shape[:axis], *index.shape, *target.shape[axis + 1 :])
         if source.shape != expected:
             raise self.error(f"the source needs shape {list(expected)}, not {list(source.shape)}")
+        attrs = {"axis": axis, "combine": combine, "failure": failure}
         inputs = [target, index, source]
-        return self.record(
-            inputs, target.dtype, target.shape, target.valid, axis=axis, combine=combine
-        )
+        return self.record(inputs, target.dtype, target.shape, target.valid, **attrs)
 
     def axes(self, value: Value) -> tuple[AxisMap, ...]:
         others = _all_but(value.attrs["axis"], value.rank)
@@ -214,29 +232,54 @@ index_select = IndexSelect("index_select")
 index_update = IndexUpdate("index_update")
 
 
-def take(operand: Value, axis: int, index: Value) -> Value:
+def is_within(index: Value, low: scalars.Scalar, end: scalars.Scalar) -> Value:
+    """Whether `low <= index < end`, for bounds that fit int32."""
+    index = cast(index, I32, saturate=True)
+    return eq(minimum(maximum(index, full((), low, I32)), full((), end - 1, I32)), index)
+
+
+def take(operand: Value, axis: int, index: Value, failure: Failure | None = None) -> Value:
     """`index_select` by an index of any rank, whose axes replace `axis`."""
     if index.rank == 1:
-        return index_select(operand, axis, index)
+        return index_select(operand, axis, index, failure)
     axis = index_select.normalise_axis(axis, operand.rank)
     # Up to the last valid index; the junk between rows is harmless.
     reach = index.valid[0] * scalars.product(index.shape[1:]) if index.rank else 1
     if all(extent == 1 for extent in index.shape[:-1]) and index.rank:
         reach = scalars.product(index.valid)
-    taken = index_select(operand, axis, reshape(index, [scalars.product(index.shape)], [reach]))
+    flat = reshape(index, [scalars.product(index.shape)], [reach])
+    taken = index_select(operand, axis, flat, failure)
     shape = (*operand.shape[:axis], *index.shape, *operand.shape[axis + 1 :])
     return reshape(taken, shape, (*operand.valid[:axis], *index.valid, *operand.valid[axis + 1 :]))
 
 
-def paged_rows(cache: Value, tokens: Value, block_table: Value, block_size: int) -> Value:
+def paged_rows(
+    cache: Value, tokens: Value, block_table: Value, block_size: int, failure: Failure | None = None
+) -> Value:
     """For each token `t`, row `block_table[t // block_size] * block_size + t % block_size`."""
-    tokens = cast(tokens, I32)
-    blocks = cast(index_select(block_table, 0, floor_div(tokens, block_size)), I32)
-    return index_select(cache, 0, blocks * block_size + remainder(tokens, block_size))
+    tokens = cast(tokens, I32, saturate=True)
+    blocks = index_select(block_table, 0, floor_div(tokens, block_size), failure)
+    # So that no block's first row wraps round into the cache.
+    blocks = minimum(maximum(cast(blocks, I32, saturate=True), -1), I32.highest // block_size)
+    return index_select(cache, 0, blocks * block_size + remainder(tokens, block_size), failure)
+
+
+def flat_position(indices: Sequence[Value], extents: Sequence[scalars.Scalar]) -> Value:
+    """In row-major order; -1 where an index is outside its own axis."""
+    position = cast(indices[0], I32, saturate=True)
+    is_inside = is_within(position, 0, extents[0])
+    for index, extent in zip(indices[1:], extents[1:], strict=True):
+        position = position * full((), extent, I32) + cast(index, I32)
+        is_inside = logical_and(is_inside, is_within(index, 0, extent))
+    return where(is_inside, position, -1)
 
 
 def index_put(
-    target: Value, indices: Sequence[Value], source: Value, accumulate: bool = False
+    target: Value,
+    indices: Sequence[Value],
+    source: Value,
+    accumulate: bool = False,
+    failure: Failure | None = None,
 ) -> Value:
     """`target[indices] = source`, or `+=`, with one index of rank 1 for each leading axis."""
     count = len(indices)
@@ -244,10 +287,11 @@ def index_put(
         raise index_update.error(f"{count} index tensors do not fit rank {target.rank}")
     combine = add if accumulate else None
     if count == 1:
-        return index_update(target, 0, indices[0], source, combine)
-    position = cast(indices[0], I32)
-    for index, extent in zip(indices[1:], target.shape[1:], strict=False):
-        position = position * full((), extent, I32) + cast(index, I32)
-    slices = scalars.product(target.shape[:count])
+        return index_update(target, 0, indices[0], source, combine, failure)
+    position, slices = (
+        flat_position(indices, target.shape[:count]),
+        scalars.product(target.shape[:count]),
+    )
     flat = reshape(target, (slices, *target.shape[count:]), (slices, *target.valid[count:]))
-    return reshape(index_update(flat, 0, position, source, combine), target.shape, target.valid)
+    updated = index_update(flat, 0, position, source, combine, failure)
+    return reshape(updated, target.shape, target.valid)

@@ -1,41 +1,77 @@
-"""Reads through an index. One that is out of range takes the nearest element or row."""
+"""Reads through an index. One that is out of range takes the nearest, and may be reported."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from pypto.graph import ir, scalars
 from pypto.graph.dtypes import I32, U32
+from pypto.graph.scalar_indices import ELEMENT
 from pypto.graph.scalars import Scalar
-from pypto.lower import copies, vector
+from pypto.lower import copies, status, vector
 from pypto.lower.builder import Code
 from pypto.lower.copies import Patch
-from pypto.lower.program import Global, Pipe, i32, u32
-from pypto.lower.routines.task import Task, line_of, load, load_indices, row_of, start_of
+from pypto.lower.program import Global, Local, Pipe, i32, u32
+from pypto.lower.routines.task import Task, is_below, line_of, load, load_indices, row_of, start_of
+from pypto.tiling.routine_tiles import copies_each_element
 
 
 def index_select(task: Task, value: ir.Value) -> None:
     source, index = task.stage.inputs
-    _take_rows(
-        task.code,
-        task.patch(task.stage.result),
-        task.patch(source, from_top=True),
-        start_of(index)[task.starts[task.axis]],
-        source.extents[task.axis],
-        (task.most_rows, task.most_columns),
-    )
+    dst, src = task.patch(task.stage.result), task.patch(source, from_top=True)
+    places = _in_a_line(value, start_of(index)[task.starts[task.axis] * _words(value)], task.rows)
+    room = task.most_rows, task.most_columns
+    _take_rows(task.code, value, dst, src, places, source.extents[task.axis], room)
+
+
+def _words(value: ir.Value) -> int:
+    size: int = value.attrs.get("index_dtype", I32).size
+    return size // I32.size
+
+
+def _in_a_line(value: ir.Value, at: Global, count: Scalar) -> Patch:
+    return Patch(at, _words(value), 1, count, _words(value))
+
+
+def _load_places(
+    code: Code, value: ir.Value, places: Patch, room: int, length: Scalar
+) -> Callable[[Scalar], Scalar]:
+    """`places` has an index in each row. Gives what reads one, checks it and keeps it in range."""
+    words, dtype = _words(value), value.attrs.get("index_dtype", I32)
+    if places.row_stride == words:
+        wanted, step = load_indices(code, places.at, places.rows * words, room * words), 1
+    else:
+        apart = vector.new_matrix(code, "index", I32, room, words)
+        load(code, apart, replace(places, columns=words))
+        wanted, step = apart.at, apart.pitch // words
+
+    def place_of(row: Scalar) -> Scalar:
+        element = code.get_value("wanted", wanted.reinterpret(dtype)[row * step])
+        place = scalars.substitute(value.attrs.get("position", ELEMENT), {ELEMENT: element})
+        status.check(code, is_below(place, length), value.attrs["failure"])
+        return scalars.clamp(place, 0, length - 1)
+
+    return place_of
 
 
 def _take_rows(
-    code: Code, dst: Patch, src: Patch, index: Global, length: Scalar, room: tuple[int, int]
+    code: Code,
+    value: ir.Value,
+    dst: Patch,
+    src: Patch,
+    places: Patch,
+    length: Scalar,
+    room: tuple[int, int],
+    shift: Scalar = 0,
 ) -> None:
-    """One copy for each row, straight from where it lies."""
+    """One copy for each row, straight from where it lies. `src` moves on by `shift` each time."""
     with code.turn():
-        wanted = load_indices(code, index, dst.rows, room[0])
+        place_of = _load_places(code, value, places, room[0], length)
         taken = vector.new_matrix(code, "taken", dst.at.dtype, *room)
         with code.loop("row", dst.rows, disjoint=True) as row:
-            source_row = scalars.clamp(code.get_value("wanted", wanted[row]), 0, length - 1)
-            copies.load(code, line_of(taken, row), row_of(src, source_row))
+            line = row_of(replace(src, at=src.at[row * shift]), place_of(row))
+            copies.load(code, line_of(taken, row), line)
         copies.store(code, taken, dst)
 
 
@@ -44,6 +80,14 @@ def gather(task: Task, value: ir.Value) -> None:
     length = source.extents[-1]
     dst, places = task.patch(task.stage.result), task.patch(index)
     table = replace(task.patch(source, from_left=True), columns=length)
+    if copies_each_element(value):
+        room = task.most_rows, 1
+        _take_rows(code, value, dst, table.elements_of(0), places, length, room, table.row_stride)
+        return
+    if value.shape[-1] == 1:
+        with code.turn():
+            _pick_on_chip(task, value, dst, table, places)
+        return
     for rows_fit in code.cases(scalars.less_equal(length, task.stage.chunk)):
         if rows_fit:
             with code.turn():
@@ -51,7 +95,35 @@ def gather(task: Task, value: ir.Value) -> None:
             continue
         with code.loop("row", task.rows) as row:
             into, out_of = dst.elements_of(row), table.elements_of(row)
-            _take_rows(code, into, out_of, row_of(places, row).at, length, (task.most_columns, 1))
+            wanted = _in_a_line(value, row_of(places, row).at, task.columns)
+            _take_rows(code, value, into, out_of, wanted, length, (task.most_columns, 1))
+
+
+def _pick_on_chip(task: Task, value: ir.Value, dst: Patch, src: Patch, places: Patch) -> None:
+    """One element of each row, all by one instruction."""
+    code, dtype, rows = task.code, dst.at.dtype, task.rows
+    table = vector.new_matrix(code, "table", dtype, task.most_rows, task.stage.chunk)
+    offsets, taken = (
+        vector.new_matrix(code, name, kind, 1, task.most_rows)
+        for name, kind in (("offsets", I32), ("taken", dtype))
+    )
+    load(code, table, src)
+    if "position" in value.attrs:
+        place_of = _load_places(code, value, places, task.most_rows, src.columns)
+        with code.loop("row", rows, disjoint=True) as row:
+            code.set_value(offsets.at[row], i32((row * table.pitch + place_of(row)) * dtype.size))
+    else:
+        copies.load(code, offsets, Patch(places.at, rows, places.row_stride))
+        _to_bytes(code, offsets.at, src, rows)
+        starts = vector.iota(code, "starts", task.most_rows, step=table.pitch * dtype.size)
+        vector.apply(code, "Add", offsets.at, offsets.at, starts, count=rows)
+    code.call(Pipe.V, "Gather", taken.at, table.at, offsets.at.reinterpret(U32), u32(0), u32(rows))
+    copies.store(code, taken, Patch(dst.at, rows, dst.row_stride))
+
+
+def _to_bytes(code: Code, places: Local, src: Patch, count: Scalar) -> None:
+    for call, scalar in (("Maxs", 0), ("Mins", src.columns - 1), ("Muls", src.at.dtype.size)):
+        vector.apply(code, call, places, places, i32(scalar), count=count)
 
 
 def _gather_on_chip(task: Task, dst: Patch, src: Patch, places: Patch) -> None:
@@ -62,9 +134,7 @@ def _gather_on_chip(task: Task, dst: Patch, src: Patch, places: Patch) -> None:
     offsets, taken = task.tile("offsets", I32), task.tile("taken", dtype)
     load(code, table, src)
     load(code, offsets, places)
-    for call, scalar in (("Maxs", 0), ("Mins", src.columns - 1), ("Muls", dtype.size)):
-        count = (places.rows - 1) * offsets.pitch + task.columns
-        vector.apply(code, call, offsets.at, offsets.at, i32(scalar), count=count)
+    _to_bytes(code, offsets.at, src, (places.rows - 1) * offsets.pitch + task.columns)
     with code.loop("row", task.rows, disjoint=True) as row:
         code.call(
             Pipe.V,

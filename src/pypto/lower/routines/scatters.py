@@ -1,4 +1,4 @@
-"""Writes through an index, in order. One that is out of range is skipped.
+"""Writes through an index, in order. One that is out of range is dropped, and may be reported.
 
 Each task owns a part of the result and reads every index that could point there, so repeated
 indices need no order among cores.
@@ -11,12 +11,13 @@ from dataclasses import replace
 from pypto.graph import ir, ops, scalars
 from pypto.graph.dtypes import F32, I32, U8, U16, U32
 from pypto.graph.scalars import Scalar
-from pypto.lower import copies, cpp, vector
+from pypto.lower import copies, cpp, status, vector
 from pypto.lower.copies import Patch
 from pypto.lower.program import Fence, Formula, Local, Pipe
 from pypto.lower.routines.task import (
     Task,
     chunks,
+    is_below,
     line_of,
     load,
     load_indices,
@@ -52,15 +53,13 @@ def scatter(task: Task, value: ir.Value) -> None:
                 patch = moved(task.patch(access, from_left=True), columns=first)
                 load(code, matrix, replace(patch, rows=rows, columns=width))
             with code.loop("row", rows) as row, code.loop("i", width) as i:
-                column = code.get_value("column", line_of(places, row).at[i]) - task.starts[-1]
-                with code.when(_is_below(column, task.columns)):
+                place = code.get_value("column", line_of(places, row).at[i])
+                status.check(code, is_below(place, target.extents[-1]), value.attrs["failure"])
+                column = place - task.starts[-1]
+                with code.when(is_below(column, task.columns)):
                     old, new = line_of(tile, row).at[column], line_of(updates, row).at[i]
                     _update_element(task, old, new, value.attrs["combine"])
         copies.store(code, tile, task.patch(task.stage.result))
-
-
-def _is_below(position: Scalar, limit: Scalar) -> Scalar:
-    return scalars.logical_and(scalars.greater_equal(position, 0), scalars.less(position, limit))
 
 
 def _update_element(task: Task, old: Local, new: Local, combine: ops.Elementwise | None) -> None:
@@ -118,9 +117,11 @@ def _put_rows(task: Task, index: Access, source: Access, accumulate: bool) -> No
         for access in (source, task.stage.result)
     )
 
+    length, failure = task.stage.result.extents[axis], ir.failure_of(task.stage.statement)
+
     def is_owned(row: Scalar) -> Scalar:
         is_mine = scalars.equal(scalars.modulo(row, _owners(task)), task.starts[axis])
-        return scalars.logical_and(_is_below(row, task.stage.result.extents[axis]), is_mine)
+        return scalars.logical_and(is_below(row, length), is_mine)
 
     count = scalars.minimum(index.extents[0], source.extents[axis])
     with (
@@ -139,6 +140,7 @@ def _put_rows(task: Task, index: Access, source: Access, accumulate: bool) -> No
             code.call(Pipe.S, f"SetAtomicAdd<{cpp.type_name(source.dtype)}>")
         with code.loop("i", rows) as i:
             row = code.get_value("row", places[i])
+            status.check(code, is_below(row, length), failure)
             with code.when(is_owned(row)):
                 code.add(Fence(Pipe.MTE3))  # the row may have been written before
                 copies.store(code, line_of(tile, i), row_of(dst, row))

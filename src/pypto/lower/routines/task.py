@@ -52,6 +52,10 @@ class Task:
         return vector.new_matrix(self.code, name, dtype, self.most_rows, self.most_columns)
 
 
+def is_below(position: Scalar, limit: Scalar) -> Scalar:
+    return scalars.logical_and(scalars.greater_equal(position, 0), scalars.less(position, limit))
+
+
 def start_of(access: Access) -> Global:
     return Global(access.storage, access.dtype, access.offset)
 

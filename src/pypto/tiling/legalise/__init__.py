@@ -7,7 +7,9 @@ What is left afterwards:
 - reductions in float32 or int32, `amax` and `amin` in float16 too, and `matmul`;
 - sources, movement and stores of 8-, 16- and 32-bit numbers;
 - `gather`, `scatter` and `sort_keys` along the last axis, `index_select` and `index_update` along
-  any other, and scans. Indices are int32, and whatever these compute is float32 or int32.
+  any other, and scans. Whatever these compute is float32 or int32. Indices are int32, or else the
+  words of an `index_dtype`, from which the routine works out each `position` itself;
+- checks of scalars. One of a tensor is a reduction, and an atomic store to the status.
 
 No value is boolean, 64 bits wide or unused. Boolean memory is seen as uint8, and 64-bit memory as
 int32 with a trailing axis of 2.

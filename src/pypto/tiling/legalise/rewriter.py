@@ -18,7 +18,7 @@ import numpy as np
 from pypto.error import PassError
 from pypto.graph import ir, ops
 from pypto.graph.builder import Builder, S
-from pypto.graph.dtypes import BOOL, FLOATS, I8, I16, I32, U8
+from pypto.graph.dtypes import BOOL, F32, FLOATS, I8, I16, I32, U8
 from pypto.tiling.legalise import booleans, conversions, routines, simplify, widths, words
 from pypto.tiling.legalise.recording import fit
 
@@ -35,7 +35,7 @@ _ATOMIC_TYPES = (*FLOATS, I8, I16, I32)
 
 
 def legalise(graph: ir.Graph) -> ir.Graph:
-    rewriter = _Rewriter(graph.body)
+    rewriter = _Rewriter(graph)
     with rewriter, np.errstate(all="ignore"):
         rewriter.rewrite_block(graph.body)
     return replace(graph, body=_without_dead_values(rewriter.body, set()))
@@ -48,10 +48,13 @@ def _identity(value: ir.Value) -> Hashable:
 
 
 class _Rewriter(Builder):
-    def __init__(self, original: ir.Block) -> None:
+    def __init__(self, graph: ir.Graph) -> None:
         super().__init__()
-        self.filled_first = routines.tails_that_steer(original)
-        self.narrowed = widths.narrowed_products(original)
+        self.failures = graph.failures
+        self.fillings = routines.tails_that_steer(graph.body)
+        loops = (x for x in ir.walk(graph.body) if isinstance(x, ir.Loop))
+        self.in_loops = {x for loop in loops for x in ir.walk(loop.body)}
+        self.narrowed = widths.narrowed_products(graph.body)
         self.replacements: dict[ir.Value, ir.Value] = {}
         self.known: dict[Hashable, ir.Value] = {}
         """Of this block only: reusing an outer block's value would force it through memory."""
@@ -59,6 +62,9 @@ class _Rewriter(Builder):
     def add(self, statement: S) -> S:
         if isinstance(statement, ir.Store):
             return cast(S, super().add(_store(statement)))
+        if isinstance(statement, ir.Check) and isinstance(statement.condition, ir.Value):
+            self._report(statement.condition, self.failures.index(statement.failure) + 1)
+            return statement
         if not isinstance(statement, ir.Value):
             return super().add(statement)
         if statement.op is ops.load:
@@ -67,6 +73,14 @@ class _Rewriter(Builder):
         if identity not in self.known:
             self.known[identity] = self._apply_rules(statement)
         return cast(S, self.known[identity])
+
+    def _report(self, condition: ir.Value, number: int) -> None:
+        worst = ops.where(condition, ops.full((), 0, F32), ops.full((), number, F32))
+        for axis in reversed(range(worst.rank)):
+            if (worst.shape[axis], worst.valid[axis]) != (1, 1):
+                worst = ops.amax(worst, axis)
+        word = ops.reshape(ops.cast(worst, I32), [1])
+        self.add(ir.Store(word, ir.STATUS, (0,), self.location, self.hints, ops.maximum))
 
     def _apply_rules(self, value: ir.Value) -> ir.Value:
         for rule in _RULES:
@@ -99,17 +113,23 @@ class _Rewriter(Builder):
                 self.hints = product.hints
                 self._rewrite(narrow := replace(product, dtype=statement.dtype))
                 self.replacements[statement] = self.replacements[narrow]
+            case ir.Value() if routines.reads_indices_singly(statement, statement in self.in_loops):
+                result = routines.with_scalar_index(statement, self.replacements)
+                self.replacements[statement], result.name = result, statement.name
             case ir.Value():
                 inputs = tuple(self.replacements[operand] for operand in statement.inputs)
-                if statement in self.filled_first:
-                    inputs = tuple(map(routines.without_junk, inputs))
+                if (filling := self.fillings.get(statement)) is not None:
+                    inputs = tuple(ops.fillpad(x, x.dtype.convert(filling)) for x in inputs)
                 result = self.replacements[statement] = self.add(replace(statement, inputs=inputs))
                 result.name = result.name or statement.name
             case ir.Store():
                 self.add(replace(statement, value=self.replacements[statement.value]))
             case ir.StoreRows():
                 value, index = (self.replacements[x] for x in ir.operands_of(statement))
-                self.add(_store_rows(replace(statement, value=value, index=ops.cast(index, I32))))
+                index = routines.narrowed_index(index)
+                self.add(_store_rows(replace(statement, value=value, index=index)))
+            case ir.Check(ir.Value() as condition):
+                self.add(replace(statement, condition=self.replacements[condition]))
             case ir.ReadElement() if statement.buffer.dtype is BOOL:
                 self.add(replace(statement, buffer=replace(statement.buffer, dtype=U8)))
             case ir.Loop():

@@ -3,22 +3,39 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 
 from pypto.graph import ir, ops, scalars
+from pypto.graph.builder import current_builder
 from pypto.graph.dtypes import BOOL, F32, I32
 from pypto.graph.ir import Value
+from pypto.graph.scalar_indices import ELEMENT, as_scalar
+from pypto.tiling.legalise import words
 from pypto.tiling.legalise.recording import again
+from pypto.tiling.routine_tiles import copies_each_element
 
 _EXACT_FLOAT_BITS = 24
+_FEW_ROWS, _MANY_CORES = 24, 40
+"""A core reads this many indices singly in less time than a vector stage takes to start."""
 
 
 def rewrite(value: Value) -> Value | None:
     op, inputs = value.op, value.inputs
     if not isinstance(op, ops.Indexing) and op is not ops.argsort:
         return None
+    if "position" in value.attrs:
+        return None
     if isinstance(op, ops.Indexing) and inputs[1].dtype is not I32:
-        return again(value, [inputs[0], ops.cast(inputs[1], I32), *inputs[2:]])
+        return again(value, [inputs[0], narrowed_index(inputs[1]), *inputs[2:]])
     axis, last = value.attrs["axis"], value.rank - 1
+    is_gathered = op is ops.gather or (op is ops.index_select and axis == last)
+    if is_gathered and (failure := value.attrs["failure"]):
+        # The scalar unit, which checks the indices of all else, never sees these.
+        index = inputs[1]
+        if index.op is ops.reshape and not _forgets_tail(index):
+            (index,) = index.inputs
+        current_builder().add(ir.Check(ops.is_within(index, 0, inputs[0].valid[axis]), failure))
+        return again(value, inputs, failure=None)
     if op in (ops.index_select, ops.index_update):
         return _by_elements(value) if axis == last else None
     if axis != last:
@@ -32,20 +49,50 @@ def rewrite(value: Value) -> Value | None:
     return _sort(value) if op is ops.argsort else None
 
 
-def tails_that_steer(body: ir.Block) -> set[Value]:
+def reads_indices_singly(value: Value, is_in_loop: bool) -> bool:
+    """Whether the scalar unit must read each index anyway, or has so few that it had better."""
+    if value.op not in (ops.gather, ops.index_select) or value.dtype.size == 8:
+        return False
+    is_last = value.attrs["axis"] == value.rank - 1
+    if value.op is ops.index_select:
+        return not is_last
+    most = _FEW_ROWS * (1 if is_in_loop else _MANY_CORES)
+    is_few = scalars.at_least(most, scalars.product(value.shape))
+    return is_last and value.shape[-1] == 1 and (is_few or copies_each_element(value))
+
+
+def with_scalar_index(value: Value, rewritten: Mapping[Value, Value]) -> Value:
+    """Spares the index a stage of its own, if the routine can read it from where it lies."""
+    table, index = value.inputs
+    if found := as_scalar(index):
+        load, position = found
+        count = load.dtype.size // I32.size
+        shape, valid = ((*side[:-1], side[-1] * count) for side in (index.shape, index.valid))
+        raw = words.packed(rewritten[load]) if count == 2 else rewritten[load]
+        inputs = rewritten[table], ops.reshape(raw, shape, valid)
+        return again(value, inputs, position=position, index_dtype=load.dtype)
+    return again(value, [rewritten[table], narrowed_index(rewritten[index])], position=ELEMENT)
+
+
+def tails_that_steer(body: ir.Block) -> dict[Value, int]:
     """The movements that make junk valid on its way to an index, or to a key that is sorted.
 
-    The routines clamp indices, so junk would do no harm; but the CPU model cannot know that.
+    Each has what replaces its junk: an index that reads the first element, or that writes nothing.
     """
-    steering: set[Value] = set()
+    steering: dict[ir.Statement, int] = {}
     for statement in reversed(list(ir.walk(body))):
         operands = ir.operands_of(statement)
         op = statement.op if isinstance(statement, Value) else None
+        fillings = {}
         if statement in steering or op is ops.argsort:
-            steering.update(operands)
+            fillings = dict.fromkeys(operands, steering.get(statement, 0))
+        if op in (ops.gather, ops.index_select):
+            fillings[operands[1]] = 0
         elif isinstance(statement, ir.StoreRows) or isinstance(op, ops.Indexing):
-            steering.add(operands[1])
-    return set(filter(_forgets_tail, steering))
+            fillings[operands[1]] = -1
+        for operand, filling in fillings.items():
+            steering[operand] = min(filling, steering.get(operand, 0))
+    return {x: n for x, n in steering.items() if isinstance(x, Value) and _forgets_tail(x)}
 
 
 def _forgets_tail(value: Value) -> bool:
@@ -58,19 +105,19 @@ def _forgets_tail(value: Value) -> bool:
     return any(before not in (extent, after) for extent, before, after in axes)
 
 
-def without_junk(value: Value) -> Value:
-    """As an index, the filling is out of range."""
-    return ops.fillpad(value, value.dtype.convert(-1))
+def narrowed_index(index: Value) -> Value:
+    """As int32. One that does not fit stays outside every axis."""
+    return words.as_index(index) if index.dtype.size == 8 else ops.cast(index, I32)
 
 
 def _by_elements(value: Value) -> Value:
     """Along the last axis a slice is no row that could be copied whole."""
-    operand, index = value.inputs[:2]
+    (operand, index), failure = value.inputs[:2], value.attrs["failure"]
     if value.op is ops.index_select:
-        return ops.gather(operand, -1, ops.expand(index, value.shape, value.valid))
+        return ops.gather(operand, -1, ops.expand(index, value.shape, value.valid), failure)
     source = value.inputs[2]
     index = ops.expand(index, source.shape, ops.index_update.used(value))
-    return ops.scatter(operand, -1, index, source, value.attrs["combine"])
+    return ops.scatter(operand, -1, index, source, value.attrs["combine"], failure)
 
 
 def _sort(value: Value) -> Value:

@@ -71,7 +71,8 @@ def rewrite(value: Value) -> Value | None:
     if op in (ops.bitcast, ops.reinterpret):
         return _same_bits(inputs[0], value)
     if op is ops.index_select and inputs[0].attrs.get("pairs"):  # a cache must not be copied
-        rows = ops.index_select(packed(inputs[0]), value.attrs["axis"], inputs[1])
+        axis, failure = value.attrs["axis"], value.attrs["failure"]
+        rows = ops.index_select(packed(inputs[0]), axis, inputs[1], failure)
         return _unpacked(rows, value.dtype)
     if op is ops.where:
         arms = zip(_split(inputs[1]), _split(inputs[2]), strict=True)
@@ -218,6 +219,8 @@ def _cast(value: Value) -> Value:
         return wide if target is F32 else ops.cast(wide, target, mode)
     if x.dtype.is_float:
         return _from_whole_float(ops.cast(ops.cast(x, F32), F32, mode), target)
+    if value.attrs["saturate"] and (x.dtype, target) == (I64, I32):
+        return _saturated(*_split(x))
     if value.attrs["saturate"]:
         x = clamp_to(x, target)
     if x.dtype.size < 8:
@@ -226,10 +229,27 @@ def _cast(value: Value) -> Value:
     return _join(*_split(x), target) if target.size == 8 else ops.cast(_split(x)[0], target)
 
 
+def _is_widened(low: Value, high: Value) -> bool:
+    return high is ops.shift_right(low, 31)
+
+
+def _saturated(low: Value, high: Value) -> Value:
+    if _is_widened(low, high):
+        return low
+    limit = I32.highest - ops.shift_right(high, 31)  # wraps round to the lowest
+    return ops.where(ops.eq(high, ops.shift_right(low, 31)), low, limit)
+
+
+def as_index(x: Value) -> Value:
+    """As int32, and negative if it does not fit."""
+    low, high = _split(x)
+    return low if _is_widened(low, high) else ops.where(ops.eq(high, 0), low, -1)
+
+
 def _to_float(x: Value, mode: CastMode) -> Value:
     """48 bits are the exact sum of two floats. Of a larger number, bit 16 stands for all below."""
     low, high = _split(x)
-    if high is ops.shift_right(low, 31) and x.dtype is I64:  # it was widened from int32
+    if _is_widened(low, high) and x.dtype is I64:
         return ops.cast(low, F32, mode)
     if ops.constant_of(high) == 0:
         return ops.cast(_unsigned(low), F32, mode)
