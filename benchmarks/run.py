@@ -1,12 +1,13 @@
-"""Prints both tables, or one: `python benchmarks/run.py [turnaround|kernels]`."""
+"""Prints all tables, or one: `python benchmarks/run.py [turnaround|kernels|checks]`."""
 
 import importlib
 import sys
 
-# Turnaround comes first: its child processes would inherit the peak memory of the other table.
+# Turnaround comes first: its child processes would inherit the peak memory of the other tables.
 TABLES = {
     "turnaround": "Turnaround on this machine",
     "kernels": "Kernels on the Ascend910B2 model (estimates)",
+    "checks": "Checking indices on the Ascend910B2 model (estimates)",
 }
 VERDICTS = {True: "met", False: "missed", None: ""}
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pypto.graph.dtypes import DataType
-from pypto.graph.ir import Shape, Value
+from pypto.graph.ir import Failure, Shape, Value
 from pypto.graph.scalars import Scalar, Var
 from pypto.source import Location
 
@@ -65,6 +65,25 @@ class HostGuard:
     location: Location | None
 
 
+@dataclass(frozen=True)
+class CheckFailure(Failure):
+    number: int
+    """Tells the checks of one line apart."""
+
+
+@dataclass(frozen=True)
+class Check:
+    """The golden raises unless every element of `condition` is true. The kernel checks it."""
+
+    condition: Value
+    failure: CheckFailure
+
+
+def final_state(parameter: str) -> str:
+    """The name, among a golden's variables, of an argument as the golden leaves it."""
+    return f"{parameter} afterwards"
+
+
 @dataclass
 class Computation:
     """A straight-line graph of whole tensors, whose extents may be symbolic."""
@@ -85,6 +104,9 @@ class Computation:
     guards: list[Guard] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     host_guards: list[HostGuard] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    updates: dict[str, Value] = field(default_factory=dict)
+    """The new value of each argument that the golden writes to."""
     float64: set[Value] = field(default_factory=set)
     """The values that the golden computes in float64, or from float64 operands."""
     float64_line: Location | None = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from orchestrator.computation import Computation, Parameter
+from orchestrator.computation import Check, Computation, Parameter
 from pypto.graph.ir import CubeTiles, Value
 from pypto.source import Location
 
@@ -57,6 +57,22 @@ class Phase:
     """Earlier phases whose files someone changed, oldest first."""
     exact: bool = False
     """Forbids the rewrites that `Implementation.liberties` lists."""
+    is_whole: bool = True
+    """It holds every module, and so also makes the golden's checks and writes."""
+
+    @property
+    def updates(self) -> dict[str, Value]:
+        return self.computation.updates if self.is_whole else {}
+
+    @property
+    def checks(self) -> list[Check]:
+        return self.computation.checks if self.is_whole else []
+
+    @property
+    def results(self) -> list[Value]:
+        """All that the kernel works out: outputs, new values of arguments, and conditions."""
+        conditions = (check.condition for check in self.checks)
+        return [*self.outputs.values(), *self.updates.values(), *conditions]
 
     @property
     def declared_parameters(self) -> dict[str, list[Parameter]]:

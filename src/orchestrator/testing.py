@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator import tracing
+from orchestrator.computation import final_state
 from orchestrator.gates import reference
 from orchestrator.gates.compare import Comparison, detailed_tensor_compare
 from orchestrator.gates.inputs import Bands, Case, Draw, Inputs, Made
@@ -73,7 +74,10 @@ class Output:
 
 
 class Bench:
-    """`sources` picks variables of the golden; without it, the outputs are what it returns."""
+    """`sources` picks variables of the golden; without it, the outputs are what it returns.
+
+    The `updated` arguments are judged too, as the call leaves them.
+    """
 
     def __init__(
         self,
@@ -82,8 +86,10 @@ class Bench:
         parameters: Sequence[str],
         outputs: Sequence[str],
         sources: Sequence[Source] = (),
+        updated: Sequence[str] = (),
     ) -> None:
         self.wrapper, self.parameters, self.outputs = wrapper, parameters, outputs
+        self.updated = updated
         self.sources = sources or [(None, at) for at in range(len(outputs))]
         path = Path(inspect.getfile(inspect.unwrap(golden)))
         self.golden = load_golden(path, path.stem.removesuffix("_golden"))
@@ -91,11 +97,15 @@ class Bench:
 
     def run(self, case: Case) -> list[Output]:
         arguments = partial(self.inputs.arguments, case)
-        expected = reference.expected_outputs(self.golden, arguments(), self.sources)
-        second = reference.SecondOpinion(self.golden, arguments, self.sources, case.is_jittered)
-        library = self.golden.library
-        actual = reference.call_wrapper(self.wrapper, self.parameters, arguments(), library)
-        rows = zip(self.outputs, actual, expected, strict=True)
+        given, library = arguments(), self.golden.library
+        updated = [name for name in self.updated if given.get(name) is not None]
+        states = [*map(final_state, updated)]
+        sources = [*self.sources, *((state, 0) for state in states)]
+        expected = reference.expected_outputs(self.golden, given, sources)
+        second = reference.SecondOpinion(self.golden, arguments, sources, case.is_jittered)
+        with reference.unchanged(given):
+            actual = reference.call_wrapper(self.wrapper, self.parameters, given, library, updated)
+        rows = zip([*self.outputs, *states], actual, expected, strict=True)
         return [
             Output(*row, partial(second.exact, at), partial(second.alternatives, at))
             for at, row in enumerate(rows)

@@ -150,9 +150,9 @@ def test_other_binaries_are_named_for_what_they_are(exported, tmp_path):
         mskl.tiling_func("AddCustom", lib_path=exported / "liboptiling.so")
     with pytest.raises(FeError, match=r"pass its kernel\.o"):
         mskl.get_kernel_from_binary(exported / "liboptiling.so")
-    later = (exported / "kernel.o").read_bytes().replace(b'{"format":1', b'{"format":2')
+    later = (exported / "kernel.o").read_bytes().replace(b'{"format":2', b'{"format":3')
     vendors.write_bytes(later)
-    with pytest.raises(FeError, match="format 2, from a later release"):
+    with pytest.raises(FeError, match="format 3, from a later release"):
         mskl.get_kernel_from_binary(vendors)
 
 

@@ -120,7 +120,7 @@ STATEMENTS = {
         x *= 2
         return before, total, element, x""",
     "a reshape of a transposed array is a copy": """
-        merged = x.transpose(1, 0, 2).reshape(-1, 8)
+        merged = (x + 1).transpose(1, 0, 2).reshape(-1, 8)
         merged += v
         return merged""",
     "in place keeps the dtype": """

@@ -138,10 +138,11 @@ STATEMENTS = {
     "in place": """
         h += v
         torch.exp(h, out=h)
-        x.masked_fill_(m.unsqueeze_(-1), 1).sigmoid_()
+        x.masked_fill_(m.clone().unsqueeze_(-1), 1).sigmoid_()
         F.silu(y, inplace=True)
         F.leaky_relu_(y)
         i &= 1
+        w = w.clone()
         same = w.float()
         same.t_().neg_()
         return h, x, y, i, m, w""",

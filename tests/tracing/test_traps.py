@@ -56,7 +56,7 @@ def test_every_binding_lines_up_with_the_native_run(case):
     values = evaluate_computation(computation, arguments)
     native = run_golden(made.golden, arguments, variables=computation.variables).variables
     counts = {name: len(bindings) for name, bindings in computation.variables.items()}
-    assert counts == {"x": 2, "acc": 3, "result": 3, "best": 1, "y": 2}
+    assert counts == {"x": 2, "acc": 3, "result": 3, "best": 1, "y": 2, "x afterwards": 1}
     for name, bindings in computation.variables.items():
         for value, array in zip(bindings, native[name], strict=True):
             np.testing.assert_allclose(values[value], array, rtol=1e-6)
@@ -207,10 +207,12 @@ def test_positions_and_counts_are_int32_only_where_they_fit(case):
     assert [bool(dtypes) for dtypes in wide] == [False, False, True, True]
 
 
-def test_checks_of_data_are_left_out_with_a_note(case):
+def test_checks_of_data_are_recorded(case):
     body = "if (ids < 0).any():\n    raise ValueError\nassert ids.max() < 8\nreturn x[:, ids]"
-    (note,) = case("x: f32[B, 8], ids: i32[B]", body).check().notes
-    assert f":{FIRST_LINE}: the golden checks the values" in note
+    failures = [x.failure for x in case("x: f32[B, 8], ids: i32[B]", body).check().checks]
+    assert [x.error for x in failures] == ["ValueError", "ValueError", "IndexError"]
+    assert "`(ids < 0).any()` to be false" in failures[0].message
+    assert failures[0].message.endswith(f":{FIRST_LINE})")
 
 
 @pytest.mark.parametrize(
@@ -239,7 +241,7 @@ def test_a_golden_gets_copies_of_its_inputs(case):
     before = arguments["x"].copy()
     (doubled,) = run_golden(made.golden, arguments).outputs
     np.testing.assert_array_equal([arguments["x"], doubled], [before, before * 2])
-    assert "writes to x" in made.check().notes[0]
+    assert list(made.check().updates) == ["x"]
 
 
 def test_a_golden_that_exits_is_an_error(case):

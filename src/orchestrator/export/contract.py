@@ -34,6 +34,7 @@ class Operand:
     shape: Shape
     is_optional: bool
     is_folded: bool
+    is_updated: bool
 
 
 @dataclass(frozen=True)
@@ -88,12 +89,15 @@ class ContractReader:
         self.variants = all_variants(self.phase)
         folded = self.phase.computation.axes.get(self.phase.folded_axis or "")
 
-        def operand(name: str, shape: Shape, is_optional: bool = False) -> Operand:
-            return Operand(name, shape, is_optional, folded is not None and shape[:1] == (folded,))
+        def operand(
+            name: str, shape: Shape, is_optional: bool = False, is_updated: bool = False
+        ) -> Operand:
+            is_folded = folded is not None and shape[:1] == (folded,)
+            return Operand(name, shape, is_optional, is_folded, is_updated)
 
         given = [tensor_parameters(variant) for variant in self.variants]
         self.inputs = [
-            operand(name, kind.shape, any(name not in tensors for tensors in given))
+            operand(name, kind.shape, any(name not in x for x in given), name in recorder.updated)
             for name, kind in kernel_inputs(self.phase).items()
         ]
         self.outputs = [operand(name, value.shape) for name, value in self.phase.outputs.items()]
@@ -146,9 +150,7 @@ class ContractReader:
             for guard in variant.computation.guards
         }
         extents: dict[Var, Scalar] = {}
-        for at, array, buffer in zip(
-            arguments, call.passed, call.graph.parameters.values(), strict=True
-        ):
+        for at, array, buffer in zip(arguments, call.passed, call.parameters.values(), strict=True):
             view = array.shape if at is None else self._view(at, array.shape, buffer.shape, sizes)
             for ours, theirs in zip(view, buffer.shape, strict=True):
                 wanted = extents.setdefault(theirs, ours) if isinstance(theirs, Var) else theirs
@@ -181,7 +183,7 @@ class ContractReader:
         ]
         made += [None] * bool(self.table)
         arguments: list[int | None] = []
-        for name, source in zip(call.graph.parameters, call.sources, strict=True):
+        for name, source in zip(call.parameters, call.sources, strict=True):
             if source is None and not made:
                 raise self.recorder.refusal(
                     f"the kernel's {name} is neither an input nor an output"

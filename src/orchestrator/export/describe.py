@@ -10,6 +10,7 @@ from typing import Any
 from orchestrator.export.contract import NO_DEFAULT, Contract, Operand, Setting
 from pypto.exported import manifest
 from pypto.graph import scalars
+from pypto.graph.ir import STATUS_BYTES
 from pypto.graph.notation import Binding, Notation
 from pypto.graph.scalars import Var
 from pypto.lower import cpp
@@ -48,7 +49,11 @@ def describe(contract: Contract) -> manifest.Manifest:
     def tensor(x: Operand) -> manifest.Tensor:
         shape = [*map(spell, x.shape)]
         return manifest.Tensor(
-            name=x.name, shape=shape, is_optional=x.is_optional, is_folded=x.is_folded
+            name=x.name,
+            shape=shape,
+            is_optional=x.is_optional,
+            is_folded=x.is_folded,
+            is_updated=x.is_updated,
         )
 
     variants = [
@@ -58,11 +63,13 @@ def describe(contract: Contract) -> manifest.Manifest:
             dtypes=launch.dtypes,
             fixed={x.name: _fixed(x.values[key]) for x in contract.settings if x.is_fixed},
             arguments=launch.arguments,
+            failures=list(launch.compiled.failures),
         )
         for key, launch in enumerate(contract.launches)
     ]
     extent_bytes = _whole_blocks(8 * max(1, *(len(x.extents) for x in contract.launches)))
     scalar_bytes = _whole_blocks(4 * max(len(x.scalars) for x in contract.launches))
+    status_bytes = STATUS_BYTES * any(variant.failures for variant in variants)
     return manifest.Manifest(
         format=manifest.FORMAT,
         name=stem,
@@ -75,7 +82,7 @@ def describe(contract: Contract) -> manifest.Manifest:
         axes={axes[axis]: spell(formula) for axis, formula in extents.formulas.items()},
         variants=variants,
         scalars_offset=extent_bytes,
-        tiling_bytes=extent_bytes + scalar_bytes + manifest.TRAILER.size,
+        tiling_bytes=extent_bytes + scalar_bytes + status_bytes + manifest.TRAILER.size,
     )
 
 

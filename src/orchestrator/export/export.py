@@ -25,7 +25,7 @@ from orchestrator.gates.trials import Trial, plan_trial
 from orchestrator.output.names import PhaseFiles
 from orchestrator.understanding.understand import understand
 from pypto.chips import find_chip
-from pypto.error import FeError, MachineError, PyptoNote
+from pypto.error import FeError, KernelIndexError, KernelValueError, MachineError, PyptoNote
 from pypto.exported import get_kernel_from_binary
 from pypto.exported.library import TilingLibrary
 from pypto.exported.manifest import Manifest, require_carried
@@ -117,11 +117,14 @@ def _check(staged: Path, manifest: Manifest, calls: Sequence[Call], recorder: Re
         try:
             plan = library.plan(types, attributes)
             outputs = [np.zeros(x.shape, DataType(x.dtype).numpy) for x in plan.outputs]
-            tensors = [*(given.get(x.name) for x in manifest.inputs), *outputs]
+            updated = {x: given[x].copy() for x in recorder.updated if given.get(x) is not None}
+            tensors = [*((given | updated).get(x.name) for x in manifest.inputs), *outputs]
             data = np.frombuffer(plan.data, np.uint8)
             kernel[plan.blocks](*tensors, Workspace(plan.workspace_bytes), data, timeout=-1)
-        except (FeError, KernelFault) as error:
+        except (FeError, KernelFault, KernelIndexError, KernelValueError) as error:
             raise recorder.refusal(f"on {case} the export fails ({error.cause})") from None
-        for tensor, ours, theirs in zip(manifest.outputs, outputs, call.results, strict=True):
+        names = [*(tensor.name for tensor in manifest.outputs), *updated]
+        results = [*outputs, *updated.values()]
+        for name, ours, theirs in zip(names, results, call.results, strict=True):
             if (ours.shape, ours.tobytes()) != (theirs.shape, theirs.tobytes()):
-                raise recorder.refusal(f"on {case} its kernel alone gives another {tensor.name}")
+                raise recorder.refusal(f"on {case} its kernel alone gives another {name}")

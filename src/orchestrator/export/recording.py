@@ -29,8 +29,9 @@ class Call:
 
     arguments: dict[str, Any]
     results: list[Array]
+    """The outputs, then each tensor that the operator may update."""
     compiled: CompiledKernel
-    graph: ir.Graph
+    parameters: dict[str, ir.Buffer]
     passed: list[Array]
     """The kernel's tensors."""
     sources: list[str | int | None]
@@ -44,6 +45,7 @@ class Call:
 class Recorder:
     def __init__(self, operator: Operator, path: Path) -> None:
         self.operator, self.location = operator, Location(str(path), 1)
+        self.updated = operator.updated(None, None)
         module = load_implementation(path)
         self._wrapper: Callable[..., Any] = getattr(module, f"{operator.name}_wrapper")
         self._launches: list[tuple[Kernel, tuple[Any, ...], dict[str, Any]]] = []
@@ -66,6 +68,7 @@ class Recorder:
         )
 
     def call(self, arguments: dict[str, Any], patience: float) -> Call:
+        updated = [name for name in self.updated if arguments.get(name) is not None]
         returned: list[Any] = []
 
         @wraps(self._wrapper)
@@ -77,16 +80,18 @@ class Recorder:
         self._launches.clear()
         names, library = self.operator.parameters(None), self.operator.golden.library
         with worker.limited(Path(self.location.file).name, self.location, scale=3 * patience):
-            results = call_wrapper(wrapper, names, arguments, library)
+            results = call_wrapper(wrapper, names, arguments, library, updated)
         if len(self._launches) != 1:
             raise self.refusal(f"its wrapper launches {len(self._launches)} kernels")
         ((kernel, args, kwargs),) = self._launches
         known: list[tuple[str | int, Any]] = [*arguments.items()]
+        known += zip(updated, results[len(results) - len(updated) :], strict=True)
         known += enumerate(x for x in returned if x is not None)
         owners = {as_array(x, str(key)).ctypes.data: key for key, x in known if is_array(x)}
         passed = [as_array(value, "an argument") for value in args if is_array(value)]
         graph, _ = kernel.get_graph(*args, **kwargs)
-        if len(graph.parameters) != len(passed):
+        parameters = {name: x for name, x in graph.parameters.items() if x is not ir.STATUS}
+        if len(parameters) != len(passed):
             raise self.refusal("its kernel prints or saves tiles")
         sources = [owners.get(array.ctypes.data) for array in passed]
-        return Call(arguments, results, kernel.get_compiled(), graph, passed, sources)
+        return Call(arguments, results, kernel.get_compiled(), parameters, passed, sources)

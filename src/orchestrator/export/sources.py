@@ -14,6 +14,7 @@ from orchestrator.output.rendering import markdown_text
 from pypto.chips import find_chip
 from pypto.exported import manifest as manifests
 from pypto.exported.manifest import Manifest, encode_attribute
+from pypto.graph.ir import STATUS_BYTES
 from pypto.lower import cpp
 from pypto.runtime.device import bisheng
 
@@ -43,8 +44,8 @@ def render_sources(
         "device_options": bisheng.code_options(chip.arch),
         "labels": [launch.label for launch in contract.launches],
         "tensor_names": [x.name for x in (*manifest.inputs, *manifest.outputs)],
-        "scalar_count": (manifest.tiling_bytes - manifest.scalars_offset - manifests.TRAILER.size)
-        // 4,
+        "scalar_count": (manifest.status_offset - manifest.scalars_offset) // 4,
+        "status_words": STATUS_BYTES // 4 * any(variant.failures for variant in manifest.variants),
         "most_axes": manifests.MOST_AXES,
         "error_bytes": manifests.ERROR_BYTES,
         "mark": manifests.mark,

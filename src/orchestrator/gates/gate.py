@@ -22,7 +22,7 @@ from orchestrator.gates.diagnosis import blame_float64, locate_in_tail
 from orchestrator.gates.golden_runs import GoldenRuns
 from orchestrator.gates.hostile import FLOAT64_PROBES
 from orchestrator.gates.inputs import Case
-from orchestrator.gates.reference import call_wrapper
+from orchestrator.gates.reference import call_wrapper, unchanged
 from orchestrator.gates.trials import Trial, on_random_inputs
 from orchestrator.results import Coverage, Failure, OutputResult, Place
 from orchestrator.understanding.cutting import Origin
@@ -148,7 +148,7 @@ class Gate:
         self, wrapper: Callable[..., Any], variant: Variant, case: Case, patience: float
     ) -> list[Comparison]:
         operator, golden = self.operator, self.operator.golden
-        origins = operator.origins(variant, self.count)
+        origins = operator.judged(variant, self.count)
         title = f"{operator.label(variant)}, {case.name}"
         try:
             with on_random_inputs(golden.location, patience, title):
@@ -167,14 +167,16 @@ class Gate:
                 self.runs.inputs.arguments(case),
                 operator.parameters(self.count),
             )
-            with profile(trace_limit=0) if case is self.timed_case else nullcontext() as timing:
-                actual = call_wrapper(wrapper, parameters, arguments, golden.library)
+            updated = operator.updated(variant, self.count)
+            measuring = profile(trace_limit=0) if case is self.timed_case else nullcontext()
+            with unchanged(arguments), measuring as timing:
+                actual = call_wrapper(wrapper, parameters, arguments, golden.library, updated)
             if timing and timing.launches:
                 self.outcome.timed = title, timing.launches[0]
             if len(actual) != len(expected):
-                raise TypeError(
-                    f"the wrapper must return {', '.join(origins)}, not {len(actual)} values"
-                )
+                wanted = ", ".join(operator.origins(variant, self.count)) or "nothing"
+                count = len(actual) - len(updated)
+                raise TypeError(f"the wrapper must return {wanted}, not {count} values")
         if self.outcome.failure:
             return []
         comparisons, second = [], self.runs.second_opinion(case, origins.values())
@@ -232,7 +234,7 @@ class Gate:
     ) -> None:
         operator = self.operator
         module = operator.maker_of(miss.name, self.count)
-        origin = operator.origins(variant, self.count)[miss.name]
+        origin = operator.judged(variant, self.count)[miss.name]
         output = origin.value_in(variant.computation)
         title = f"{operator.label(variant)}, {case.name}"
         message = f"module {module.id} ({module.name}), output `{miss.name}`, for {title}: "

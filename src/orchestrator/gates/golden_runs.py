@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from orchestrator.computation import final_state
 from orchestrator.documents.facts import Note
 from orchestrator.errors import DesignError, Problem
 from orchestrator.gates.inputs import Case, Inputs
@@ -33,12 +34,16 @@ class GoldenRuns:
             return self._kept[key]
         origins = (origin for outputs in variant.origins for origin in outputs.values())
         variables = {origin.variable for origin in origins if origin.variable}
+        variables.update(self._updates(variant))
         arguments = self.inputs.arguments(case)
         run = run_golden(self.operator.golden, arguments, variables=variables)
         size = sum(a.nbytes for arrays in (run.outputs, *run.variables.values()) for a in arrays)
         if self._kept_bytes + size <= _KEPT_BYTES:
             self._kept[key], self._kept_bytes = run, self._kept_bytes + size
         return run
+
+    def _updates(self, variant: Variant) -> list[str]:
+        return [*map(final_state, self.operator.updated(variant, None))]
 
     def expected(self, variant: Variant, case: Case, origins: Iterable[Origin]) -> list[Array]:
         run = self._run(variant, case)
@@ -53,9 +58,10 @@ class GoldenRuns:
 
     def refuse_inconclusive(self, variant: Variant, cases: list[Case]) -> None:
         """A kernel that returned nothing but NaN would pass against such results."""
-        undefined = set(self.operator.output_names)
+        judged = self.operator.judged(variant, None)
+        undefined = set(judged)
         for case in cases:
-            results = zip(self.operator.output_names, self._run(variant, case).outputs, strict=True)
+            results = zip(judged, self.expected(variant, case, judged.values()), strict=True)
             undefined &= {name for name, array in results if _is_mostly_undefined(array)}
             if not undefined:
                 return

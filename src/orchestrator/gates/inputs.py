@@ -78,7 +78,9 @@ class Inputs:
     def _value(self, name: str, given: Any, seed: int) -> Any:
         if isinstance(given, Made):
             value = self._made[given.case].arguments[name]
-            return np.asarray(value).astype(DataType(given.dtype).numpy) if given.dtype else value
+            if given.dtype:
+                return np.asarray(value).astype(DataType(given.dtype).numpy)
+            return value.copy() if isinstance(value, np.ndarray) else value
         if not isinstance(given, Draw | Bands):
             return given
         key = name, given, seed

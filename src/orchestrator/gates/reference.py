@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import inspect
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -81,9 +83,18 @@ class SecondOpinion:
 
 
 def call_wrapper(
-    wrapper: Callable[..., Any], names: Sequence[str], arguments: Mapping[str, Any], library: str
+    wrapper: Callable[..., Any],
+    names: Sequence[str],
+    arguments: Mapping[str, Any],
+    library: str,
+    updated: Sequence[str] = (),
 ) -> list[Array]:
-    """`names` are the golden's for the wrapper's parameters, which may go by the YAML's."""
+    """`names` are the golden's for the wrapper's parameters, which may go by the YAML's.
+
+    The wrapper gets copies of the `updated` arguments, which follow its results.
+    """
+    copies = {name: arguments[name].copy() for name in updated}
+    arguments = {**arguments, **copies}
     signature = inspect.signature(wrapper)
     own = list(signature.parameters)
     lists = lists_among(names, own)
@@ -97,7 +108,21 @@ def call_wrapper(
         if name in spelled
     }
     bound = inspect.BoundArguments(signature, grouped(given, signature.parameters))
-    return _flattened(wrapper(*bound.args, **bound.kwargs))
+    return [*_flattened(wrapper(*bound.args, **bound.kwargs)), *copies.values()]
+
+
+@contextmanager
+def unchanged(arguments: Mapping[str, Any]) -> Iterator[None]:
+    """Raises if an array among `arguments` is written meanwhile."""
+
+    def checksums() -> dict[str, int]:
+        arrays = {name: x for name, x in arguments.items() if isinstance(x, np.ndarray)}
+        return {name: zlib.crc32(x.reshape(-1).view(np.uint8).data) for name, x in arrays.items()}
+
+    before = checksums()
+    yield
+    for name, _ in sorted(checksums().items() - before.items()):
+        raise ValueError(f"the wrapper writes to `{name}`, which the golden leaves as it is")
 
 
 def _flattened(returned: Any) -> list[Array]:

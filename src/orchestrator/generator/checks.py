@@ -22,7 +22,15 @@ from pypto.graph import scalars
 from pypto.graph.scalars import Scalar, Var
 from pypto.source import Location
 
-HELPERS = ("leading_axes", "prepare_input", "find_variant", "require", "require_shape")
+HELPERS = (
+    "leading_axes",
+    "prepare_input",
+    "find_variant",
+    "require",
+    "require_shape",
+    "require_writable",
+    "write_back",
+)
 
 
 class Checks:
@@ -35,6 +43,12 @@ class Checks:
         if any(other.keys() != first.keys() for other in others):
             raise FeError(f"the variants of {host.phase.stem} do not fix the same arguments")
         self.varying = [name for name in first if any(x[name] != first[name] for x in others)]
+        self.updated: dict[str, set[int]] = defaultdict(set)
+        """For each argument that is written, the variants that write it."""
+        for number, variant in enumerate(self.variants):
+            for name in variant.updates:
+                self.updated[name].add(number)
+        self.originals = host.names.fresh("given") if self.updated else ""
 
     def table(self) -> Iterator[str]:
         """For each variant, what the arguments must be."""
@@ -47,6 +61,9 @@ class Checks:
     def statements(self, *, keeps_variant: bool) -> Iterator[str]:
         host, helpers, guards = self.host, self.helpers, self._guards()
         yield from self._unpacking()
+        if self.updated:
+            items = ", ".join(f"{string(name)}: {name}" for name in host.tensors)
+            yield f"{self.originals} = {{{items}}}"
         for name in host.folded[:1]:
             others = len(host.tensors[name].shape) - 1
             yield f"{host.leading} = {helpers['leading_axes']}({name}, {others})"
@@ -65,7 +82,8 @@ class Checks:
                 yield self._require(test, f"this operator was built for {name}={literal} only")
         given = [f"{name}={name}" for name in host.tensors]
         given += [f"{name}={self.pinned[0][name][0]}" for name in self.varying]
-        keeps_variant |= any(len(users) < len(self.variants) for users in guards.values())
+        subsets = (*guards.values(), *self.updated.values())
+        keeps_variant |= any(len(users) < len(self.variants) for users in subsets)
         yield (
             f"{host.variant} = " * keeps_variant + f"{helpers['find_variant']}({', '.join(given)})"
         )
@@ -79,9 +97,23 @@ class Checks:
         for test, message in self._bounds():
             yield self._require(test, message)
         for (test, message), users in guards.items():
-            if len(users) < len(self.variants):
-                yield f"if {host.variant} in {sequence([*map(str, sorted(users))])}:"
-            yield INDENT * (len(users) < len(self.variants)) + self._require(test, message)
+            yield from self._only_in(users, self._require(test, message))
+        for name, users in self.updated.items():
+            arguments = [string(name), self.originals]
+            yield from self._only_in(
+                users, f"{helpers['require_writable']}({', '.join(arguments)})"
+            )
+
+    def write_backs(self) -> Iterator[str]:
+        for name, users in self.updated.items():
+            original = f"{self.originals}[{string(name)}]"
+            yield from self._only_in(users, f"{self.helpers['write_back']}({original}, {name})")
+
+    def _only_in(self, variants: set[int], statement: str) -> list[str]:
+        if len(variants) == len(self.variants):
+            return [statement]
+        numbers = sequence([*map(str, sorted(variants))])
+        return [f"if {self.host.variant} in {numbers}:", INDENT + statement]
 
     def _unpacking(self) -> Iterator[str]:
         for name, items in self.host.phase.declared_parameters.items():

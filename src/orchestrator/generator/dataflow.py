@@ -28,8 +28,8 @@ class Dataflow:
     """The position, among the phase's modules, of the one that does each value."""
 
     @staticmethod
-    def of(phase: Phase, known: Mapping[Value, Value] | None = None) -> Dataflow:
-        """`known` gives loads that stand in for values which are already in memory."""
+    def of(phase: Phase, known: Mapping[Value, Value], more: Sequence[Value] = ()) -> Dataflow:
+        """`known` gives loads for the values already in memory. `more` follow the outputs."""
         owner = {
             value: position
             for position, module in reversed(list(enumerate(phase.modules)))
@@ -41,12 +41,12 @@ class Dataflow:
         copies: dict[Value, Value] = {}
         for value in dict.fromkeys(values):
             inputs = tuple(copies[operand] for operand in value.inputs)
-            copies[value] = (known or {}).get(value) or replace(value, inputs=inputs)
+            copies[value] = known.get(value) or replace(value, inputs=inputs)
         for scalar in phase.computation.host_scalars:
             copies[scalar.value].name = _scalar_name(scalar.expression)
         for name, value in phase.outputs.items():
             copies[value].name = copies[value].name or name
-        outputs = [copies[value] for value in phase.outputs.values()]
+        outputs = [copies[value] for value in (*phase.outputs.values(), *more)]
         module = {copies[value]: owner[value] for value in copies if value in owner}
         return _tidy(list(copies.values()), outputs, module)
 

@@ -14,6 +14,7 @@ from orchestrator.generator.program import (
     Call,
     ReadElement,
     Tensor,
+    check,
 )
 from orchestrator.generator.recorder import READS, RESHAPES, WRITES, Recorder
 from orchestrator.generator.regions import (
@@ -34,17 +35,20 @@ from orchestrator.generator.schedule import Schedule, Work
 from orchestrator.sliding import slide
 from pypto.error import FeError
 from pypto.graph import ops, scalars
-from pypto.graph.ir import Storage, Value
+from pypto.graph.ir import Failure, Storage, Value
 
 
 def emit(
     flow: Dataflow,
     plan: Schedule,
     sources: Mapping[Storage, tuple[Tensor, int | None]],
-    outputs: Sequence[Tensor],
+    outputs: Sequence[Tensor | Failure],
     memory: Memory,
 ) -> Body:
-    """`sources` gives the tensor that each load reads, and for a scalar its place in that."""
+    """`sources` gives the tensor that each load reads, and for a scalar its place in that.
+
+    An output that goes to a failure is a condition to check.
+    """
     emitter = Emitter(flow, plan, sources, outputs, memory)
     for value in flow.values:
         emitter.emit(value)
@@ -57,7 +61,7 @@ class Emitter:
         flow: Dataflow,
         plan: Schedule,
         sources: Mapping[Storage, tuple[Tensor, int | None]],
-        outputs: Sequence[Tensor],
+        outputs: Sequence[Tensor | Failure],
         memory: Memory,
     ) -> None:
         self.flow, self.plan, self.sources = flow, plan, sources
@@ -104,6 +108,12 @@ class Emitter:
                 self.recorder.reads[scope].append(
                     ReadElement(lookup.variable, vector, lookup.offset)
                 )
+                if lookup.failure:
+                    is_inside = scalars.logical_and(
+                        scalars.greater_equal(lookup.position, 0),
+                        scalars.less(lookup.position, lookup.extent),
+                    )
+                    self.recorder.reads[scope].append(check(is_inside, lookup.failure))
         return self.recorder.body(self.plan.root)
 
     def _recur(self, value: Value) -> None:
@@ -128,6 +138,10 @@ class Emitter:
                 self.recorder.waiting.update(list(work.moment.scope.outwards())[-1:])
             self.recorder.moment, self.recorder.part = work.moment, self.flow.module[value]
             dense = Block(self.calls.dense(block), block.region, sizes(block.region))
+            if isinstance(target, Failure):
+                dense.tensor.fallback, self.recorder.part = "holds", WRITES
+                self.recorder.append(check(dense.tensor, target))
+                continue
             self.recorder.part = RESHAPES
             moved = zip(work.region, destination.offsets, strict=True)
             offsets = [span.offset + at for span, at in moved]

@@ -10,7 +10,7 @@ from orchestrator.generator.calls import Calls
 from orchestrator.generator.layout import Block, Layout, constant, dim
 from orchestrator.generator.program import Code, Tensor
 from orchestrator.generator.regions import Region, sizes, wide_axes
-from pypto.graph import ops
+from pypto.graph import ops, scalars
 from pypto.graph.dtypes import BF16, BOOL, F16, F32, I32, I64, DataType
 from pypto.graph.ops import Op
 
@@ -32,6 +32,7 @@ def apply(
     operands: Sequence[Block],
     region: Region,
     dtype: DataType,
+    **keywords: Any,
 ) -> Block:
     """The first operand holds the whole of the axis."""
     axis = attrs["axis"]
@@ -42,7 +43,7 @@ def apply(
     result = Block(operands[0].data, region, sizes(region))
     box, at = result.box(layout), dim(layout.index(axis), layout)
     args: list[Any] = [calls.dense(operands[0], layout), at]
-    function, keywords = op.name, {}
+    function = op.name
     if len(operands) > 1:
         index = _as_index(calls, operands[1])
         if op is ops.index_update and attrs["combine"] is None:
@@ -62,12 +63,20 @@ def apply(
 def look_up_block(
     calls: Calls, op: Op, attrs: Mapping[str, Any], found: Block, table: Block, index: Block
 ) -> Block:
-    """Takes from one block of a table. They come in order, so the last one reached is right."""
+    """Takes from one block of a table. They come in order, so the last one reached is right.
+
+    An index outside the table stays outside its first or last block, where the lookup reports it.
+    """
     region, span = found.region, table.region[attrs["axis"]]
+    index = calls.cast(index, I32)
+    is_reached = calls.elementwise("ge", [index, constant(span.offset, I32, index.region)], BOOL)
+    lowest, highest = span.offset, span.offset + span.valid - 1
+    if attrs["failure"]:
+        lowest -= scalars.equal(span.offset, 0)
+        highest += scalars.greater_equal(span.offset + span.size, attrs["extent"])
+    for function, limit in (("minimum", highest), ("maximum", lowest)):
+        index = calls.elementwise(function, [index, constant(limit, I32, index.region)], I32)
     local = _relative(calls, index, span.offset)
-    is_reached = calls.elementwise("ge", [local, constant(0, I32, local.region)], BOOL)
-    for function, limit in (("minimum", span.valid - 1), ("maximum", 0)):
-        local = calls.elementwise(function, [local, constant(limit, I32, local.region)], I32)
     picked = apply(calls, op, attrs, [table, local], region, table.dtype)
     if op is ops.index_select:
         is_reached = _along(is_reached, attrs["axis"], region)
@@ -77,9 +86,10 @@ def look_up_block(
 def update_block(
     calls: Calls, op: Op, attrs: Mapping[str, Any], target: Block, index: Block, source: Block
 ) -> Block:
-    """Writes into one block of the target. Indices that fall outside it are skipped."""
+    """Writes into one block of the target. Indices that fall outside it are for other blocks."""
     local = _relative(calls, index, target.region[attrs["axis"]].offset)
-    return apply(calls, op, attrs, [target, local, source], target.region, target.dtype)
+    operands = [target, local, source]
+    return apply(calls, op, attrs, operands, target.region, target.dtype, drop_outside=True)
 
 
 def places(calls: Calls, region: Region, axis: int, start: int) -> Block:

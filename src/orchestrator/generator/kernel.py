@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from orchestrator.computation import TensorType
+from orchestrator.computation import Check, TensorType
 from orchestrator.generator.blocks import Blocking
+from orchestrator.generator.coverage import covered_failures
 from orchestrator.generator.dataflow import Dataflow
 from orchestrator.generator.emit import emit
 from orchestrator.generator.flatten import flatten
 from orchestrator.generator.memory import Memory, in_memory
 from orchestrator.generator.online import OnlineSoftmax
 from orchestrator.generator.products import direct_operands
-from orchestrator.generator.program import Body, Branch, Call, Tensor, finish
+from orchestrator.generator.program import Body, Branch, Call, IfChecksPassed, Tensor, finish
 from orchestrator.generator.regions import wide_axes
 from orchestrator.generator.resident import resident_plans
 from orchestrator.generator.rows import group_rows
@@ -30,7 +31,7 @@ from pypto.error import FeError
 from pypto.graph import ops, scalars
 from pypto.graph.builder import Builder, argument
 from pypto.graph.dtypes import F32
-from pypto.graph.ir import Shape, Storage, Value
+from pypto.graph.ir import Failure, Shape, Storage, Value
 from pypto.graph.scalars import Scalar
 
 
@@ -56,8 +57,8 @@ class Prefix:
 
 
 def host_scalars(phase: Phase) -> dict[Value, str]:
-    """Those that the phase's outputs depend on."""
-    needed = set(phase.outputs.values())
+    """Those that the phase's results depend on."""
+    needed = set(phase.results)
     for value in reversed(phase.computation.values):
         if value in needed:
             needed.update(value.inputs)
@@ -94,10 +95,14 @@ def build_kernel(
     for prefix in prefixes:
         earlier = all_variants(prefix.phase)[variant]
         if prefix.function is None:
-            flow = _prepared(earlier, known)
-            targets = [*map(memory.declare, _output_tensors(earlier, flow))]
+            flow = _prepared(earlier, known, [*earlier.updates.values()])
+            results = [*earlier.outputs.items(), *earlier.updates.items()]
+            targets = [*map(memory.declare, _tensors_for(results, flow.outputs))]
             kernel.body += _arms(earlier, flow, sources, targets, memory, kernel.liberties)
         else:
+            results = [*earlier.outputs.items()]
+            if earlier.updates:  # it has made the checks and the writes
+                phase = replace(phase, is_whole=False)
             targets = [
                 memory.declare(in_memory(f"{name}_workspace", x.shape, x.dtype))
                 for name, x in earlier.outputs.items()
@@ -111,27 +116,61 @@ def build_kernel(
             ]
             args += [variant] * prefix.takes_variant
             kernel.body.append(Call(None, prefix.function, tuple(args), unit="user"))
-        for (name, value), target in zip(earlier.outputs.items(), targets, strict=True):
+        for (name, value), target in zip(results, targets, strict=True):
             with Builder():
                 known[value] = ops.load(argument(name, value.shape, value.dtype))
             known[value].name, target.name = name, f"{name}_workspace"
             sources[known[value].attrs["buffer"].storage] = target, None
 
-    flow = _prepared(phase, known)
-    kernel.outputs = targets = _output_tensors(phase, flow)
+    flow, checks = _with_checks(phase, known)
+    kernel.outputs = targets = _tensors_for(phase.outputs.items(), flow.outputs)
     if output_shapes is not None:
         shapes = (translated(shape, phase) for shape in output_shapes)
         kernel.outputs = [
             replace(x, shape=s, valid=s) for x, s in zip(targets, shapes, strict=True)
         ]
         targets = [memory.alias(x, y.shape) for x, y in zip(kernel.outputs, targets, strict=True)]
-    kernel.body += _arms(phase, flow, sources, targets, memory, kernel.liberties)
+    updates = [(f"{name}_updated", value) for name, value in phase.updates.items()]
+    staged = [*map(memory.declare, _tensors_for(updates, flow.outputs[len(targets) :]))]
+    places: list[Tensor | Failure] = [*targets, *staged, *(check.failure for check in checks)]
+    kernel.body += _arms(phase, flow, sources, places, memory, kernel.liberties)
+    if staged:
+        written = _write_back(phase, staged, [inputs[name] for name in phase.updates], memory)
+        kernel.body += [IfChecksPassed(written)] if phase.checks else written
     kernel.body = finish([*memory.prologue, *kernel.body])
     return kernel
 
 
-def _prepared(phase: Phase, known: Mapping[Value, Value]) -> Dataflow:
-    flow = Dataflow.of(phase, known)
+def _with_checks(phase: Phase, known: Mapping[Value, Value]) -> tuple[Dataflow, list[Check]]:
+    """The outputs, the updates, and then the conditions of those checks that no lookup makes."""
+    checks: list[Check] = []
+    while True:
+        more = [*phase.updates.values(), *(check.condition for check in checks)]
+        flow = _prepared(phase, known, more)
+        made = covered_failures(flow) | {check.failure for check in checks}
+        if not (missing := [check for check in phase.checks if check.failure not in made]):
+            return flow, checks
+        checks += missing
+
+
+def _write_back(
+    phase: Phase, staged: Sequence[Tensor], arguments: Sequence[Tensor], memory: Memory
+) -> Body:
+    """Arguments are written last, so that the rest of the kernel reads them as they were."""
+    loads, targets = [], []
+    sources: dict[Storage, tuple[Tensor, int | None]] = {}
+    for source, target in zip(staged, arguments, strict=True):
+        shape = (scalars.product(target.shape),)
+        with Builder():
+            loads.append(ops.load(buffer := argument(source.name, shape, source.dtype)))
+        loads[-1].name, sources[buffer.storage] = source.name, (source, None)
+        targets.append(memory.alias(target, shape))
+    flow = Dataflow(loads, loads, dict.fromkeys(loads, len(phase.modules) - 1))
+    return _arms(phase, flow, sources, targets, memory, [])
+
+
+def _prepared(phase: Phase, known: Mapping[Value, Value], more: Sequence[Value]) -> Dataflow:
+    flow = Dataflow.of(phase, known, more)
     taken = {
         x.attrs["buffer"].storage for x in (*tensor_parameters(phase).values(), *known.values())
     }
@@ -161,10 +200,10 @@ def _wide(shape: Shape) -> Shape:
     return tuple(shape[axis] for axis in wide_axes(shape))
 
 
-def _output_tensors(phase: Phase, flow: Dataflow) -> list[Tensor]:
+def _tensors_for(results: Iterable[tuple[str, Value]], outputs: Sequence[Value]) -> list[Tensor]:
     return [
         in_memory(name, made.shape if made.shape == value.shape else _wide(made.shape), value.dtype)
-        for (name, value), made in zip(phase.outputs.items(), flow.outputs, strict=True)
+        for (name, value), made in zip(results, outputs, strict=False)
     ]
 
 
@@ -172,7 +211,7 @@ def _arms(
     phase: Phase,
     flow: Dataflow,
     sources: Mapping[Storage, tuple[Tensor, int | None]],
-    outputs: Sequence[Tensor],
+    outputs: Sequence[Tensor | Failure],
     memory: Memory,
     liberties: list[str],
 ) -> Body:

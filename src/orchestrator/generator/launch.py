@@ -28,7 +28,7 @@ def launch_arguments(listing: Listing, phase: Phase, generated: Draft) -> Prefix
     nodes = list(ast.walk(wrapper)) if wrapper else []
     calls = [x for x in nodes if isinstance(x, ast.Call) and ast.unparse(x.func) == entry.name]
     returned = [x.value for x in nodes if isinstance(x, ast.Return) and x.value]
-    if not wrapper or len(calls) != 1 or len(returned) != 1 or calls[0].keywords:
+    if not wrapper or len(calls) != 1 or len(returned) != bool(phase.outputs) or calls[0].keywords:
         problem = f"{phase.stem}_wrapper must call {entry.name} once, by position, and return once"
         raise FeError(f"{problem}. {_ADVICE}", listing.location(wrapper or entry))
 
@@ -37,7 +37,7 @@ def launch_arguments(listing: Listing, phase: Phase, generated: Draft) -> Prefix
     for node in wrapper.body:
         for target, value in _assignments(node):
             origins[target] = _origin(value, origins) or (None if target in inputs else target)
-    results = returned[0].elts if isinstance(returned[0], ast.Tuple) else returned
+    results = returned[0].elts if returned and isinstance(returned[0], ast.Tuple) else returned
     sources: dict[str | None, tuple[str | int | None, Shape]] = {
         _origin(result, origins): (position, value.shape)
         for position, (result, value) in enumerate(

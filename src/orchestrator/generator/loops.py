@@ -13,6 +13,7 @@ from orchestrator.generator.program import (
     Branch,
     Call,
     Code,
+    IfChecksPassed,
     Loop,
     Move,
     Node,
@@ -27,7 +28,7 @@ from orchestrator.generator.regions import Scope
 from orchestrator.generator.spelling import KernelNotation, Speller, Text
 from orchestrator.generator.steps import Function, set_vector_tile, write_step
 from orchestrator.generator.text import INDENT, LINE_LENGTH, Names, docstring, fold, string, width
-from orchestrator.generator.tiles import Tiler, VectorTile, rank_of
+from orchestrator.generator.tiles import Tiler, VectorTile, rank_of, tensors_of
 from orchestrator.generator.variants import Family, tensor_parameters
 from pypto.error import FeError
 from pypto.graph import scalars
@@ -175,6 +176,8 @@ class KernelWriter:
             case OnFirstTrip():
                 head = f"if pypto.is_loop_begin({self._scalar(node.scope.index)}):"
                 return [*fold(head, indent), *self._nested(node.body, indent)]
+            case IfChecksPassed():
+                return [f"{indent}if pypto.checks_passed():", *self._nested(node.body, indent)]
             case Branch():
                 return self._branch(node, indent, "if")
 
@@ -197,7 +200,7 @@ class KernelWriter:
             return fold(f"{call.function}({arguments})", indent)
         lines = []
         moves_data = call.function != "tensor" and "inplace" not in call.keywords
-        if moves_data and len(self.tile or ()) != rank_of(call):
+        if moves_data and tensors_of(call) and len(self.tile or ()) != rank_of(call):
             self.tile = self.tiler.for_copy(call)
             lines.append(indent + set_vector_tile(self.tile))
         if call.result is None:

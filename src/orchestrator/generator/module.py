@@ -13,6 +13,7 @@ from orchestrator.generator.choices import block_choices, looped_axes
 from orchestrator.generator.host import Host
 from orchestrator.generator.kernel import Prefix, build_kernel, host_scalars
 from orchestrator.generator.loops import KernelWriter
+from orchestrator.generator.program import Call, walk
 from orchestrator.generator.steps import Function
 from orchestrator.generator.text import INDENT, Names, docstring, fold, identifier, sequence
 from orchestrator.generator.tiles import Tiler
@@ -128,6 +129,7 @@ class Draft:
             library=host.library,
             is_torch=host.is_torch,
             is_folded=bool(host.folded),
+            updates=bool(checks.updated),
             math=math,
             layers={
                 "Layer H: steps that were edited by hand": [
@@ -161,6 +163,9 @@ class Draft:
         details = [f"Module {module.id}: {module.name}" for module in self.phase.modules]
         liberties = dict.fromkeys(x for writer in self.writers for x in writer.kernel.liberties)
         details += [f"Unlike in the golden, {liberty}." for liberty in liberties]
+        nodes = (node for writer in self.writers for node, _ in walk(writer.kernel.body))
+        if any(isinstance(node, Call) and node.function == "check" for node in nodes):
+            details.append("It checks its data with pypto.check, which upstream lacks.")
         return f"{self.phase.stem} in PyPTO, generated from its design documents.", details
 
     def _entry(self, name: str, bodies: Sequence[str]) -> str:

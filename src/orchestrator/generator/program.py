@@ -8,8 +8,9 @@ from itertools import groupby
 from typing import Any, Literal, TypeAlias
 
 from orchestrator.generator.regions import Scope
+from orchestrator.generator.text import string
 from pypto.graph.dtypes import DataType, Number
-from pypto.graph.ir import Shape
+from pypto.graph.ir import Failure, Shape
 from pypto.graph.scalars import Scalar, Var
 
 Unit: TypeAlias = Literal["vector", "cube", "memory", "user"]
@@ -58,6 +59,11 @@ class Call:
         return [x for x in flat if isinstance(x, Tensor)]
 
 
+def check(condition: Tensor | Scalar, failure: Failure) -> Call:
+    error = [Code(failure.error)] * (failure.error != "ValueError")
+    return Call(None, "check", (condition, Code(string(failure.message)), *error))
+
+
 @dataclass(eq=False)
 class Step:
     """A run of one module's calls: a Layer H function, and the place where it is used."""
@@ -84,6 +90,11 @@ class ReadElement:
 
 
 @dataclass(eq=False)
+class IfChecksPassed:
+    body: Body
+
+
+@dataclass(eq=False)
 class Loop:
     scope: Scope
     body: Body
@@ -107,14 +118,14 @@ class Branch:
     otherwise: Body
 
 
-Node: TypeAlias = Call | Step | Move | ReadElement | Loop | OnFirstTrip | Branch
+Node: TypeAlias = Call | Step | Move | ReadElement | Loop | OnFirstTrip | Branch | IfChecksPassed
 Body: TypeAlias = list[Node]
 
 
 def bodies_of(node: Node) -> list[Body]:
     if isinstance(node, Branch):
         return [node.body, node.otherwise]
-    return [node.body] if isinstance(node, Loop | OnFirstTrip) else []
+    return [node.body] if isinstance(node, Loop | OnFirstTrip | IfChecksPassed) else []
 
 
 def walk(body: Body, loops: tuple[Scope, ...] = ()) -> Iterator[tuple[Node, tuple[Scope, ...]]]:

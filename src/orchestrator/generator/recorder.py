@@ -53,7 +53,7 @@ class Recorder:
         self.recorded: dict[Scope, dict[int, list[tuple[int, Call]]]] = defaultdict(dict)
         self.known: dict[object, Tensor] = {}
         self.producers: dict[Tensor, Call] = {}
-        self.reads: dict[Scope, list[ReadElement]] = defaultdict(list)
+        self.reads: dict[Scope, list[ReadElement | Call]] = defaultdict(list)
         self.starts: dict[Scope, dict[Tensor, Tensor | Constant]] = defaultdict(dict)
         self.moves: dict[Scope, list[Move]] = defaultdict(list)
         self.inserted: dict[Scope, Body] = defaultdict(list)

@@ -10,7 +10,7 @@ from orchestrator.generator.running import element_at, partial, row_at, set_asid
 from orchestrator.recurrence import recurrence
 from orchestrator.sliding import slide, sliding_axes
 from pypto.graph import ops, scalars
-from pypto.graph.ir import Shape, Value, row_major_strides
+from pypto.graph.ir import Failure, Shape, Value, row_major_strides
 from pypto.graph.ops import Role
 from pypto.graph.scalars import Scalar, Var
 
@@ -61,6 +61,10 @@ class Lookup:
     variable: Var
     index: Value
     offset: Scalar
+    position: Scalar
+    """Along the table's axis of `extent`, in terms of `variable`."""
+    extent: Scalar
+    failure: Failure | None
 
 
 @dataclass(eq=False)

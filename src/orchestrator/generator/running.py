@@ -9,6 +9,7 @@ from pypto.graph import ops
 from pypto.graph.dtypes import Array
 from pypto.graph.ir import Value
 from pypto.graph.ops import AxisMap, Op, Resolve, Role
+from pypto.graph.scalars import Scalar
 
 
 class LoopOp(Op):
@@ -56,7 +57,7 @@ class Swept(LoopOp):
         if value.op in (ops.scatter, ops.index_update):
             # It is the indices that are swept; each block of the target looks at them all.
             inputs, roles = [*others, operand], [*roles[1:], tuple(range(value.rank))]
-        attrs = {"op": value.op, "axis": axis, "combine": value.attrs.get("combine")}
+        attrs = {**value.attrs, "op": value.op, "extent": operand.shape[axis]}
         return self.record(inputs, value.dtype, value.shape, value.valid, roles=(*roles,), **attrs)
 
 
@@ -83,20 +84,19 @@ class SetAside(LoopOp):
 class RowAt(LoopOp):
     """`index_select` one slice at a time: each index is read as a scalar, and moves a view."""
 
-    def __call__(self, table: Value, axis: int, index: Value) -> Value:
+    def __call__(self, value: Value, index: Value, position: Scalar) -> Value:
+        table, axis = value.inputs[0], value.attrs["axis"]
         roles = tuple(Role.WHOLE if at == axis else at for at in range(table.rank)), (axis,)
-        shape = ops.replace_axis(table.shape, axis, *index.shape)
-        return self.record([table, index], table.dtype, shape, shape, roles=roles, axis=axis)
+        attrs = {**value.attrs, "roles": roles, "position": position}
+        return self.record([table, index], value.dtype, value.shape, value.shape, **attrs)
 
 
 class ElementAt(LoopOp):
     """`gather` one element at a time, likewise."""
 
-    def __call__(self, value: Value, index: Value) -> Value:
-        roles, inputs = value.op.axes(value), [value.inputs[0], index]
-        return self.record(
-            inputs, value.dtype, value.shape, value.valid, roles=roles, **value.attrs
-        )
+    def __call__(self, value: Value, index: Value, position: Scalar) -> Value:
+        attrs = {**value.attrs, "roles": value.op.axes(value), "position": position}
+        return self.record([value.inputs[0], index], value.dtype, value.shape, value.valid, **attrs)
 
 
 class Leaders(LoopOp):

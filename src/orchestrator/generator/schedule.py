@@ -50,6 +50,7 @@ from orchestrator.sliding import slide
 from pypto.error import FeError
 from pypto.graph import ops, scalars
 from pypto.graph.ir import Shape, Value, row_major_strides
+from pypto.graph.scalar_indices import ELEMENT
 from pypto.graph.scalars import Scalar, Var
 
 MOST_PASSES = 3
@@ -373,14 +374,18 @@ class _Scheduler:
         return max(loops, key=lambda loop: loop.depth, default=self.plan.root)
 
     def _look_up(self, value: Value, work: Work) -> Span:
-        """The row of the table that one index names. One out of range reads the nearest."""
+        """The row of the table that one index names. One outside reads the nearest, and fails."""
         (table, index), axis = value.inputs, value.attrs["axis"]
         named, row = index_region(value, work.region), Var("row")
         offset = scalars.dot([span.offset for span in named], row_major_strides(index.shape))
         scope = self.loop_of[row] = self._scope_of(named)
-        scope.lookups.append(Lookup(row, index, offset))
+        position, extent = (
+            scalars.substitute(value.attrs["position"], {ELEMENT: row}),
+            table.shape[axis],
+        )
+        scope.lookups.append(Lookup(row, index, offset, position, extent, value.attrs["failure"]))
         self._need_in_memory(index, self._seen_from(self.plan.root, work.moment))
-        return Span(scalars.clamp(row, 0, table.shape[axis] - 1), 1, 1)
+        return Span(scalars.clamp(position, 0, extent - 1), 1, 1)
 
     def _pass_on(self, value: Value, work: Work) -> None:
         moment = work.moment

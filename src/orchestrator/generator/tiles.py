@@ -169,7 +169,9 @@ class Tiler:
         work = [call for call in calls if call.unit != "memory"]
         loaded = {x for call in work for x in tensors_of(call)} - {call.result for call in work}
         copied = max(stored, weight(loaded))
-        return min(max(min(2 * peak, peak + 2 * copied), 8), 128)
+        # Saturating takes both words of a 64-bit integer apart.
+        splits = any("satmode" in x.keywords and x.operands[0].dtype.size == 8 for x in work)
+        return min(max(min(2 * peak, peak + 2 * copied) * (1 + splits), 8), 128)
 
     def _cube_fault(self, tiles: CubeTiles, size: int) -> str:
         pairs = tiles.m, tiles.k, tiles.n

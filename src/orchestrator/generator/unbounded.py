@@ -14,6 +14,7 @@ from pypto.graph import ops
 from pypto.graph.dtypes import F32, I32
 from pypto.graph.ir import Value
 from pypto.graph.ops import Role
+from pypto.graph.scalar_indices import ELEMENT, as_scalar
 from pypto.graph.scalars import Scalar
 
 MOST_LEADERS = 2048
@@ -25,12 +26,7 @@ def block_whole_axes(flow: Dataflow, phase: Phase, resident: Collection[Scalar])
     """Axes whose extent is in `resident` do fit a block."""
 
     def rule(value: Value) -> Value:
-        needed = [
-            extent
-            for operand, roles in zip(value.inputs, value.op.axes(value), strict=True)
-            for extent, role in zip(operand.shape, roles, strict=True)
-            if role is Role.WHOLE
-        ]
+        needed = _whole_extents(value)
         if value.op is ops.argsort:
             needed.append(value.shape[value.attrs["axis"]])
         if all(isinstance(extent, int) or extent in resident for extent in needed):
@@ -43,9 +39,9 @@ def block_whole_axes(flow: Dataflow, phase: Phase, resident: Collection[Scalar])
             is_few = isinstance(count, int) and count <= MOST_LEADERS
             return leaders(value) if is_few else _order_by_counting(value)
         if value.op is ops.index_select and _takes_rows(value):
-            return row_at(value.inputs[0], value.attrs["axis"], _readable(value.inputs[1]))
+            return row_at(value, *_readable(value.inputs[1]))
         if value.op is ops.gather and _takes_few(value, phase):
-            return element_at(value, _readable(value.inputs[1]))
+            return element_at(value, *_readable(value.inputs[1]))
         if value.op in (ops.gather, ops.index_select):
             return swept(value)
         if value.op in (ops.scatter, ops.index_update):
@@ -61,6 +57,21 @@ def block_whole_axes(flow: Dataflow, phase: Phase, resident: Collection[Scalar])
     return flow.rewritten(_with_equal_extents).rewritten(rule)
 
 
+def may_drop_indices(value: Value) -> bool:
+    """Whether it is a write that goes block by block, and so takes no index for an error."""
+    is_bounded = all(isinstance(extent, int) for extent in _whole_extents(value))
+    return value.op in (ops.scatter, ops.index_update) and not is_bounded
+
+
+def _whole_extents(value: Value) -> list[Scalar]:
+    return [
+        extent
+        for operand, roles in zip(value.inputs, value.op.axes(value), strict=True)
+        for extent, role in zip(operand.shape, roles, strict=True)
+        if role is Role.WHOLE
+    ]
+
+
 def _takes_rows(value: Value) -> bool:
     axis = value.attrs["axis"]
     return value.shape[axis] != 1 and any(extent != 1 for extent in value.shape[axis + 1 :])
@@ -72,10 +83,11 @@ def _takes_few(value: Value, phase: Phase) -> bool:
     return count * SPARSE <= extent and any(extent != 1 for extent in value.shape)
 
 
-def _readable(index: Value) -> Value:
-    """Scalars of any integer type can be read from an argument, but only int32 from elsewhere."""
-    source = index.inputs[0] if index.op is ops.reshape else index
-    return index if source.op is ops.load else ops.cast(index, I32)
+def _readable(index: Value) -> tuple[Value, Scalar]:
+    """What to read, and the position in terms of that. Only an argument may have 64 bits."""
+    if found := as_scalar(index):
+        return ops.reshape(found[0], index.shape), found[1]
+    return ops.cast(index, I32), ELEMENT
 
 
 def _widened(value: Value) -> Value:

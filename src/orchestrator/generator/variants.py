@@ -132,7 +132,10 @@ def _is_same_graph(
     def mapped(value: Value) -> DataType:
         return dtypes.get(value.dtype, value.dtype)
 
-    pending = list(zip(ours.outputs.values(), theirs.outputs.values(), strict=True))
+    effects = [([*x.updates], [check.failure for check in x.checks]) for x in (ours, theirs)]
+    if effects[0] != effects[1]:
+        return False
+    pending = list(zip(ours.results, theirs.results, strict=True))
     seen = set()
     sources = _sources(ours) | _sources(theirs)
     while pending:

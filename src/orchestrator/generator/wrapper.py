@@ -38,7 +38,9 @@ def write_wrapper(
         code.append(f"{output} = {host.allocation(shape, dtype)}")
         arguments.append(_seen_as(host, output, shape, translated(tensor.shape, phase)))
     code.append(f"{entry}({', '.join(arguments + [host.variant] * selects)})")
-    results = ", ".join(shapes)
+    code += checks.write_backs()
+    actions = [f"updates {', '.join(checks.updated)}"] * bool(checks.updated)
+    actions += [f"returns {', '.join(shapes)}"] * bool(shapes)
     for output, shape in shapes.items():
         if host.folded and host.is_folded(shape):
             unfolded = sequence([f"*{host.leading}", *map(host.format, shape[1:])])
@@ -46,16 +48,17 @@ def write_wrapper(
     nesting: Nesting = tuple(range(len(shapes))) if phase.returns_tuple else 0
     if phase.returns_tuple and [*phase.outputs.values()] == phase.computation.outputs:
         nesting = phase.computation.nesting
-    returned = _nested(nesting, [*shapes])
-    is_bare_tuple = isinstance(nesting, tuple) and len(nesting) > 1
-    code.append(f"return {returned[1:-1] if is_bare_tuple else returned}")
+    if shapes:
+        returned = _nested(nesting, [*shapes])
+        is_bare_tuple = isinstance(nesting, tuple) and len(nesting) > 1
+        code.append(f"return {returned[1:-1] if is_bare_tuple else returned}")
 
     shapes = {x: kind.shape for x, kind in host.tensors.items()} | shapes
     details = [f"{x}: {list(shape)}" for x, shape in shapes.items()]
     if host.folded:
         details.append(f"Any number of axes may stand for {phase.folded_axis}.")
     lines = [*map(excused, fold(f"def {name}({_parameters(host)}):", ""))]
-    lines += docstring(f"Checks the arguments, and returns {results}.", details)
+    lines += docstring(f"Checks the arguments, and {' and '.join(actions)}.", details)
     for statement in code:
         lines += fold(statement.lstrip(), INDENT * (1 + statement.startswith(INDENT)))
     return "\n".join(lines)

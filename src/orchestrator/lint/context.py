@@ -25,7 +25,7 @@ class Context:
     required: int
     outputs: int
     only_moves_data: bool
-    """Some output of the golden is itself a mere copy, fill or reshape."""
+    """Some output of the golden is itself a mere copy, fill or reshape, as a write-back is."""
     dynamic_axes: list[str]
     boundaries: list[str]
     dtypes: list[str]
@@ -40,20 +40,22 @@ def context_of_phase(operator: Operator, count: int | None) -> Context:
     phase, interface = operator.phase(count), operator.interface
     spellings = {argument.name: argument.spellings for argument in interface.arguments}
     declared = phase.declared_parameters
-    values = ancestors(phase.outputs.values())
+    results = [*phase.outputs.values(), *phase.updates.values()]
+    values = ancestors(results)
     extents = scalars.variables_of(*(extent for value in values for extent in value.shape))
     tolerances = [
         operator.tolerance(variant, name, origin.value_in(variant.computation).dtype)
         for variant in operator.variants
-        for name, origin in operator.origins(variant, count).items()
+        for name, origin in operator.judged(variant, count).items()
     ]
     return Context(
         wrapper=f"{phase.stem}_wrapper",
         parameters=[spellings.get(name, [name]) for name in declared],
         scalars=list(interface.scalars),
         required=sum(items[0].default is None for items in declared.values()),
-        outputs=len(set(phase.outputs.values())),
-        only_moves_data=any(
+        outputs=len(set(phase.outputs.values())) + len(phase.updates),
+        only_moves_data=bool(operator.updated(None, count))
+        or any(
             all(value.op in _MOVES for value in ancestors([output]))
             for output in phase.outputs.values()
         ),

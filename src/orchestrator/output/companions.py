@@ -44,7 +44,7 @@ def test_source(operator: Operator, count: int | None, trials: list[Trial], is_c
         cases[label] = [replace(case, extents={}) for case in trial.cases]
         tolerances[label] = {
             name: {"atol": tolerance.atol, "rtol": tolerance.rtol}
-            for name, origin in operator.origins(trial.variant, count).items()
+            for name, origin in operator.judged(trial.variant, count).items()
             if (
                 tolerance := operator.tolerance(
                     trial.variant, name, origin.value_in(computation).dtype
@@ -57,6 +57,8 @@ def test_source(operator: Operator, count: int | None, trials: list[Trial], is_c
         "parameters": list(operator.parameters(count)),
         "outputs": list(operator.origins(trials[0].variant, count)),
     }
+    if updated := operator.updated(None, count):
+        bench["updated"] = updated
     if count is not None and not is_cut:
         bench["sources"] = sources_of(operator, count)  # type: ignore[assignment]
     return render(
@@ -98,6 +100,7 @@ def readme_source(operator: Operator, report: BuildReport, language: str) -> str
         summary=operator.documents.spec.summary,
         library=operator.golden.library,
         call=", ".join(name for name, p in parameters.items() if p.value or p.default is None),
+        updated=operator.updated(None, None),
         results=", ".join(operator.output_names),
         inputs=[
             {"name": name, "shape": operator.written_shape(value), "dtype": dtypes[name]}

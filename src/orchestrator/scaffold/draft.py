@@ -50,6 +50,7 @@ def draft(request: Request) -> Draft:
         count = max(len(tensor.dtypes) for tensor in request.inputs.values())
         axes = {name: Var(name, 1) for name in request.axes}
         computations = [_trace(request, golden, axes, variant) for variant in range(count)]
+    computations = [*map(_with_results, computations)]
     name, first = str(request.name), computations[0]
     outputs = _output_names(first, [x.name for x in request.task.outputs] if request.task else [])
     # Each phase of a task would run at the case's full size.
@@ -161,9 +162,16 @@ def _spread(names: Sequence[str], nesting: Nesting) -> dict[int, str]:
     return {at: name for name, at in flat.items() if isinstance(at, int) and name.isidentifier()}
 
 
+def _with_results(computation: Computation) -> Computation:
+    """The documents of a golden that returns nothing list what it updates as their outputs."""
+    return replace(computation, outputs=computation.outputs or [*computation.updates.values()])
+
+
 def _output_names(computation: Computation, declared: Sequence[str]) -> list[str]:
     taken = [parameter.name for parameter in computation.parameters]
     wished = _spread(declared, computation.nesting)
+    if computation.outputs == [*computation.updates.values()]:
+        wished = dict(enumerate(computation.updates)) | wished
     for at, value in enumerate(computation.outputs):
         source = value
         while not source.name and source.op in (ops.cast, ops.reshape):

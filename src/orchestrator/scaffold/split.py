@@ -41,8 +41,9 @@ class _Splitter:
         self.steps: list[Value] = []
         """What follows from the input tensors. Any module may work out the rest for itself."""
         varying, self.after_heavy = set(self.primary), set[Value]()
+        returned = ancestors(computation.outputs)
         for value in computation.values:
-            if not varying.isdisjoint(value.inputs):
+            if value in returned and not varying.isdisjoint(value.inputs):
                 varying.add(value)
                 self.steps.append(value)
                 if is_heavy(value) or not self.after_heavy.isdisjoint(value.inputs):

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from orchestrator.computation import Computation, Parameter, TensorType
+from orchestrator.computation import Computation, Parameter, TensorType, final_state
 from orchestrator.tracing.from_numpy.tracer import trace_numpy
 from orchestrator.tracing.goldens.golden import Golden
 from orchestrator.tracing.goldens.lists import nesting_of
@@ -50,14 +50,17 @@ def trace_golden(
         }
         try:
             results, returned = _tracer_for(golden)(golden, given | symbols | handles)
+            finals = {name: handle.value for name, handle in handles.items()}
         except FeError as error:
             error.location = error.location or golden.location
             raise
         outputs = [_output(result, output_dtypes[at : at + 1]) for at, result in enumerate(results)]
-        if written := [name for name, handle in handles.items() if handle.was_written]:
-            text = f"the golden writes to {', '.join(written)}; the wrapper only returns results"
-            trace.note("inputs", text)
-    values = trace.live_values([*loads.values(), *outputs])
+    trace.variables |= {final_state(name): [value] for name, value in finals.items()}
+    updates = {n: x for n, x in finals.items() if x is not loads[n] and 0 not in x.shape}
+    if not outputs and not updates:
+        message = f"{golden.name} returns nothing and writes to no argument; return a tensor"
+        raise FeError(message, golden.location)
+    values = trace.live_values([*loads.values(), *outputs, *updates.values(), *trace.checks])
     live = set(values)
     pinned = trace.pinned | (given.keys() - loads.keys() - symbols.keys())
     owners = {item: name for name, items in golden.lists.items() for item in items}
@@ -84,6 +87,8 @@ def trace_golden(
         guards=list(trace.guards.values()),
         notes=list(trace.notes.values()),
         host_guards=trace.host_guards(),
+        checks=list(trace.checks.values()),
+        updates=updates,
         float64=trace.float64,
         float64_line=trace.float64_line,
     )

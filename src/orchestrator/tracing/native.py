@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from orchestrator.computation import final_state
 from orchestrator.tracing.choices import Choices, choosing
 from orchestrator.tracing.goldens.conversion import (
     BFLOAT16,
@@ -70,6 +71,8 @@ def run_golden(
                 stack.enter_context(reference.in_float64())
         with observing(recorder), np.errstate(all="ignore"):
             returned = golden.call(given)
+    for name, value in given.items():
+        recorder.bound(final_state(name), value)
     outputs = [np.array(to_numpy(result), order="C") for result in golden.results(returned)]
     return GoldenRun(outputs, recorder.variables)
 

@@ -13,9 +13,11 @@ import numpy as np
 
 from orchestrator.tracing.goldens.observer import Observer
 from orchestrator.tracing.symbols import Size, Symbol, call_template, extreme, on_host
+from orchestrator.tracing.tensors import checks, pointwise
 from orchestrator.tracing.tensors.constants import constant_array
-from orchestrator.tracing.trace import current_trace, random_numbers
+from orchestrator.tracing.trace import current_trace, error, random_numbers
 from pypto.graph import ops
+from pypto.graph.dtypes import BOOL
 from pypto.graph.ir import Value
 
 _GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
@@ -53,14 +55,21 @@ class TracingObserver(Observer):
             return functools.partial(_refuse_random, function.__name__)
         return self.replacements.get(function, function) if is_hashable(function) else function
 
-    def expect(self, condition: Any, outcome: bool) -> Any:
+    def expect(self, condition: Any, outcome: bool, text: str, raises: str) -> Any:
         if isinstance(condition, Size):
             return current_trace().decide(condition.expr, outcome)
         if self.is_tensor(condition) and not self.is_known(condition):
-            note = "the golden checks the values in a tensor here; the kernel does not"
-            current_trace().note("checks", note)
-            if (value := self.value_of(condition)).op is (ops.eq if outcome else ops.ne):
+            value = self.value_of(condition)
+            if any(extent != 1 for extent in value.shape):
+                raise error("a tensor of several elements is neither true nor false; add `.all()`")
+            if value.op is (ops.eq if outcome else ops.ne):
                 current_trace().asserted.append(value)
+            truth = pointwise.cast(value, BOOL)
+            checks.require(
+                truth if outcome else ops.logical_not(truth),
+                f"the golden requires `{text}` to be {'true' if outcome else 'false'}",
+                IndexError if raises == "IndexError" else ValueError,
+            )
             return outcome
         return condition
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar, cast
 
-from orchestrator.computation import Guard, HostGuard, HostScalar, TensorType
+from orchestrator.computation import Check, Guard, HostGuard, HostScalar, TensorType
 from orchestrator.tracing.goldens.frames import current_location
 from pypto.error import FeError
 from pypto.graph import ir, ops, scalars
@@ -118,6 +118,10 @@ class Trace(Builder):
         self.notes: dict[str, str] = {}
         self.selections: dict[Var, Selection] = {}
         self.exact_quotients: set[Scalar] = set()
+        self.checks: dict[Value, Check] = {}
+        """By condition."""
+        self.index_checks: dict[tuple[Value, Scalar], Check] = {}
+        """By the index, and the extent that it must lie within."""
         self.asserted: list[Value] = []
         """Comparisons of data whose two sides the golden insists are equal."""
         self.float64: set[Value] = set()

@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from orchestrator.computation import Computation
+from orchestrator.computation import Computation, final_state
 from orchestrator.documents.facts import Note, TensorEntry
-from orchestrator.documents.interfaces import Interfaces, ModuleEntry
+from orchestrator.documents.interfaces import Interfaces, ModuleEntry, Wire
 from orchestrator.documents.text import name_key
 from orchestrator.errors import DesignError, Problem
 from orchestrator.tracing import Golden
@@ -21,6 +21,7 @@ from orchestrator.understanding.cutting import (
     has_dtype,
     has_shape,
 )
+from orchestrator.understanding.updates import updates_among
 from pypto.graph.ir import Value
 from pypto.graph.scalars import Scalar
 
@@ -38,14 +39,15 @@ class OriginFinder:
 
     def find(self, notes: list[Note]) -> Origins:
         self._check_final_outputs()
-        finals = self.interfaces.final_outputs
-        positions = {(wire.module, wire.name): at for at, wire in enumerate(finals)}
+        finals = {(x.module, x.name): Origin(None, at) for at, x in enumerate(self.returned)}
+        for wire, argument in self.updated:
+            finals[wire.module, wire.name] = Origin(final_state(argument), 0)
         origins: Origins = []
         for module in self.interfaces.modules:
             origins.append({})
             for entry in module.outputs:
-                if (module.id, entry.name) in positions:
-                    origin = Origin(None, positions[module.id, entry.name])
+                if (module.id, entry.name) in finals:
+                    origin = finals[module.id, entry.name]
                     if not self._fits(value := origin.value_in(self.computation), entry):
                         raise contradiction(entry, value)
                 elif variable := self._variable_named(entry, module):
@@ -60,17 +62,30 @@ class OriginFinder:
                 origins[-1][entry.name] = origin
         return origins
 
+    @cached_property
+    def updated(self) -> list[tuple[Wire, str]]:
+        """The final outputs that are arguments, and which each is."""
+        finals = self.interfaces.final_outputs
+        found = updates_among([wire.name for wire in finals], self.computation)
+        return [(finals[at], argument) for at, argument in found.items()]
+
+    @cached_property
+    def returned(self) -> list[Wire]:
+        return [
+            x for x in self.interfaces.final_outputs if all(x is not y for y, _ in self.updated)
+        ]
+
     def _fits(self, value: Value, entry: TensorEntry) -> bool:
         return has_shape(value, entry, self.symbols) and has_dtype(value, entry)
 
     def _check_final_outputs(self) -> None:
-        finals, returned = self.interfaces.final_outputs, self.computation.outputs
+        finals, returned = self.returned, self.computation.outputs
         if len(finals) != len(returned):
             raise DesignError(
                 Problem.CONTRADICTION,
                 f"final_outputs lists {len(finals)} but the golden returns {len(returned)}; "
                 "list each returned value, in order",
-                finals[0].location,
+                self.interfaces.final_outputs[0].location,
             )
         for wire, value in zip(finals, returned, strict=True):
             bound = self.computation.variables.get(wire.name, [])

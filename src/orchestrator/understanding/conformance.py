@@ -60,6 +60,7 @@ def _check_outputs(variant: Variant, example: Example, extents: dict[str, int]) 
 
 def check_tolerances(operator: Operator) -> None:
     names = [*operator.output_names, *(entry.name for entry in operator.interface.outputs)]
+    names += [*operator.update_names, *operator.updated(None, None)]
     known = {name_key(name) for name in names}
     known |= {name_key(name) for module in operator.modules for name in module.outputs}
     for key, tolerance in operator.documents.spec.tolerances.items():

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
 
-from orchestrator.computation import Computation, Guard
+from orchestrator.computation import Computation, Guard, final_state
 from orchestrator.documents.design_set import DesignSet
 from orchestrator.documents.facts import Note, Tolerance
 from orchestrator.documents.text import name_key, named
@@ -72,6 +72,8 @@ class Operator:
     output_names: list[str]
     variants: list[Variant] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
+    update_names: dict[str, str] = field(default_factory=dict)
+    """The argument that each name stands for, where the documents list one as an output."""
 
     @property
     def name(self) -> str:
@@ -113,12 +115,26 @@ class Operator:
             return variant.origins[count - 1]
         return {name: Origin(None, at) for at, name in enumerate(self.output_names)}
 
+    def updated(self, variant: Variant | None, count: int | None) -> list[str]:
+        """The arguments that any variant writes to, of those that `variant` takes."""
+        if count is not None and count < len(self.modules):
+            return []
+        names = dict.fromkeys(name for x in self.variants for name in x.computation.updates)
+        return [
+            x for x in names if variant is None or final_state(x) in variant.computation.variables
+        ]
+
+    def judged(self, variant: Variant, count: int | None) -> dict[str, Origin]:
+        """The outputs, and then the updated arguments."""
+        states = map(final_state, self.updated(variant, count))
+        return self.origins(variant, count) | {state: Origin(state, 0) for state in states}
+
     def maker_of(self, output: str, count: int | None) -> Module:
-        interfaces = self.documents.interfaces
-        if interfaces is None or (count is not None and count < len(self.modules)):
-            return self.modules[(count or 1) - 1]
-        wire = interfaces.final_outputs[self.output_names.index(output)]
-        return self.modules[(wire.module or 1) - 1]
+        variant = self.variants[0]
+        origin = self.judged(variant, count).get(output)
+        makers = zip(self.modules[:count], variant.origins, strict=False)
+        last = self.modules[:count][-1]
+        return next((module for module, outputs in makers if origin in outputs.values()), last)
 
     def parameters(self, count: int | None) -> tuple[str, ...]:
         """The primary inputs that the first `count` modules use."""
@@ -166,6 +182,7 @@ class Operator:
                 typical_extents={name: max(sizes) for name, sizes in listed.items()},
                 listed_extents=listed,
                 variants=others,
+                is_whole=is_whole,
                 folded_axis=LEADING if self.interface.patterns.folded else None,
             )
 
@@ -176,7 +193,7 @@ class Operator:
         stated = self._stated_tolerance(variant, output, dtype)
         if not dtype.is_integer or dtype.size == 1:
             return stated
-        origins = ChainMap(self.origins(variant, None), *variant.origins)
+        origins = ChainMap(self.judged(variant, None), *variant.origins)
         sources = ancestors([origins[output].value_in(variant.computation)])
         is_position = any(source.op in (ops.argsort, ops.iota) for source in sources)
         return stated.model_copy(update={"rtol": 0.0}) if is_position else stated
@@ -189,6 +206,9 @@ class Operator:
         names, in_spec = [output], [entry.name for entry in self.interface.outputs]
         if output in self.output_names and name_key(output) not in map(name_key, in_spec):
             names += in_spec[self.output_names.index(output) :][:1]
+        for argument in self.updated(variant, None):
+            if output == final_state(argument):
+                names += [*(x for x, y in self.update_names.items() if y == argument), argument]
         # A narrow output cannot be judged by the row of a wider input.
         by_dtype = [variant.lead_dtype.value, dtype.value]
         if not dtype.is_float or dtype.size < variant.lead_dtype.size:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from orchestrator import limits, worker
-from orchestrator.computation import Computation, TensorType
+from orchestrator.computation import Computation, TensorType, final_state
 from orchestrator.documents import expressions
 from orchestrator.documents.design_set import DesignSet
 from orchestrator.documents.facts import Note, TensorEntry
@@ -38,6 +38,7 @@ from orchestrator.understanding.ranks import at_any_rank, takes_any_rank
 from orchestrator.understanding.readings import other_readings
 from orchestrator.understanding.sizes import extents_of, modest_extents
 from orchestrator.understanding.tilings import tilings_for
+from orchestrator.understanding.updates import updates_among
 from pypto.error import FeError
 from pypto.graph.scalars import Var
 
@@ -214,6 +215,8 @@ def _declared_outputs(operator: Operator) -> list[list[TensorEntry]]:
         return [[entry] for entry in in_spec]
     by_name = {entry.name: entry for entry in in_spec}
     finals = [interfaces.declaration(wire) for wire in interfaces.final_outputs]
+    if len(finals) > len(operator.output_names):
+        finals = [entry for entry in finals if entry.name not in operator.update_names]
     twins = [twin for entry in finals if (twin := named(by_name, entry.name))]
     in_spec = twins if len(twins) == len(finals) else in_spec
     return [[entry, *in_spec[at : at + 1]] for at, entry in enumerate(finals)]
@@ -270,17 +273,23 @@ def _first_variant(operator: Operator, dtypes: Combination, computation: Computa
     if len(interface.outputs) > len(computation.outputs):
         variables = computation.variables
         interface.outputs = [e for e in interface.outputs if e.is_firm or e.name in variables]
+    listed = interface.outputs
+    updates = updates_among([entry.name for entry in listed], computation)
+    operator.update_names |= {listed[at].name: argument for at, argument in updates.items()}
+    interface.outputs = [entry for at, entry in enumerate(listed) if at not in updates]
     loads = {parameter.name: parameter.value for parameter in computation.parameters}
     primary = {a.in_yaml.name if a.in_yaml else a.name: loads[a.name] for a in interface.tensors}
     if interfaces:
         symbols = interface.algebra(computation.axes)
         finder = OriginFinder(interfaces, computation, symbols, primary, operator.golden)
         origins = finder.find(operator.notes)
-        names = [wire.name for wire in interfaces.final_outputs]
+        names = [wire.name for wire in finder.returned]
+        operator.update_names |= {wire.name: argument for wire, argument in finder.updated}
         titles = [(module.name, module.description) for module in interfaces.modules]
     else:
         names = _names_without_yaml(interface.outputs, computation)
         origins = [{name: Origin(None, at) for at, name in enumerate(names)}]
+        origins[0] = origins[0] or {x: Origin(final_state(x), 0) for x in computation.updates}
         titles = [(operator.name, "")]
     operator.output_names = [
         f"{name}_{at + 1}" if name in names[:at] else name for at, name in enumerate(names)

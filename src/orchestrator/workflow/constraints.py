@@ -52,6 +52,11 @@ def constraints_of(operator: Operator, count: int) -> list[str]:
         f"within {operator.tolerance(variant, name, value.dtype)}."
         for name, value in phase.outputs.items()
     ]
+    lines += [f"Updates {name} in place, as the golden does." for name in phase.updates]
+    lines += [
+        f"Raises {x.failure.error} where the golden does: {x.failure.message}."
+        for x in phase.checks
+    ]
     lines.append(f"Gated for: {'; '.join(map(operator.label, operator.variants))}.")
     tiling = module.tiling
     wishes = [f"blocks of {size} on {axis}" for axis, size in tiling.blocks.items()]

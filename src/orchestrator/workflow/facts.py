@@ -83,6 +83,8 @@ def _symbols(operator: Operator) -> Iterator[Row]:
 
 
 def _outputs(operator: Operator) -> Iterator[Row]:
+    for name, value in operator.variants[0].computation.updates.items():
+        yield "output", name, "updated in place", _outermost(value.location)
     for at, name in enumerate(operator.output_names):
         values = [variant.computation.outputs[at] for variant in operator.variants]
         dtypes = " / ".join(dict.fromkeys(value.dtype.value for value in values))

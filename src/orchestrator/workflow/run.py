@@ -40,12 +40,14 @@ def run_operator(
     parameters: Mapping[str, str],
     save: Path,
 ) -> dict[str, dict[str, Any]]:
-    """Writes `<output>.npy` into `save`, and describes each file."""
+    """Writes `<output>.npy` and `<argument>_updated.npy` into `save`, and describes each file."""
     os.environ["PYPTO_PLATFORM"] = platform
     operator = understand(documents)
     arguments = _tensors(operator, inputs)
     arguments |= _scalars(operator, parameters, arguments)
-    targets = {name: save / f"{name}.npy" for name in operator.output_names}
+    updated = [name for name in operator.updated(None, None) if name in arguments]
+    names = [*operator.output_names, *(f"{name}_updated" for name in updated)]
+    targets = {name: save / f"{name}.npy" for name in names}
     for target in targets.values():
         if any(target.resolve() == path.resolve() for path in inputs.values()):
             raise _bad(
@@ -58,9 +60,9 @@ def run_operator(
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", PyptoNote)
             results = call_wrapper(
-                wrapper, operator.parameters(None), arguments, operator.golden.library
+                wrapper, operator.parameters(None), arguments, operator.golden.library, updated
             )
-    except ValueError as error:
+    except (ValueError, IndexError) as error:
         raise _bad(f"the operator refuses these arguments: {error}") from None
     described = {}
     for (name, target), array in zip(targets.items(), results, strict=True):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from ctypes import c_char_p, c_uint32, c_uint64, c_void_p
 from functools import cached_property, partial
 from pathlib import Path
@@ -20,6 +20,7 @@ from pypto.graph.dtypes import Array
 from pypto.runtime import Kernel, Workspace
 from pypto.runtime.device import DeviceArray, DeviceKernel, Npu, bisheng, choose_npu
 from pypto.runtime.device.launch import Launcher, addresses, load_function
+from pypto.runtime.executable import raise_reported
 from pypto.runtime.sources import Source
 
 _KERNEL_TYPES = (None, "vec", "cube", "mix")
@@ -102,6 +103,8 @@ class KernelBinary:
                 self._launch_object(key, npu, blockdim, memory)
             else:
                 self._launch_source(key, npu, wanted.timeout_ms, blockdim, memory)
+            if failures := self.manifest.variants[key].failures:
+                raise_reported(data[self.manifest.status_offset : -TRAILER.size], failures)
 
     def _split(self, arguments: Sequence[Any]) -> tuple[list[Array | None], Any, Array]:
         manifest = self.manifest
@@ -115,7 +118,7 @@ class KernelBinary:
         tensors = [None if value is None else as_array(value, x.name) for value, x in pairs]
         if not isinstance(tiling, np.ndarray) or tiling.nbytes != manifest.tiling_bytes:
             raise FeError(f"the last argument must be tiling_data from {manifest.op_type}'s tiling")
-        return tensors, workspace, np.frombuffer(tiling.tobytes(), np.uint8)
+        return tensors, workspace, np.frombuffer(tiling.tobytes(), np.uint8).copy()
 
     def _check(self, tensors: Sequence[Array | None], variant: Variant) -> None:
         names = [x.name for x in (*self.manifest.inputs, *self.manifest.outputs)]
@@ -129,17 +132,22 @@ class KernelBinary:
                 ("bfloat16", "int16"),
             ):
                 raise FeError(f"the tiling is for {name} of {dtype}, but it is {found}")
-            if tensor is not None and at >= len(self.manifest.inputs):
+            if tensor is not None and at in self._written:
                 if not tensor.flags.writeable:
                     raise FeError(f"the kernel writes {name}, but that array is read-only")
-                for other_name, other in zip(names[:at], tensors, strict=False):
-                    if other is not None and find_overlaps([tensor, other]):
+                for other_at, other in enumerate(tensors):
+                    if other_at != at and other is not None and find_overlaps([tensor, other]):
                         raise FeError(
-                            f"{name} overlaps {other_name}; an output needs its own memory"
+                            f"{name} overlaps {names[other_at]}; "
+                            "a tensor that is written needs its own memory"
                         )
 
-    def _read_only(self, memory: Sequence[Any]) -> Collection[int]:
-        return {*range(len(self.manifest.inputs)), len(memory) - 1}
+    @cached_property
+    def _written(self) -> set[int]:
+        """Positions among the inputs and the outputs."""
+        inputs, outputs = self.manifest.inputs, self.manifest.outputs
+        updated = (at for at, tensor in enumerate(inputs) if tensor.is_updated)
+        return {*updated, *range(len(inputs), len(inputs) + len(outputs))}
 
     def _launch_source(
         self, key: int, npu: Npu | None, timeout_ms: int | None, blocks: int, memory: Sequence[Any]
@@ -153,10 +161,13 @@ class KernelBinary:
             kernel.time_limit = timeout_ms and timeout_ms / 1000
         elif npu:
             kernel.npu = npu
-        scalars = memory[-1][self.manifest.scalars_offset : -TRAILER.size]
-        order = [*variant.arguments, len(memory) - 2, len(memory) - 1]
-        read_only = {i for i, at in enumerate(order) if at is None or at in self._read_only(memory)}
-        kernel.launch(blocks, [scalars if at is None else memory[at] for at in order], read_only)
+        *_, workspace, data = memory
+        ends = self.manifest.scalars_offset, self.manifest.status_offset, -TRAILER.size
+        extents, scalars, status, _ = np.split(data, ends)
+        tensors = [scalars if at is None else memory[at] for at in variant.arguments]
+        given = [*tensors, *[status] * bool(variant.failures), workspace, extents]
+        read_only = {i for i, at in enumerate(variant.arguments) if at not in self._written}
+        kernel.launch(blocks, given, {*read_only, len(given) - 1})
 
     def _launch_object(self, key: int, npu: Npu, blocks: int, memory: Sequence[Any]) -> None:
         linked, manifest = self._linked, self.manifest
@@ -166,7 +177,8 @@ class KernelBinary:
 
         names = [*(x.name for x in (*manifest.inputs, *manifest.outputs)), "workspace", "tiling"]
         launcher = Launcher(enqueue, addresses(names), find_chip(manifest.platform))
-        launcher.launch(npu, blocks, memory, self._read_only(memory))
+        read_only = set(range(len(manifest.inputs))) - self._written
+        launcher.launch(npu, blocks, memory, read_only)
 
     @cached_property
     def _linked(self) -> Callable[..., None]:

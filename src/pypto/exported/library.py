@@ -57,7 +57,7 @@ class TilingLibrary:
         class Result(ctypes.Structure):
             _fields_ = (
                 ("data", c_uint8 * manifest.tiling_bytes),
-                ("outputs", _Tensor * len(manifest.outputs)),
+                ("outputs", _Tensor * max(len(manifest.outputs), 1)),
                 ("block_dim", c_uint32),
                 ("error", c_char * ERROR_BYTES),
             )
@@ -88,5 +88,6 @@ class TilingLibrary:
             raise FeError(f"{self.manifest.op_type}: {result.error.decode(errors='replace')}")
         data = bytes(result.data)
         key, workspace_bytes = TRAILER.unpack(data[-TRAILER.size :])
-        outputs = [TensorType(x.dtype.decode(), tuple(x.shape[: x.rank])) for x in result.outputs]
+        used = result.outputs[: len(self.manifest.outputs)]
+        outputs = [TensorType(x.dtype.decode(), tuple(x.shape[: x.rank])) for x in used]
         return Plan(result.block_dim, key, workspace_bytes, data, outputs)

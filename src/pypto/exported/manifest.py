@@ -1,6 +1,7 @@
 """The description of an operator that its `kernel.o` and `liboptiling.so` carry.
 
-Format 1 also fixes the C interface in the export's header, and the layout of the tiling data.
+The format also fixes the C interface in the export's header, and the layout of the tiling data.
+Format 1 is format 2 without checks, and without inputs that are updated.
 """
 
 from __future__ import annotations
@@ -15,9 +16,10 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from pypto.error import FeError, MachineError
+from pypto.graph.ir import STATUS_BYTES, Failure
 from pypto.runtime.device import find_toolkit
 
-FORMAT = 1
+FORMAT = 2
 MOST_AXES, ERROR_BYTES = 16, 512
 TRAILER = struct.Struct("=QQ")
 """The tiling data ends with the tiling key and the workspace's size."""
@@ -38,6 +40,8 @@ class Tensor(BaseModel):
     is_optional: bool = False
     is_folded: bool = False
     """Any number of leading axes may stand for the first extent."""
+    is_updated: bool = False
+    """Some variant writes to this input."""
 
 
 class Attribute(BaseModel):
@@ -59,6 +63,8 @@ class Variant(BaseModel):
     """The attributes that it was built for, as `encode_attribute` gives them."""
     arguments: list[int | None]
     """For each of the entry's tensors, its position in `dtypes`; None is the table of scalars."""
+    failures: list[Failure] = []
+    """If there are any, the entry also takes the status, after those tensors."""
 
 
 class _Versioned(BaseModel):
@@ -79,6 +85,12 @@ class Manifest(_Versioned):
     variants: list[Variant]
     scalars_offset: int
     tiling_bytes: int
+
+    @property
+    def status_offset(self) -> int:
+        """The status comes between the scalars and the trailer, if any variant has one."""
+        has_status = any(variant.failures for variant in self.variants)
+        return self.tiling_bytes - TRAILER.size - STATUS_BYTES * has_status
 
 
 class Carried(NamedTuple):

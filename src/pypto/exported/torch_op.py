@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import json
 import math
 import os
@@ -15,6 +16,7 @@ from pypto.exported.binary import get_kernel_from_binary
 from pypto.exported.library import TensorType, TilingLibrary
 from pypto.exported.manifest import Manifest, encode_attribute, require_carried
 from pypto.exported.tiling import dtype_name
+from pypto.frontend.aliasing import shares_memory
 from pypto.runtime import Workspace
 
 
@@ -38,14 +40,22 @@ def register_torch_op(folder: str | os.PathLike[str], namespace: str = "pypto") 
         return [torch.empty(x.shape, dtype=getattr(torch, x.dtype), device=device) for x in types]
 
     def returned(outputs: Sequence[Any]) -> Any:
-        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+        return tuple(outputs) if len(outputs) > 1 else next(iter(outputs), None)
 
     def run(*values: Any) -> Any:
-        inputs, attributes = bind(values)
-        inputs = [None if x is None else x.contiguous() for x in inputs]
+        given, attributes = bind(values)
+        updated = [at for at, x in enumerate(manifest.inputs) if x.is_updated]
+        for at, other in itertools.product(updated, range(len(given))):
+            if at != other and shares_memory(given[at], given[other]):
+                names = (manifest.inputs[index].name for index in (at, other))
+                raise ValueError("{} is updated, so it must not overlap {}".format(*names))
+        inputs = [None if x is None else x.contiguous() for x in given]
         plan = library.plan([*map(_type_of, inputs)], attributes)
         outputs, data = allocated(inputs, plan.outputs), np.frombuffer(plan.data, np.uint8)
         kernel[plan.blocks](*inputs, *outputs, Workspace(plan.workspace_bytes), data, timeout=-1)
+        for at in updated:
+            if given[at] is not inputs[at]:
+                given[at].copy_(inputs[at])
         return returned(outputs)
 
     def infer(*values: Any) -> Any:
@@ -55,8 +65,9 @@ def register_torch_op(folder: str | os.PathLike[str], namespace: str = "pypto") 
 
     results = ", ".join(["Tensor"] * len(manifest.outputs))
     schema = f"({', '.join(declarations.values())}) -> ({results})"
+    mutated = [tensor.name for tensor in manifest.inputs if tensor.is_updated]
     operator = torch.library.custom_op(
-        f"{namespace}::{manifest.name}", run, mutates_args=(), schema=schema
+        f"{namespace}::{manifest.name}", run, mutates_args=mutated, schema=schema
     )
     operator.register_fake(infer)
     return operator
@@ -68,9 +79,10 @@ def _type_of(tensor: Any) -> TensorType | None:
 
 def _declarations(manifest: Manifest) -> dict[str, str]:
     """An attribute that a schema cannot spell keeps the value that it was built for."""
-    kinds = {
-        x.name: ("Tensor?", "None") if x.is_optional else ("Tensor", None) for x in manifest.inputs
-    }
+    kinds: dict[str, tuple[str, str | None]] = {}
+    for at, tensor in enumerate(manifest.inputs):
+        kind = f"Tensor(a{at}!)" if tensor.is_updated else "Tensor"
+        kinds[tensor.name] = (f"{kind}?", "None") if tensor.is_optional else (kind, None)
     for x in (x for x in manifest.attributes if x.type != "other"):
         default = json.dumps(x.default) if x.type == "str" else repr(x.default)
         kinds[x.name] = (x.type, default) if x.default is not None else (f"{x.type}?", "None")

@@ -115,7 +115,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         items = made if isinstance(made, list) else [made]
         is_from_float64 = torch.float64 in [getattr(x, "dtype", None) for x in tree_leaves(args)]
         is_narrow = any(x.dtype.is_floating_point and x.dtype != torch.float64 for x in fakes)
-        is_float64 = fakes[0].dtype == torch.float64 or (is_from_float64 and not is_narrow)
+        is_float64 = torch.float64 in [x.dtype for x in fakes[:1]] or (
+            is_from_float64 and not is_narrow
+        )
         for fake, item in zip(tree_leaves(result), items, strict=False):
             if fake is None or item is None:
                 continue

@@ -23,6 +23,7 @@ from orchestrator.tracing.python_calls import TracingObserver
 from orchestrator.tracing.symbols import HostNumber, Size, example_of
 from orchestrator.tracing.tensors.handle import Handle
 from orchestrator.tracing.trace import Result, current_trace
+from pypto.error import FeError
 from pypto.graph.ir import Value
 
 _AUTOGRAD = re.compile(r"\.backward\(|autograd|requires_grad|torch\.func\b")
@@ -54,9 +55,24 @@ def trace_torch(golden: Golden, arguments: Mapping[str, Any]) -> tuple[list[Resu
         with functions, observing(_TorchObserver(functions)):
             returned = golden.call(given)
         numbers.settle()
+        for name, handle in arguments.items():
+            if isinstance(handle, Handle):
+                _follow_rebinding(name, handle, tensors.handle(given[name]))
         fakes = [functions.make_tensor(torch.as_tensor, x) for x in golden.results(returned)]
         results = [Result(tensors.value(fake), fake.dtype == torch.float64) for fake in fakes]
     return results, returned
+
+
+def _follow_rebinding(name: str, argument: Handle, current: Handle) -> None:
+    """`x.data = y` and `x.t_()` give the caller's tensor other elements, without a write."""
+    if current is not argument:
+        before, after = argument.value, current.value
+        if (before.shape, before.dtype) != (after.shape, after.dtype):
+            raise FeError(
+                f"the golden changes the shape or dtype of its argument `{name}` in place, which "
+                "an operator cannot do; assign the result to a variable instead"
+            )
+        argument.assign(after)
 
 
 class _TorchObserver(TracingObserver):

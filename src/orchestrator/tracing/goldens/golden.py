@@ -98,13 +98,16 @@ class Golden:
             return function(*args, **kwargs)
 
     def results(self, returned: Any) -> list[Any]:
-        """What the golden returned, as a flat list."""
+        """What the golden returned, as a flat list. One that only writes may return None."""
+        return [] if returned is None else self._flattened(returned)
+
+    def _flattened(self, returned: Any) -> list[Any]:
         if isinstance(returned, tuple | list) and returned:
-            return [item for part in returned for item in self.results(part)]
+            return [item for part in returned for item in self._flattened(part)]
         if returned is None or isinstance(returned, tuple | list | dict | str):
             raise FeError(
                 f"{self.name} returns {'None' if returned is None else type(returned).__name__}; "
-                "return a tensor or a tuple of tensors, including any input that it updates",
+                "return a tensor or a tuple of tensors",
                 self.location,
             )
         return [returned]

@@ -55,16 +55,17 @@ def _report(method: str, *arguments: ast.expr) -> ast.expr:
     return ast.copy_location(call, arguments[0])
 
 
-def _expecting(test: ast.expr, outcome: bool) -> ast.expr:
-    match test:
-        case ast.UnaryOp(ast.Not()):
-            test.operand = _expecting(test.operand, not outcome)
-        case ast.BoolOp(connective, operands):
-            free = 0 if isinstance(connective, ast.And) == outcome else len(operands) - 1
-            operands[free:] = [_expecting(operand, outcome) for operand in operands[free:]]
-        case _:
-            return _report("expect", test, ast.Constant(outcome))
-    return test
+def _always_raised(arm: list[ast.stmt]) -> str | None:
+    """The name of the exception in which `arm` ends, if it has no other way out."""
+    exits = (ast.Return, ast.Break, ast.Continue)
+    if any(isinstance(node, exits) for statement in arm for node in ast.walk(statement)):
+        return None
+    match arm:
+        case [*_, ast.Raise(ast.Call(ast.Name(name)) | ast.Name(name))]:
+            return name
+        case [*_, ast.Raise()]:
+            return ""
+    return None
 
 
 def _bindings(statement: ast.stmt, targets: list[ast.expr]) -> list[ast.stmt]:
@@ -94,15 +95,33 @@ class _Instrumenter(ast.NodeTransformer):
         return node
 
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
-        self.generic_visit(node)
-        node.test = _expecting(node.test, True)
-        return node
+        return self._guarding(node, True, "AssertionError")
 
     def visit_If(self, node: ast.If) -> ast.stmt:
+        for arm, outcome in ((node.body, False), (node.orelse, True)):
+            if (raises := _always_raised(arm)) is not None:
+                return self._guarding(node, outcome, raises)
         self.generic_visit(node)
-        if isinstance(node.body[-1], ast.Raise):
-            node.test = _expecting(node.test, False)
         return node
+
+    def _guarding(self, node: ast.If | ast.Assert, outcome: bool, raises: str) -> ast.stmt:
+        test, node.test = node.test, ast.Constant(None)
+        self.generic_visit(node)
+        node.test = self._expecting(test, outcome, raises)
+        return node
+
+    def _expecting(self, test: ast.expr, outcome: bool, raises: str) -> ast.expr:
+        match test:
+            case ast.UnaryOp(ast.Not()):
+                test.operand = self._expecting(test.operand, not outcome, raises)
+            case ast.BoolOp(connective, operands):
+                free = 0 if isinstance(connective, ast.And) == outcome else len(operands) - 1
+                operands[:free] = map(self.visit, operands[:free])
+                operands[free:] = [self._expecting(x, outcome, raises) for x in operands[free:]]
+            case _:
+                details = [ast.Constant(outcome), *map(ast.Constant, (ast.unparse(test), raises))]
+                return _report("expect", self.visit(test), *details)
+        return test
 
     def visit_Assign(self, node: ast.Assign) -> list[ast.stmt]:
         return self._followed_by_bindings(node, node.targets)

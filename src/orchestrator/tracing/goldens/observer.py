@@ -22,8 +22,8 @@ class Observer:
     def dtype_of(self, holder: Any) -> Any:
         return holder.dtype
 
-    def expect(self, condition: Any, outcome: bool) -> Any:
-        """Sees a condition that makes the golden raise unless it is `outcome`."""
+    def expect(self, condition: Any, outcome: bool, text: str, raises: str) -> Any:
+        """Sees the condition `text`. Unless it is `outcome`, the exception `raises` follows."""
         return condition
 
     def bound(self, name: str, value: Any) -> None:

@@ -62,7 +62,6 @@ class Handle:
         self._source: tuple[Handle, Lens] | None = None
         self._base_when_read = value
         self._is_in_doubt = False
-        self.was_written = False
 
     def view(self, lens: Lens) -> Handle:
         base = self.value
@@ -93,7 +92,7 @@ class Handle:
                 with current_trace().updating():
                     base.assign(lens.write(base.value, value))
                 self._base_when_read = base.value
-        self._value, self.was_written = value, True
+        self._value = value
 
     def write(self, key: Sequence[indexing.Item], new: Value, accumulate: bool = False) -> None:
         with current_trace().updating():

@@ -72,12 +72,13 @@ def on_axis(axis: int, item: Item) -> list[Item]:
     return [*[EVERYTHING] * axis, item]
 
 
-def read(value: Value, key: Sequence[Item]) -> Value:
+def read(value: Value, key: Sequence[Item], is_safe: bool = False) -> Value:
+    """`is_safe` promises that every index is in range."""
     if mask := _mask_of(key):
         if _place_of_mask(value, key, mask) != 0:
             raise data_dependent("the shape of this selection", "Use `where(mask, x, 0)`")
         return selections.select(value, mask)
-    selection = _select(value.shape, key)
+    selection = _select(value.shape, key, is_safe)
     value = layout.reshape(_cut(value, selection.spans), selection.shape)
     return _read_indexed(value, selection) if selection.indices else value
 
@@ -148,7 +149,7 @@ def _expanded(rank: int, key: Sequence[Item]) -> list[Item]:
     return [*key[:at], *[EVERYTHING] * (rank - used), *key[at + 1 :]]
 
 
-def _select(shape: Shape, key: Sequence[Item]) -> _Selection:
+def _select(shape: Shape, key: Sequence[Item], is_safe: bool = False) -> _Selection:
     spans: list[_Span] = []
     result: list[Scalar] = []
     indices: dict[int, Value] = {}
@@ -163,7 +164,8 @@ def _select(shape: Shape, key: Sequence[Item]) -> _Selection:
         if isinstance(item, Value):
             if not item.dtype.is_integer:
                 raise error(f"an index must hold integers, not {item.dtype.value}")
-            indices[len(result)] = lookup.wrapped(item, extent)
+            index = lookup.wrapped(item, extent)
+            indices[len(result)] = index if is_safe else lookup.checked(index, extent)
         spans.append(_span(item, extent) if isinstance(item, slice) else _Span(0, extent))
         result.append(spans[-1].count)
     advanced = [at for at, item in enumerate(key) if isinstance(item, int | Expr | Value)]

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from orchestrator.tracing.tensors import layout, lookup, ordering, pointwise
+from orchestrator.tracing.tensors import checks, layout, lookup, ordering, pointwise, reductions
 from orchestrator.tracing.tensors.constants import constant_array
 from orchestrator.tracing.trace import current_trace, data_dependent, error
 from pypto.graph import ops
-from pypto.graph.dtypes import I32
+from pypto.graph.dtypes import I64
 from pypto.graph.ir import Value
 from pypto.graph.scalars import Scalar
 
@@ -16,8 +16,15 @@ def repeat_by(value: Value, axis: int, counts: Value, length: Scalar | None = No
     if counts.shape not in ((), (1,), (extent,)) or not counts.dtype.is_integer:
         raise error(f"repeating {extent} elements takes one integer, or one for each of them")
     counts = layout.broadcast_to(counts, [extent])
-    length = _total(counts) if length is None else length
-    ends = ops.cumsum(pointwise.cast(counts, I32), 0)
+    is_given, length = length is not None, _total(counts) if length is None else length
+    counts = lookup.narrowed(counts)
+    checks.require(ops.is_within(counts, 0, length + 1), "a count of repeats is out of range")
+    if is_given:
+        total = reductions.reduce(ops.sum, pointwise.cast(counts, I64), None, False)
+        checks.require(
+            ops.eq(total, ops.full((), length, I64)), f"the counts must add up to {length}"
+        )
+    ends = ops.cumsum(counts, 0)
     owners = ordering.count_below(ends, ops.iota(length), inclusive=True)
     if value.rank == 1 and lookup.is_range(value):
         return pointwise.cast(owners, value.dtype)

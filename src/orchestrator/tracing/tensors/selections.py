@@ -57,5 +57,9 @@ def _redo(value: Value, selection: Selection, done: dict[Value, Value]) -> Value
         raise selection.refusal
     shape = (scalars.product(selection.mask.shape), *value.shape[1:])
     inputs = [_redo(operand, selection, done) for operand in value.inputs]
+    if isinstance(value.op, ops.Indexing) and is_selected(value.inputs[1]):
+        # The rows that the mask drops may hold any index.
+        is_kept = layout.along(layout.reshape(selection.mask, [-1]), 0, inputs[1].rank)
+        inputs[1] = ops.where(is_kept, inputs[1], 0)
     done[value] = value.op.record(inputs, value.dtype, shape, shape, **value.attrs)
     return done[value]

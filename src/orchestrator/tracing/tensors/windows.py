@@ -121,6 +121,7 @@ def adaptive_mean(value: Value, axis: int, count: int) -> Value:
     places = layout.unsqueeze(starts, 1) + ops.iota(longest)
     inside = ops.lt(places, layout.unsqueeze(ends, 1))
     inside = layout.reshape(inside, (*inside.shape, *[1] * (value.rank - 1 - axis)))
+    places = ops.minimum(places, ops.full((), extent - 1, places.dtype))
     totals = reductions.reduce(
         ops.sum, ops.where(inside, lookup.take(value, axis, places), 0), [axis + 1], False
     )

@@ -128,8 +128,9 @@ def _reduced_loss(losses: Value, weights: Value, reduction: int) -> Value:
 def nll_loss(
     x: Value, target: Value, weight: Any, reduction: int, ignore_index: Any, smoothing: Any = 0
 ) -> Value:
-    x, axis, target = cast(x, F32), min(x.rank - 1, 1), cast(target, I32)
+    x, axis, target = cast(x, F32), min(x.rank - 1, 1), lookup.narrowed(target)
     counts = ops.ne(target, number(ignore_index, I32))
+    target = lookup.checked(ops.where(counts, target, 0), x.shape[axis])
     weights = cast(counts, F32)
     if weight:
         x = x * layout.along(cast(weight, F32), axis, x.rank)

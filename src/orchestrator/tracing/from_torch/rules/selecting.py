@@ -7,12 +7,12 @@ from typing import Any
 from orchestrator.tracing.from_torch.rules.registry import rule
 from orchestrator.tracing.from_torch.rules.shaping import span_key
 from orchestrator.tracing.symbols import is_constant, to_scalar
-from orchestrator.tracing.tensors import indexing, layout, lookup, pointwise, sampling
+from orchestrator.tracing.tensors import checks, indexing, layout, lookup, pointwise, sampling
 from orchestrator.tracing.tensors.creation import number
 from orchestrator.tracing.tensors.layout import normalise_axis
 from orchestrator.tracing.trace import data_dependent
 from pypto.graph import ops
-from pypto.graph.dtypes import I32
+from pypto.graph.dtypes import BOOL, I32
 from pypto.graph.ir import Value
 
 _REDUCTIONS = {
@@ -30,9 +30,19 @@ def _key(indices: list[Value | None]) -> list[indexing.Item]:
     return [index or indexing.EVERYTHING for index in indices]
 
 
-@rule("index", "_unsafe_index")
+def _checked(x: Value, dim: int, index: Value) -> tuple[int, Value]:
+    axis = normalise_axis(dim, x.rank)
+    return axis, lookup.checked(index, x.shape[axis])
+
+
+@rule("index")
 def index(x: Value, indices: list[Value | None]) -> Value:
     return indexing.read(x, _key(indices))
+
+
+@rule("_unsafe_index")
+def unsafe_index(x: Value, indices: list[Value | None]) -> Value:
+    return indexing.read(x, _key(indices), is_safe=True)
 
 
 @rule("index_put", "_unsafe_index_put", "_index_put_impl")
@@ -42,24 +52,24 @@ def index_put(x: Value, indices: list[Value | None], values: Value, accumulate: 
 
 @rule("index_select")
 def index_select(x: Value, dim: int, index: Value) -> Value:
-    return lookup.take(x, normalise_axis(dim, x.rank), layout.reshape(index, [-1]))
+    return lookup.take(x, *_checked(x, dim, layout.reshape(index, [-1])))
 
 
 @rule("embedding")
 def embedding(weight: Value, indices: Value) -> Value:
-    return lookup.take(weight, 0, indices)
+    return lookup.take(weight, *_checked(weight, 0, indices))
 
 
 @rule("gather")
 def gather(x: Value, dim: int, index: Value) -> Value:
-    return lookup.take_along(x, normalise_axis(dim, x.rank), index)
+    return lookup.take_along(x, *_checked(x, dim, index))
 
 
 @rule("take_along_dim")
 def take_along_dim(x: Value, indices: Value, dim: int | None) -> Value:
     if dim is None:
-        x, indices = layout.reshape(x, [-1]), layout.reshape(indices, [-1])
-    axis = normalise_axis(dim or 0, x.rank)
+        return gather(layout.reshape(x, [-1]), 0, layout.reshape(indices, [-1]))
+    axis = normalise_axis(dim, x.rank)
     x, indices = lookup.aligned(x, axis, indices)
     return lookup.take_along(x, axis, indices)
 
@@ -80,7 +90,7 @@ def scatter(
     x: Value, dim: int, index: Value, src: Value | None = None, value: Any = 0, reduce: Any = None
 ) -> Value:
     new = _source(x, index, src, value)
-    return lookup.put_along(x, normalise_axis(dim, x.rank), index, new, ops.COMBINERS.get(reduce))
+    return lookup.put_along(x, *_checked(x, dim, index), new, ops.COMBINERS.get(reduce))
 
 
 @rule("scatter_add")
@@ -92,7 +102,7 @@ def scatter_add(x: Value, dim: int, index: Value, src: Value) -> Value:
 def scatter_reduce(
     x: Value, dim: int, index: Value, src: Value, reduce: str, include_self: bool
 ) -> Value:
-    reduction, axis = _REDUCTIONS[reduce], normalise_axis(dim, x.rank)
+    reduction, (axis, index) = _REDUCTIONS[reduce], _checked(x, dim, index)
     start = x if include_self else scatter(x, dim, index, value=reduction.identity(x.dtype))
     total = lookup.put_along(start, axis, index, _source(x, index, src, None), reduction.combine)
     if reduce != "mean":
@@ -107,14 +117,23 @@ def scatter_reduce(
 def index_add(x: Value, dim: int, index: Value, source: Value, alpha: Any) -> Value:
     if not is_constant(alpha, 1):
         source = source * number(alpha, source.dtype)
-    return lookup.put(x, normalise_axis(dim, x.rank), layout.reshape(index, [-1]), source, ops.add)
+    return lookup.put(x, *_checked(x, dim, layout.reshape(index, [-1])), source, ops.add)
 
 
-@rule("index_copy", "index_fill")
-def index_copy(x: Value, dim: int, index: Value, source: Any = None, value: Any = None) -> Value:
-    axis = normalise_axis(dim, x.rank)
-    index = lookup.wrapped(layout.reshape(index, [-1]), x.shape[axis])
-    return lookup.put(x, axis, index, number(source or value, x.dtype))
+@rule("index_copy")
+def index_copy(x: Value, dim: int, index: Value, source: Any) -> Value:
+    return lookup.put(x, *_checked(x, dim, layout.reshape(index, [-1])), number(source, x.dtype))
+
+
+@rule("index_fill")
+def index_fill(x: Value, dim: int, index: Value, value: Any) -> Value:
+    return index_copy(x, dim, lookup.wrapped(index, x.shape[normalise_axis(dim, x.rank)]), value)
+
+
+@rule("_assert_async")
+def assert_async(x: Value) -> list[Value]:
+    checks.require(pointwise.cast(x, BOOL), "an assertion of the golden fails")
+    return []
 
 
 @rule(
