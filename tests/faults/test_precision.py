@@ -79,16 +79,18 @@ def test_float64_that_cannot_be_kept_is_refused_at_its_line(tmp_path):
     assert "needs float64" in failure["message"] and "subtract an offset" in failure["message"]
 
 
-def test_float64_around_a_matmul_and_a_softmax_builds_and_is_probed(tmp_path):
+def test_float64_around_a_matmul_and_a_softmax_builds(tmp_path):
     golden = """
-    (q, k):
+    (q, k, v):
         s = q.astype(np.float64) @ k.T / np.sqrt(80)
         p = np.exp(s - s.max(-1, keepdims=True))
-        return (p / p.sum(-1, keepdims=True)).astype(q.dtype)
+        return (p / p.sum(-1, keepdims=True) @ v).astype(q.dtype)
     """
     assert (
-        "large offsets"
-        in build(tmp_path, spec_of("q: [32, 80] fp32", "k: [48, 80] fp32"), golden).stdout
+        "verified"
+        in build(
+            tmp_path, spec_of("q: [32, 80] fp32", "k: [48, 80] fp32", "v: [48, 16] fp32"), golden
+        ).stdout
     )
 
 

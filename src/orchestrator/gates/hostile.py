@@ -13,6 +13,7 @@ from orchestrator.tracing.float64.needs import CIRCULAR
 from orchestrator.understanding.cutting import ancestors
 from pypto.graph import ops
 from pypto.graph.dtypes import BF16, BOOL, F16, F32, DataType
+from pypto.graph.ir import Value
 
 Changes = dict[str, Any]
 
@@ -27,8 +28,6 @@ FAR_END = "the far end of an axis"
 _LARGE_SCALE = 100.0
 _OFFSETS = {F32: 10_000.0, F16: 1000.0, BF16: 100.0}
 """As far out as the type still tells unit-sized differences apart."""
-_FACTOR_OFFSET = 100.0
-"""For what enters a matmul, whose products then lie as far out."""
 _LARGE_INTEGER, _LARGE_INT64 = 1 << 25, 1 << 50
 """Too long for a float32, and for a pair of them. Float64 makes no good angle of the second."""
 _TINY = 2.0**-126
@@ -77,7 +76,9 @@ class HostileValues:
         distributions = self.distributions
         computation = distributions.variant.computation
         reached = ancestors(computation.float64.intersection(computation.values))
-        factors = ancestors(value for value in computation.values if value.op is ops.matmul)
+        # With offsets, a softmax of products would be all chance.
+        scored = _only_through_matmuls([x for x in computation.values if x.op is ops.exp])
+        factors = _only_through_matmuls(computation.outputs)
         angles = ancestors(value for value in computation.values if value.op in CIRCULAR)
         # Only on zeros does it show that a guard such as 1e-300 is larger in float32.
         has_tiny_guard = any(ops.constant_of(value) in (_TINY, -_TINY) for value in reached)
@@ -86,7 +87,8 @@ class HostileValues:
         for load in sorted(reached & distributions.loads.keys(), key=lambda load: load.name):
             name = distributions.loads[load]
             draw, dtype = self.draws[name], distributions.variant.dtypes[name]
-            if dtype.size == 1 or name in distributions.bounds or name in distributions.depths:
+            is_weight = name in distributions.depths and load in factors
+            if dtype.size == 1 or name in distributions.bounds or is_weight:
                 continue
             if has_tiny_guard and (draw.low or 0) <= 0 <= (draw.high or 0):
                 zeros[name] = replace(draw, low=0, high=0)
@@ -96,8 +98,10 @@ class HostileValues:
                 low = min(_LARGE_INT64 if is_long else _LARGE_INTEGER, dtype.highest - 100)
                 integers[name] = replace(draw, low=low, high=low + 100)
             elif is_open and (draw.low is None or draw.high is None or draw.low < 0 < draw.high):
-                offset = _FACTOR_OFFSET if load in factors else _OFFSETS[dtype]
-                offsets[name] = replace(draw, low=None, high=None, offset=offset)
+                if load not in scored:
+                    offsets[name] = replace(
+                        draw, low=None, high=None, scale=1.0, offset=_OFFSETS[dtype]
+                    )
             elif draw.low is not None and draw.high is not None:
                 width = (draw.high - draw.low) / 1000
                 width = min(math.ceil(width), 100) if dtype.is_integer else width
@@ -115,3 +119,9 @@ class HostileValues:
             if axes:
                 merged[name] = Bands(draws, axes[-1 if name in self.distributions.depths else 0])
         return merged
+
+
+def _only_through_matmuls(roots: list[Value]) -> set[Value]:
+    """The values that reach `roots` by no way but through a matmul."""
+    found = ancestors(roots)
+    return found - ancestors(roots, (value for value in found if value.op is ops.matmul))
