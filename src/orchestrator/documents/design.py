@@ -206,7 +206,7 @@ class _TileReader:
 
     def _labelled(self, line: Line, default: str | None = None) -> Iterator[TileHint]:
         """`Cube: [128, 128], [64, 256], [128, 128]; Vector: (32, 256)`, and `Block: N = 256`."""
-        groups = r"(?:[mkn]\s*[=:]?\s*)?[\[(][\w\s,*/\[\]]+[\])]"
+        groups = r"(?:[mkn]\s*[=:]?\s*)?[\[(][\w\s,*/\[\]]{1,200}[\])]"
         label = r"(cube|vec(?:tor)?|向量)[ _]?(?:tile[ _]?(?:shapes?)?)?|tile[ _]?(?:shapes?|size)?"
         pattern = rf"(?:{label})?\s*[:=为]?\s*((?:{groups}[\s,/]*)+|\d+(?:\s*[x×]\s*\d+)+)"
         for match in re.finditer(pattern, line.text, re.IGNORECASE | re.ASCII):

@@ -26,7 +26,7 @@ _CONSTANTS = {
     "inf": math.inf,
     "pi": math.pi,
 }
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
+FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sqrt": math.sqrt,
     "log": math.log,
     "exp": math.exp,
@@ -82,7 +82,7 @@ def _parse(text: str) -> ast.expr:
                 pass
             case ast.BinOp() | ast.UnaryOp():
                 pass
-            case ast.Call(func=ast.Name(id=name), keywords=[]) if name in _FUNCTIONS:
+            case ast.Call(func=ast.Name(id=name), keywords=[]) if name in FUNCTIONS:
                 pass
             case _ if type(node) not in _OPERATORS:
                 raise ValueError("it is not arithmetic on numbers and names")
@@ -105,24 +105,28 @@ def _names_in(expression: str) -> tuple[str, ...]:
 
 def evaluate(expression: str, values: Mapping[str, Any] | None = None) -> Any:
     """Raises ValueError for a name without a value, and for arithmetic that has no result."""
-    known = {**_CONSTANTS, **(values or {})}
+    given = values or {}
 
     def value_of(node: ast.expr) -> Any:
         match node:
             case ast.Constant(value=value):
                 return value
-            case ast.Name(id=name) if isinstance(known.get(name), int | float):
-                return known[name]
+            case ast.Name(id=name) if isinstance(
+                number := given.get(name, _CONSTANTS.get(name)), int | float
+            ):
+                return number
             case ast.BinOp(left, op, right):
                 return _OPERATORS[type(op)](value_of(left), value_of(right))
             case ast.UnaryOp(op, operand):
                 return _OPERATORS[type(op)](value_of(operand))
             case ast.Call(func=ast.Name(id=name), args=args):
-                return _FUNCTIONS[name](*map(value_of, args))
+                return FUNCTIONS[name](*map(value_of, args))
         raise ValueError(f"`{ast.unparse(node)}` has no value")
 
     try:
-        return value_of(_parse(expression))
+        number = value_of(_parse(expression))
+        float(number)  # an integer beyond any float is of no use to a kernel
+        return number
     except (ArithmeticError, TypeError) as error:
         raise ValueError(str(error)) from None
 

@@ -127,7 +127,8 @@ def parse_extent(text: str) -> str:
     text = text.strip("'\" ")
     if text in ("...", "*") or re.fullmatch(rf"(\*|\.\.\.){NAME}", text):
         return "..."
-    if named := re.fullmatch(rf"({NAME})\s*(?:[=:]\s*\d+|\(\D*\d*\))", text):
+    named = re.fullmatch(rf"({NAME})\s*(?:[=:]\s*\d+|\(\D*\d*\))", text)
+    if named and named[1] not in expressions.FUNCTIONS:
         return named[1]
     if re.fullmatch(r"[A-Za-z]+ (size|len|length|dim|count)", text):
         return text.replace(" ", "_")

@@ -8,7 +8,7 @@ from typing import Any
 
 from orchestrator.computation import Computation
 from orchestrator.documents import expressions
-from orchestrator.scaffold.request import Request
+from orchestrator.scaffold.request import Request, is_plain
 from orchestrator.scaffold.split import Part, is_heavy
 from orchestrator.scaffold.templates import render
 from orchestrator.tracing import Golden
@@ -57,7 +57,7 @@ def write_documents(sketch: Sketch) -> dict[str, str]:
     scalars = {
         name: list(value) if isinstance(value, tuple) else value
         for name, value in (defaults | request.scalars).items()
-        if name not in request.inputs and isinstance(value, int | float | str | tuple | list)
+        if name not in request.inputs and value is not None and is_plain(value)
     }
     values: dict[str, Any] = {
         "sketch": sketch,

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ast
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from orchestrator import limits
 from orchestrator.documents import expressions, notation
 from orchestrator.documents.dtype_names import dtypes_in
 from orchestrator.documents.text import fold_punctuation
@@ -73,9 +75,13 @@ def from_flags(
         name,
         {key: _input(key, text) for key, text in _pairs("--input", inputs).items()},
         [_sizes(text) for text in sizes],
-        {key: _scalar(text) for key, text in _pairs("--param", scalars).items()},
+        {key: _scalar(key, text) for key, text in _pairs("--param", scalars).items()},
         {key: _range(key, text) for key, text in _pairs("--range", ranges).items()},
     )
+    for key in request.scalars.keys() & request.inputs.keys():
+        raise bad_argument(f"`{key}` is given by both --input and --param; keep one")
+    if name and (len(name) > 100 or re.search(r"_module\d+$", name)):
+        raise bad_argument("--name takes at most 100 characters, and `_module1` is for a phase")
     axes = request.axes
     for case in request.sizes or [{}]:
         if sorted(case) != sorted(axes):
@@ -122,15 +128,29 @@ def _sizes(text: str) -> dict[str, int]:
     pairs = _pairs("--size", fold_punctuation(text).split(","))
     if not all(size.isdecimal() for size in pairs.values()):
         raise bad_argument(f"--size takes whole numbers, as in B=4,N=180, not `{text}`")
+    for axis, size in pairs.items():
+        if float(size) > limits.LARGEST_EXTENT or len(size) > limits.DIGITS:
+            raise bad_argument(f"--size {axis}: the limit is {limits.LARGEST_EXTENT:,}")
     return {axis: int(size) for axis, size in pairs.items()}
 
 
-def _scalar(text: str) -> Any:
+def is_plain(value: Any) -> bool:
+    """Whether a SPEC can give it as an argument's value."""
+    if isinstance(value, list | tuple):
+        return all(map(is_plain, value))
+    is_huge = isinstance(value, int) and value.bit_length() > 64
+    return isinstance(value, int | float | str | None) and not is_huge
+
+
+def _scalar(name: str, text: str) -> Any:
     try:
-        return ast.literal_eval(text.title() if text in ("true", "false") else text)
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        number = expressions.number_in(text)
-        return text if number is None else number
+        value = ast.literal_eval(text.title() if text in ("true", "false") else text)
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        number = math.nan if text == "nan" else expressions.number_in(text)
+        value = text if number is None else number
+    if not is_plain(value):
+        raise bad_argument(f"--param {name} takes a 64-bit number, a word or a list of them")
+    return value
 
 
 def _range(name: str, text: str) -> tuple[float, float]:

@@ -10,7 +10,9 @@ from typing import Annotated, Any, Literal, TypeVar
 import yaml
 from pydantic import BaseModel, Field, NonNegativeInt, TypeAdapter, ValidationError
 
-from orchestrator.documents.text import read_text
+from orchestrator.documents.notation import refuse_too_large
+from orchestrator.documents.text import read_document
+from orchestrator.documents.yaml_tree import parse_yaml
 from orchestrator.errors import DesignError, Problem
 from pypto.source import Location
 
@@ -187,6 +189,7 @@ def _uniform(name: str, shape: Any, dtype: str | None, ends: Any) -> Uniform:
         raise ValueError(f"the range of `{name}` is {ends}; write [lowest, highest]") from None
     if low > high:
         raise ValueError(f"the range of `{name}` runs from {low} down to {high}")
+    refuse_too_large(max(shape, default=0))
     return Uniform(tuple(shape), dtype, low, high)
 
 
@@ -200,8 +203,15 @@ def _read(path: Path, model: type[_Model]) -> _Model:
     if not path.is_file():
         message = f"{path} is missing; a task folder has {PROTO}, {CASES} and {GOLDEN}"
         raise DesignError(Problem.MISSING, message)
+    text = read_document(path)
     try:
-        return model.model_validate(yaml.safe_load(read_text(path)))
+        parse_yaml(text, str(path))
+    except DesignError as error:
+        # The benchmark reads YAML 1.1, so our parser only applies the limits of size and depth.
+        if error.problem is Problem.LIMIT:
+            raise
+    try:
+        return model.model_validate(yaml.safe_load(text))
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         location = Location(str(path), mark.line + 1 if mark else 1)
@@ -210,3 +220,5 @@ def _read(path: Path, model: type[_Model]) -> _Model:
         first = error.errors()[0]
         message = f"{'.'.join(map(str, first['loc'])) or 'the file'}: {first['msg']}"
         raise DesignError(Problem.BAD_FIELD, message, Location(str(path), 1)) from None
+    except ValueError as error:  # such as a date that does not exist
+        raise DesignError(Problem.BAD_YAML, str(error), Location(str(path), 1)) from None

@@ -177,8 +177,7 @@ class CaseNames:
 
     def _take_unknown(self, example: Example, case: ListedCase, key: str, value: Any) -> None:
         names = [name for argument in (*self.tensors, *self.scalars) for name in argument.spellings]
-        given = set(map(name_key, case.named))
-        unused = [x for x in (*names, *self.patterns.symbols()) if name_key(x) not in given]
+        unused = [x for x in (*names, *self.patterns.symbols()) if x not in case.named]
         is_meant = key not in case.remarks or _size(value) is not None or isinstance(value, tuple)
         if is_meant and key not in self.hints and (meant := near_miss(key, unused)):
             raise Misfit(f"`{key}` is no input, axis or argument; write `{meant}`")

@@ -9,14 +9,25 @@ from typing import Any
 import jinja2
 import yaml
 
+from orchestrator.documents.yaml_tree import resolve
 from orchestrator.output.rendering import markdown_text
 from pypto.graph.ir import Value
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        """Our reader takes more for a number or a null than YAML 1.1 does, as `none` and `1e3`."""
+        style = None if resolve(text) == text else "'"
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def _flow(value: Any) -> str:
     """One line of YAML."""
     options: dict[str, Any] = {"allow_unicode": True, "sort_keys": False, "width": sys.maxsize}
-    return str(yaml.safe_dump([value], default_flow_style=True, **options)).strip()[1:-1]
+    return str(yaml.dump([value], Dumper=_Dumper, default_flow_style=True, **options)).strip()[1:-1]
 
 
 def _entry(value: Value, name: str) -> str:
