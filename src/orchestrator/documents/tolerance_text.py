@@ -51,7 +51,7 @@ def key_for(output: str, dtype: str) -> str:
 
 def keys_in(text: str, outputs: list[str], location: Location) -> list[str]:
     dtype_names.refuse_misspelt(text, location)
-    words = re.findall(NAME, text)
+    words = dict.fromkeys([*re.findall(NAME, text), *text.split()])
     named = [name for name in words if name in outputs]
     if not named and (alone := re.fullmatch(rf"\W*(?:(?i:for|output) |输出\s*)?({NAME})\W*", text)):
         named = [name for name in outputs if name_key(name) == name_key(alone[1])]
