@@ -22,6 +22,19 @@ class TensorType:
     dtype: DataType
 
 
+Trait = Literal["contiguous", "no_grad", "distinct"]
+"""Of a tensor: it is row-major; it requires no gradient; no other argument is the same object."""
+
+
+@dataclass(frozen=True)
+class NumberTypes:
+    """The Python types of a scalar argument for which the trace holds, the traced one first."""
+
+    names: tuple[str, ...]
+    is_exact: bool
+    """Not even a NumPy scalar or a tensor of rank 0 may stand for the number."""
+
+
 @dataclass(frozen=True)
 class Parameter:
     """One parameter of the golden."""
@@ -36,6 +49,9 @@ class Parameter:
     pinned_to: Any = None
     item_of: str | None = None
     """The golden's own parameter, if that is a list with this tensor in it. `default` is its."""
+    traits: frozenset[Trait] = frozenset()
+    """What the trace assumed of this tensor."""
+    types: NumberTypes | None = None
 
 
 @dataclass(frozen=True)

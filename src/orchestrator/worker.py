@@ -100,6 +100,10 @@ def is_users(file: str) -> bool:
     return not file.startswith((*(folder + os.sep for folder in _LIBRARY_FOLDERS), "<"))
 
 
+def is_child() -> bool:
+    return _to_parent is not None
+
+
 def _send(kind: str, payload: Any) -> None:
     if _to_parent:
         _to_parent.send((kind, payload))

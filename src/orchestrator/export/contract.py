@@ -8,12 +8,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from orchestrator.computation import HostGuard
+from orchestrator.computation import HostGuard, NumberTypes, Trait
 from orchestrator.export.recording import Call, Recorder
 from orchestrator.generator.extents import Extents, solve_extents
 from orchestrator.generator.module import Draft
 from orchestrator.generator.variants import (
+    accepted_types,
     all_variants,
+    assumed_traits,
     kernel_inputs,
     tensor_parameters,
     translated,
@@ -35,6 +37,7 @@ class Operand:
     is_optional: bool
     is_folded: bool
     is_updated: bool
+    traits: Sequence[Trait] = ()
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Setting:
     values: list[Any]
     """In each variant: what it was built for if `is_fixed`, else an example."""
     is_fixed: bool
+    types: NumberTypes | None
 
 
 @dataclass(frozen=True)
@@ -93,7 +97,9 @@ class ContractReader:
             name: str, shape: Shape, is_optional: bool = False, is_updated: bool = False
         ) -> Operand:
             is_folded = folded is not None and shape[:1] == (folded,)
-            return Operand(name, shape, is_optional, is_folded, is_updated)
+            return Operand(
+                name, shape, is_optional, is_folded, is_updated, assumed_traits(self.phase, name)
+            )
 
         given = [tensor_parameters(variant) for variant in self.variants]
         self.inputs = [
@@ -127,17 +133,17 @@ class ContractReader:
         for name in self.phase.parameters:
             if any(tensor.name == name for tensor in self.inputs):
                 continue
-            default = signature[name].default
+            default, types = signature[name].default, accepted_types(self.phase, name)
             traced = [
                 next(x for x in v.computation.parameters if x.name == name) for v in self.variants
             ]
             if traced[0].is_pinned:
                 values = [parameter.pinned_to for parameter in traced]
                 is_implied = default is NO_DEFAULT and all(x == values[0] for x in values)
-                yield Setting(name, values[0] if is_implied else default, values, True)
+                yield Setting(name, values[0] if is_implied else default, values, True, types)
             else:
                 values = [call.arguments.get(name, default) for call, _ in self.samples]
-                yield Setting(name, default, values, False)
+                yield Setting(name, default, values, False, types)
 
     def _launch(self, key: int) -> Launch:
         variant, (call, sizes) = self.variants[key], self.samples[key]

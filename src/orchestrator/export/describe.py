@@ -54,6 +54,7 @@ def describe(contract: Contract) -> manifest.Manifest:
             is_optional=x.is_optional,
             is_folded=x.is_folded,
             is_updated=x.is_updated,
+            traits=[*x.traits],
         )
 
     variants = [
@@ -116,4 +117,5 @@ def _attribute(setting: Setting) -> manifest.Attribute:
         type=kind,
         has_default=has_default,
         default=setting.default if is_plain else None,
+        python_types=[*setting.types.names] if setting.types else [],
     )

@@ -13,11 +13,14 @@ from orchestrator.computation import Parameter
 from orchestrator.generator.host import Host
 from orchestrator.generator.text import INDENT, real, sequence, string
 from orchestrator.generator.variants import (
+    accepted_types,
     all_variants,
+    assumed_traits,
     translated,
 )
 from orchestrator.phase import Phase
 from pypto.error import FeError
+from pypto.frontend.arguments import TRAIT_RULES
 from pypto.graph import scalars
 from pypto.graph.scalars import Scalar, Var
 from pypto.source import Location
@@ -25,6 +28,7 @@ from pypto.source import Location
 HELPERS = (
     "leading_axes",
     "prepare_input",
+    "prepare_number",
     "find_variant",
     "require",
     "require_shape",
@@ -48,6 +52,11 @@ class Checks:
         for number, variant in enumerate(self.variants):
             for name in variant.updates:
                 self.updated[name].add(number)
+        self.numbers = {
+            name: types
+            for name in host.phase.parameters
+            if (types := accepted_types(host.phase, name))
+        }
         self.originals = host.names.fresh("given") if self.updated else ""
 
     def table(self) -> Iterator[str]:
@@ -61,6 +70,11 @@ class Checks:
     def statements(self, *, keeps_variant: bool) -> Iterator[str]:
         host, helpers, guards = self.host, self.helpers, self._guards()
         yield from self._unpacking()
+        for name, types in self.numbers.items():
+            kinds = sequence([*map(host.builtin, types.names)])
+            arguments = [string(name), name, kinds, *["is_exact=True"] * types.is_exact]
+            yield excused(f"{name} = {helpers['prepare_number']}({', '.join(arguments)})")
+        yield from self._traits()
         if self.updated:
             items = ", ".join(f"{string(name)}: {name}" for name in host.tensors)
             yield f"{self.originals} = {{{items}}}"
@@ -126,6 +140,24 @@ class Checks:
                 )
                 yield self._require(test, f"{name} must be a list of tensors, {len(items)} long")
                 yield f"{sequence([item.name for item in items])} = {name}"
+
+    def _traits(self) -> Iterator[str]:
+        """They come before any tensor is copied. What is no tensor is refused afterwards."""
+        host = self.host
+        tensor = f"{host.library}.{'Tensor' if host.is_torch else 'ndarray'}"
+        contiguity = "is_contiguous()" if host.is_torch else "flags.c_contiguous"
+        for name in host.tensors:
+            tests = {
+                "contiguous": f"{name}.{contiguity}",
+                "no_grad": f"not {name}.requires_grad",
+                "distinct": " and ".join(f"{name} is not {x}" for x in host.tensors if x != name),
+            }
+            for trait in assumed_traits(host.phase, name):
+                if tests[trait]:
+                    test = f"not {host.builtin('isinstance')}({name}, {tensor}) or ({tests[trait]})"
+                    yield self._require(
+                        ast.unparse(ast.parse(test)), TRAIT_RULES[trait].format(name)
+                    )
 
     def _require(self, test: str, message: str) -> str:
         return f"{self.helpers['require']}({test}, {string(message)})"

@@ -130,6 +130,7 @@ class Draft:
             is_torch=host.is_torch,
             is_folded=bool(host.folded),
             updates=bool(checks.updated),
+            has_numbers=bool(checks.numbers),
             math=math,
             layers={
                 "Layer H: steps that were edited by hand": [

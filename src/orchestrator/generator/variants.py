@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from orchestrator.computation import TensorType
+from orchestrator.computation import NumberTypes, Parameter, TensorType, Trait
 from orchestrator.generator.calls import is_exact
 from orchestrator.generator.simplify import HALF_FLOATS
 from orchestrator.phase import Phase
@@ -60,6 +60,26 @@ class Family:
             if mine is not theirs:
                 self.generic.setdefault(mine, set()).add(theirs)
         return True
+
+
+def assumed_traits(phase: Phase, name: str) -> list[Trait]:
+    """What any variant assumed of the tensor `name`."""
+    return sorted({trait for x in _in_each_variant(phase, name) for trait in x.traits})
+
+
+def accepted_types(phase: Phase, name: str) -> NumberTypes | None:
+    """None unless `name` is a number in every variant."""
+    traced = [parameter.types for parameter in _in_each_variant(phase, name)]
+    if not traced or None in traced:
+        return None
+    each = [types for types in traced if types]
+    own = {types.names[0] for types in each}
+    common = set.intersection(*({*types.names} for types in each))
+    return NumberTypes(tuple(sorted(own | common)), any(types.is_exact for types in each))
+
+
+def _in_each_variant(phase: Phase, name: str) -> list[Parameter]:
+    return [x for v in all_variants(phase) for x in v.computation.parameters if x.name == name]
 
 
 def all_variants(phase: Phase) -> list[Phase]:

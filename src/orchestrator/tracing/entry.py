@@ -12,9 +12,9 @@ from orchestrator.tracing.goldens.golden import Golden
 from orchestrator.tracing.goldens.lists import nesting_of
 from orchestrator.tracing.literals import python_source
 from orchestrator.tracing.symbols import HostNumber
-from orchestrator.tracing.tensors import pointwise
+from orchestrator.tracing.tensors import integers, pointwise
 from orchestrator.tracing.tensors.handle import Handle
-from orchestrator.tracing.trace import Result, Trace
+from orchestrator.tracing.trace import Result, Trace, ancestors
 from pypto.error import FeError
 from pypto.graph.dtypes import DataType
 from pypto.graph.ir import Value
@@ -62,7 +62,11 @@ def trace_golden(
         raise FeError(message, golden.location)
     values = trace.live_values([*loads.values(), *outputs, *updates.values(), *trace.checks])
     live = set(values)
+    integers.guard_positions(trace, values)
     pinned = trace.pinned | (given.keys() - loads.keys() - symbols.keys())
+    traits = [(x, ancestors([value])) for x, value in {*trace.assumed.required_traits(live)}]
+    # What follows from a pinned number is no longer watched, and may meet an integer tensor.
+    has_integers = any(value.dtype.is_integer for value in loads.values())
     owners = {item: name for name, items in golden.lists.items() for item in items}
     parameters = [
         Parameter(
@@ -72,6 +76,8 @@ def trace_golden(
             name in pinned,
             given[name] if name in pinned and python_source(given[name]) else None,
             owners.get(name),
+            frozenset(trait for trait, sources in traits if loads.get(name) in sources),
+            trace.assumed.number_types(name, given[name], name in pinned and has_integers),
         )
         for name in golden.signature.parameters
     ]

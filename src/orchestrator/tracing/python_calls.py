@@ -6,20 +6,37 @@ import functools
 import math
 import operator
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 import numpy as np
 
+from orchestrator.computation import Trait
 from orchestrator.tracing.goldens.observer import Observer
-from orchestrator.tracing.symbols import Size, Symbol, call_template, extreme, on_host
+from orchestrator.tracing.symbols import (
+    HostNumber,
+    Size,
+    Symbol,
+    call_template,
+    extreme,
+    on_host,
+    power,
+)
 from orchestrator.tracing.tensors import checks, pointwise
 from orchestrator.tracing.tensors.constants import constant_array
-from orchestrator.tracing.trace import current_trace, error, random_numbers
+from orchestrator.tracing.tensors.handle import Handle
+from orchestrator.tracing.trace import (
+    MAX_VALUES,
+    current_trace,
+    error,
+    random_numbers,
+    too_many_operations,
+)
 from pypto.graph import ops
 from pypto.graph.dtypes import BOOL
 from pypto.graph.ir import Value
 
+_VALUES_TO_JUDGE_BY = 1000
 _GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
 
 
@@ -27,9 +44,15 @@ class TracingObserver(Observer):
     """Keeps symbols symbolic through `math` and the built-ins, and refuses random numbers."""
 
     def __init__(self) -> None:
+        self._left_operands: dict[int, Any] = {}
         self.replacements: dict[Any, Callable[..., Any]] = {
             len: self._length,
-            isinstance: self._is_instance,
+            isinstance: lambda value, kinds: self._inspect(value, lambda x: isinstance(x, kinds)),
+            hasattr: self._has_attribute,
+            type: lambda *args: type(*args) if args[1:] else self._inspect(args[0], type),
+            np.isscalar: lambda value: self._inspect(value, np.isscalar),
+            id: self._identity,
+            pow: power,
             print: lambda *_, **__: None,
             **{pick: functools.partial(self._extreme, pick) for pick in (min, max)},
             **{kind: functools.partial(self._convert, kind) for kind in (int, float)},
@@ -39,7 +62,14 @@ class TracingObserver(Observer):
     def is_tensor(self, value: Any) -> bool:
         raise NotImplementedError
 
+    def handle_of(self, tensor: Any) -> Handle:
+        raise NotImplementedError
+
     def value_of(self, tensor: Any) -> Value:
+        return self.handle_of(tensor).value
+
+    def stand_in(self, value: Any) -> Any:
+        """Something of the type that `value` has when the golden is not traced."""
         raise NotImplementedError
 
     def is_known(self, tensor: Any) -> bool:
@@ -76,8 +106,40 @@ class TracingObserver(Observer):
     def _length(self, sized: Any) -> Any:
         return sized.shape[0] if self.is_tensor(sized) and sized.ndim else len(sized)
 
-    def _is_instance(self, value: Any, kinds: Any) -> bool:
-        return isinstance(value.example if isinstance(value, Symbol) else value, kinds)
+    def compared(self, operand: Any, site: int, position: int) -> Any:
+        pair = self._left_operands.get(site) if position else None, operand
+        self._left_operands[site] = operand
+        if all(map(self.is_tensor, pair)):
+            origins = {self.handle_of(tensor).origin for tensor in pair}
+            # Whether `x.contiguous()` is `x` depends on the layout.
+            trait: Trait = "contiguous" if len(origins) == 1 else "distinct"
+            current_trace().assumed.traits += [(trait, origin) for origin in origins]
+        return operand
+
+    def _identity(self, value: Any) -> int:
+        if self.is_tensor(value):
+            origin = self.handle_of(value).origin
+            current_trace().assumed.traits += [("distinct", origin), ("contiguous", origin)]
+        return id(value)
+
+    def matched(self, subject: Any) -> Any:
+        if isinstance(subject, HostNumber):
+            subject.inspected(type)
+        return (
+            subject.concrete("the subject of `match`") if isinstance(subject, Symbol) else subject
+        )
+
+    def trips(self, items: Any) -> Any:
+        return _within_limit(items) if isinstance(items, range) else items
+
+    def _inspect(self, value: Any, ask: Callable[[Any], Any]) -> Any:
+        if isinstance(value, HostNumber):
+            return value.inspected(ask)
+        return ask(value.example if isinstance(value, Symbol) else self.stand_in(value))
+
+    def _has_attribute(self, value: Any, name: str) -> bool:
+        is_number = isinstance(value, Symbol)
+        return bool(self._inspect(value, lambda x: hasattr(x if is_number else value, name)))
 
     def _extreme(self, pick: Callable[..., Any], *args: Any, **options: Any) -> Any:
         items = list(args[0] if len(args) == 1 else args)
@@ -106,6 +168,19 @@ class TracingObserver(Observer):
             return function(*operands, **options)
         template = call_template(f"math.{function.__name__}", len(operands))
         return on_host(template, function, *operands)
+
+
+def _within_limit(trips: range) -> Iterator[int]:
+    """Refuses as soon as the leanest trip so far, repeated, would pass the limit."""
+    values = current_trace().body
+    start, leanest = len(values), MAX_VALUES
+    for trip in trips:
+        before = len(values)
+        yield trip
+        leanest, left = min(leanest, len(values) - before), (trips[-1] - trip) // trips.step
+        is_settled = len(values) - start >= _VALUES_TO_JUDGE_BY and trip in trips[2:]
+        if is_settled and len(values) + leanest * left > MAX_VALUES:
+            raise too_many_operations()
 
 
 def is_hashable(function: Any) -> bool:

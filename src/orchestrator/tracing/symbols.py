@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ _ARITHMETIC = {
     "lshift": "<<",
     "rshift": ">>",
 }
+_CONDITION = "a condition"
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 
 
@@ -160,6 +162,8 @@ class HostNumber(Symbol):
     ) -> None:
         self.source, self._example = source, example
         self.parameters, self.axes, self.tests_equality = parameters, axes, tests_equality
+        self.could_be_int = True
+        """It would be an integer if the scalar arguments were."""
 
     @property
     def example(self) -> Any:
@@ -173,13 +177,32 @@ class HostNumber(Symbol):
         if self.axes:
             raise frozen_axis(sum(self.axes), f"using {self.source} as {use}")
         current_trace().pin(self.parameters)
+        if use != _CONDITION and type(self.example) is int:
+            current_trace().assumed.refuse_type(self.parameters, float)
         return self.example
+
+    def keep_float(self) -> None:
+        """For where an integer in its place would give another dtype."""
+        if self.could_be_int and isinstance(self.example, float):
+            current_trace().assumed.refuse_type(self.parameters, int)
+
+    def inspected(self, ask: Callable[[Any], Any]) -> Any:
+        """The answer to a question about its type, to which the trace is then held."""
+        assumed, answer = current_trace().assumed, ask(self.example)
+        assumed.inspected |= self.parameters
+        is_argument = self.source in self.parameters and type(self.example) in (int, float)
+        if not is_argument:  # the type of `2 ** k` follows from a value
+            current_trace().pin(self.parameters)
+        for kind in (int, float):
+            if not is_argument or ask(kind(1)) != answer:
+                assumed.refuse_type(self.parameters, kind)
+        return answer
 
     def __bool__(self) -> bool:
         outcome = bool(self.example)
         is_number = not isinstance(self.example, bool | np.bool_)
         if not self.axes and (outcome == self.tests_equality or (is_number and not outcome)):
-            return bool(self.concrete("a condition"))
+            return bool(self.concrete(_CONDITION))
         source = self.source if outcome else _tidy(f"not ({self.source})")
         current_trace().assume(source, self.parameters, bool(self.axes))
         return outcome
@@ -224,7 +247,24 @@ def on_host(template: str, function: Callable[..., Any], *operands: Any) -> Any:
     parameters = frozenset[str]().union(*(number.parameters for number in numbers))
     axes = scalars.variables_of(*extents).union(*(number.axes for number in numbers))
     current_trace().require_known(axes)
-    return HostNumber(source, example, parameters, axes)
+    result = HostNumber(source, example, parameters, axes)
+    result.could_be_int = _could_be_int(function, operands)
+    return result
+
+
+def _could_be_int(function: Callable[..., Any], operands: Sequence[Any]) -> bool:
+    whole = [1 if getattr(x, "could_be_int", False) else example_of(x) for x in operands]
+    if function in (min, max):
+        return any(isinstance(x, int) for x in whole)
+    with suppress(ArithmeticError, TypeError, ValueError), np.errstate(all="ignore"):
+        return isinstance(function(*whole), int | np.integer)
+    return True
+
+
+def keep_floats(operands: Iterable[Any]) -> None:
+    for operand in operands:
+        if isinstance(operand, HostNumber):
+            operand.keep_float()
 
 
 def extreme(function: Callable[..., Any], *operands: Any) -> Any:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar, cast
 
 from orchestrator.computation import Check, Guard, HostGuard, HostScalar, TensorType
+from orchestrator.tracing.assumptions import Assumptions
 from orchestrator.tracing.goldens.frames import current_location
 from pypto.error import FeError
 from pypto.graph import ir, ops, scalars
@@ -49,6 +50,13 @@ def random_numbers(name: str) -> FeError:
     return error(
         f"{name} draws random numbers, so no kernel can be compared with this golden. "
         "Pass them in as an input tensor"
+    )
+
+
+def too_many_operations() -> FeError:
+    return error(
+        f"the golden takes more than {MAX_VALUES} operations, with its loops unrolled. "
+        "Replace loops over elements or rows by operations on whole tensors"
     )
 
 
@@ -116,6 +124,7 @@ class Trace(Builder):
         self.guards: dict[Scalar, Guard] = {}
         self.pinned: set[str] = set()
         self.notes: dict[str, str] = {}
+        self.assumed = Assumptions()
         self.selections: dict[Var, Selection] = {}
         self.exact_quotients: set[Scalar] = set()
         self.checks: dict[Value, Check] = {}
@@ -153,10 +162,7 @@ class Trace(Builder):
         key = statement.op, statement.inputs, attrs, statement.dtype, statement.shape
         if key not in self._known:
             if len(self.body) >= MAX_VALUES:
-                raise error(
-                    f"the golden takes more than {MAX_VALUES} operations, with its loops unrolled. "
-                    "Replace loops over elements or rows by operations on whole tensors"
-                )
+                raise too_many_operations()
             self._known[key] = super().add(statement)
         self._unsettled.append(self._known[key])
         if isinstance(statement.op, ops.Movement) and not self.float64.isdisjoint(statement.inputs):

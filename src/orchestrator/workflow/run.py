@@ -7,6 +7,7 @@ import os
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -109,7 +110,7 @@ def _load(path: Path) -> Array:
     try:
         with path.open("rb") as stream:
             array: Array = np.lib.format.read_array(stream, allow_pickle=False)
-    except (ValueError, EOFError) as error:
+    except (ValueError, EOFError, TokenError) as error:
         raise _bad(f"{path} is not an array that numpy.save wrote: {error}") from None
     return array
 

@@ -11,7 +11,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pypto.error import FeError, MachineError
-from pypto.exported.manifest import ERROR_BYTES, MOST_AXES, TRAILER, Carried, encode_attribute
+from pypto.exported.manifest import (
+    ERROR_BYTES,
+    MOST_AXES,
+    TRAILER,
+    Attribute,
+    Carried,
+    encode_attribute,
+)
 from pypto.runtime.cache import cache_path, ensure
 
 
@@ -35,6 +42,20 @@ class _Tensor(ctypes.Structure):
 
 class _Attribute(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("number", c_double), ("text", c_char_p))
+
+
+def _check_type(described: Attribute, value: Any) -> None:
+    """The tiling function takes every number as a double, so it cannot tell."""
+    number = value.item() if getattr(value, "ndim", None) == 0 else value
+    if described.python_types and type(number) in (int, float):
+        # A flag in C is an integer.
+        accepted = [
+            *described.python_types,
+            *["int"] * (described.type == "bool" and number in (0, 1)),
+        ]
+        if type(number).__name__ not in accepted:
+            wanted = " or ".join(described.python_types)
+            raise FeError(f"{described.name} must be of type {wanted}, not {value!r}")
 
 
 class TilingLibrary:
@@ -76,6 +97,8 @@ class TilingLibrary:
                     len(given.shape),
                     given.shape,
                 )
+        for described in self.manifest.attributes:
+            _check_type(described, attributes.get(described.name))
         table = (_Attribute * len(attributes))()
         for entry, (name, value) in zip(table, attributes.items(), strict=True):
             entry.name, encoded = str(name).encode(), encode_attribute(value)

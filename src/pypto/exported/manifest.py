@@ -42,6 +42,8 @@ class Tensor(BaseModel):
     """Any number of leading axes may stand for the first extent."""
     is_updated: bool = False
     """Some variant writes to this input."""
+    traits: list[str] = []
+    """What the golden was traced to assume of a caller's tensor: keys of `TRAIT_RULES`."""
 
 
 class Attribute(BaseModel):
@@ -50,6 +52,8 @@ class Attribute(BaseModel):
     has_default: bool
     default: Any = None
     """As JSON holds it; None for a number that it cannot hold."""
+    python_types: list[str] = []
+    """For a number, the types for which the golden does what the kernel does."""
 
 
 class Variant(BaseModel):

@@ -14,9 +14,10 @@ from typing import Any
 from pypto.error import FeError
 from pypto.exported.binary import get_kernel_from_binary
 from pypto.exported.library import TensorType, TilingLibrary
-from pypto.exported.manifest import Manifest, encode_attribute, require_carried
+from pypto.exported.manifest import Manifest, Tensor, encode_attribute, require_carried
 from pypto.exported.tiling import dtype_name
 from pypto.frontend.aliasing import shares_memory
+from pypto.frontend.arguments import TRAIT_RULES
 from pypto.runtime import Workspace
 
 
@@ -49,7 +50,10 @@ def register_torch_op(folder: str | os.PathLike[str], namespace: str = "pypto") 
             if at != other and shares_memory(given[at], given[other]):
                 names = (manifest.inputs[index].name for index in (at, other))
                 raise ValueError("{} is updated, so it must not overlap {}".format(*names))
-        inputs = [None if x is None else x.contiguous() for x in given]
+        for declared, tensor in zip(manifest.inputs, given, strict=True):
+            if tensor is not None:
+                _check_traits(declared, tensor, given)
+        inputs = [None if x is None else x.resolve_neg().contiguous() for x in given]
         plan = library.plan([*map(_type_of, inputs)], attributes)
         outputs, data = allocated(inputs, plan.outputs), np.frombuffer(plan.data, np.uint8)
         kernel[plan.blocks](*inputs, *outputs, Workspace(plan.workspace_bytes), data, timeout=-1)
@@ -73,6 +77,17 @@ def register_torch_op(folder: str | os.PathLike[str], namespace: str = "pypto") 
     return operator
 
 
+def _check_traits(declared: Tensor, tensor: Any, given: Sequence[Any]) -> None:
+    holds = {
+        "contiguous": tensor.is_contiguous(),
+        "no_grad": not tensor.requires_grad,
+        "distinct": sum(other is tensor for other in given) == 1,
+    }
+    for trait in declared.traits:
+        if not holds[trait]:
+            raise ValueError(TRAIT_RULES[trait].format(declared.name))
+
+
 def _type_of(tensor: Any) -> TensorType | None:
     return None if tensor is None else TensorType(dtype_name(tensor.dtype), tuple(tensor.shape))
 
@@ -85,8 +100,10 @@ def _declarations(manifest: Manifest) -> dict[str, str]:
         kinds[tensor.name] = (f"{kind}?", "None") if tensor.is_optional else (kind, None)
     for x in (x for x in manifest.attributes if x.type != "other"):
         default = json.dumps(x.default) if x.type == "str" else repr(x.default)
-        kinds[x.name] = (x.type, default) if x.default is not None else (f"{x.type}?", "None")
-        kinds[x.name] = kinds[x.name] if x.has_default else (x.type, None)
+        # torch would turn an int into a `float` unseen.
+        kind = "Scalar" if x.python_types == ["float"] else x.type
+        kinds[x.name] = (kind, default) if x.default is not None else (f"{kind}?", "None")
+        kinds[x.name] = kinds[x.name] if x.has_default else (kind, None)
     names = [name for name in manifest.parameters if name in kinds]
     required = max(at for at, name in enumerate(names) if kinds[name][1] is None)
     return {

@@ -16,9 +16,17 @@ from pypto.frontend.tensor import Tensor
 from pypto.graph import dtypes, ir, scalars
 from pypto.graph.dtypes import BF16, Array, DataType
 from pypto.graph.scalars import Scalar, Var
+from pypto.runtime.arguments import refuse_masked
 
 Overlaps = tuple[tuple[int, int, int], ...]
 """(argument, the argument that starts its run of memory, bytes from there)."""
+
+TRAIT_RULES = {
+    "contiguous": "the golden depends on the layout of {}, so it must be contiguous",
+    "no_grad": "the golden asks whether {} requires a gradient, so it must not; detach it",
+    "distinct": "the golden asks which object {} is, so no other argument may be the same",
+}
+"""What an operator's wrapper, or its export, says of a tensor that it was not traced for."""
 
 
 def is_array(value: object) -> bool:
@@ -32,6 +40,7 @@ def as_array(value: Any, name: str) -> Array:
         hint = "; pass the torch tensor itself" if isinstance(value, Tensor) else ""
         kind = type(value).__name__
         raise FeError(f"{name} must be a NumPy array or a torch tensor, not a {kind}{hint}")
+    refuse_masked(value, name)
     array: Array = value if isinstance(value, np.ndarray) else _view_torch(value, name)
     if not array.flags.c_contiguous:
         raise FeError(

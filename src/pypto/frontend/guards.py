@@ -201,11 +201,11 @@ class _Walk:
 
     def _visit_contents(self, value: Any) -> None:
         kind = type(value)
-        sequence = next((x for x in (list, set, deque) if issubclass(kind, x)), None)
+        sequence: Any = next((x for x in (list, set, deque) if issubclass(kind, x)), None)
         if sequence:
             self._watch(lambda: [*sequence.__iter__(value)])
         elif issubclass(kind, dict):
-            ordered = next(x for x in kind.__mro__ if not x.__flags__ & _HEAP_TYPE)
+            ordered: Any = next(x for x in kind.__mro__ if not x.__flags__ & _HEAP_TYPE)
             self._watch(lambda: [*ordered.__iter__(value), *dict.values(value)])
         elif kind in (bytearray, array.array):
             self._watch(lambda: [bytes(value)])
@@ -222,7 +222,7 @@ class _Walk:
             self._waiting += gc.get_referents(value)
 
     def _visit_attributes(self, value: Any) -> None:
-        kind = type(value)
+        kind: Any = type(value)
         self._waiting.append(kind)
         slots = [
             slot

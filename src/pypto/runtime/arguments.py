@@ -19,6 +19,13 @@ _DTYPES = (
 )
 
 
+def refuse_masked(value: object, name: str) -> None:
+    if type(value) is not np.ndarray and isinstance(value, np.ma.MaskedArray):
+        raise FeError(
+            f"{name} is a masked array, and a kernel has no mask; pass {name}.filled(...)"
+        )
+
+
 @dataclass(frozen=True)
 class Workspace:
     """An argument that is scratch memory: it starts unwritten, and junk may pass through it."""
@@ -51,6 +58,8 @@ class Parameter:
         if torch and isinstance(value, torch.Tensor):
             if value.device.type != "cpu":
                 raise FeError(f"{self.name} is on {value.device}; the model needs CPU tensors")
+            if value.layout is not torch.strided or value.is_neg() or value.is_conj():
+                raise FeError(f"{self.name} is sparse or a negated view; pass a dense copy")
             self._check(str(value.dtype).removeprefix("torch."), value.is_contiguous())
             # An empty tensor has a null address, which would ask for a workspace.
             return value.data_ptr() or 1, value.numel() * value.element_size(), True
@@ -61,6 +70,7 @@ class Parameter:
         elif value.dtype.hasobject or not value.dtype.isnative:
             raise FeError(f"{self.name} has dtype {value.dtype}, which a kernel cannot read")
         else:
+            refuse_masked(value, self.name)
             self._check(value.dtype, value.flags.c_contiguous)
         return value.ctypes.data, value.nbytes, value.flags.writeable
 

@@ -14,7 +14,7 @@ from orchestrator.tracing.from_numpy.registry import implements
 from orchestrator.tracing.from_numpy.shaping import axes_of
 from orchestrator.tracing.number_types import NumpyType
 from orchestrator.tracing.symbols import to_scalar
-from orchestrator.tracing.tensors import contraction, creation, layout, pointwise
+from orchestrator.tracing.tensors import contraction, creation, handle, layout, pointwise
 from orchestrator.tracing.trace import unsupported
 from pypto.graph import ops
 from pypto.graph.ir import Value
@@ -66,9 +66,18 @@ def fix(x: Any) -> Any:
     return np.trunc(x)
 
 
-@implements("real", "ascontiguousarray", ".conj")
-def unchanged(a: Any, dtype: Any = None) -> Any:
-    return as_array(a).astype(dtype or as_array(a).dtype)
+@implements("real", ".conj")
+def unchanged(a: Any) -> Any:
+    return as_array(a)
+
+
+@implements("ascontiguousarray")
+def contiguous(a: Any, dtype: Any = None) -> Any:
+    a = as_array(a)
+    shape = a.value.shape or (1,)
+    if a.dtype == np.dtype(dtype or a.dtype) and a.handle.is_row_major():
+        return a.through(handle.reshaping(shape, may_copy=True))
+    return a.astype(dtype or a.dtype).through(handle.reshaping(shape))
 
 
 @implements("nan_to_num")

@@ -12,7 +12,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from orchestrator.tracing.from_numpy import registry
 from orchestrator.tracing.number_types import NumpyType, chip_dtype, fitted
-from orchestrator.tracing.symbols import Symbol, example_of, size
+from orchestrator.tracing.symbols import HostNumber, Symbol, example_of, keep_floats, size
 from orchestrator.tracing.tensors import creation, indexing, layout, pointwise
 from orchestrator.tracing.tensors.constants import constant_array
 from orchestrator.tracing.tensors.handle import Handle, Lens, slicing
@@ -182,8 +182,23 @@ def stand_in(operand: Any) -> Any:
 
 def dtype_from(function: Callable[..., Any], *operands: Any, **options: Any) -> NumpyType:
     """The installed NumPy's own answer to what type `function` gives."""
-    with np.errstate(all="ignore"):
-        return np.asarray(function(*map(stand_in, operands), **options)).dtype
+
+    def answer(number: Callable[[HostNumber], Any]) -> NumpyType:
+        given = (number(x) if isinstance(x, HostNumber) else stand_in(x) for x in operands)
+        with np.errstate(all="ignore"):
+            return np.asarray(function(*given, **options)).dtype
+
+    dtype = answer(example_of)
+    numbers = [x for x in operands if isinstance(x, HostNumber)]
+    if dtype == np.float64 and numbers and answer(_as_int).kind != "f":
+        keep_floats(numbers)
+    if dtype.kind in "iu" and dtype.itemsize < 8:  # an np.int64 would widen it
+        current_trace().assumed.inspected.update(*(number.parameters for number in numbers))
+    return dtype
+
+
+def _as_int(number: HostNumber) -> Any:
+    return 1 if number.could_be_int else number.example
 
 
 def as_array(operand: Any) -> TracedArray:
@@ -192,6 +207,7 @@ def as_array(operand: Any) -> TracedArray:
     if isinstance(operand, tuple | list) and is_traced(operand):
         stacked: TracedArray = registry.FUNCTIONS[np.stack](operand)
         return stacked
+    keep_floats([operand])
     dtype = np.asarray(example_of(operand)).dtype
     return TracedArray(value_of(operand, dtype), dtype)
 

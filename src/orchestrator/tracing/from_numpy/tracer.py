@@ -49,9 +49,9 @@ class _NumpyObserver(TracingObserver):
     def is_tensor(self, value: Any) -> bool:
         return isinstance(value, TracedArray)
 
-    def value_of(self, tensor: Any) -> Value:
-        value: Value = tensor.value
-        return value
+    def handle_of(self, tensor: Any) -> Handle:
+        handle: Handle = tensor.handle
+        return handle
 
     def elementwise(self, name: str, *operands: Any) -> Any:
         if name in ("int", "float"):
@@ -87,11 +87,11 @@ class _NumpyObserver(TracingObserver):
         elif isinstance(value.example if isinstance(value, HostNumber) else value, _NUMPY_VALUES):
             current_trace().bind_constant(name)
 
-    def _is_instance(self, value: Any, kinds: Any) -> bool:
-        if isinstance(value, TracedArray):
-            ones = np.ones((1,) * value.ndim, value.dtype)
-            value = ones.item() if value.is_weak else ones[()]
-        return super()._is_instance(value, kinds)
+    def stand_in(self, value: Any) -> Any:
+        if not isinstance(value, TracedArray):
+            return value
+        ones = np.ones((1,) * value.ndim, value.dtype)
+        return ones.item() if value.is_weak else ones[()]
 
     def _vectorised(self, function: Any, *args: Any) -> Any:
         """`np.vectorize(math.erf)` is how NumPy goldens get at erf."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from orchestrator.computation import TensorType
+from orchestrator.tracing.from_torch.layouts import MAY_COPY
 from orchestrator.tracing.from_torch.numbers import Numbers
 from orchestrator.tracing.from_torch.rules import RULES, Rule
 from orchestrator.tracing.from_torch.tensors import Tensors, dtype_of
@@ -112,6 +114,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         first = next(iter(named.values()))
         is_in_place = op.overloadpacket.__name__ not in RULES
         made = rule(given, lambda: dtype_of(fakes[0].dtype), lambda: self._promoted(named))
+        name = op.overloadpacket.__name__
         items = made if isinstance(made, list) else [made]
         is_from_float64 = torch.float64 in [getattr(x, "dtype", None) for x in tree_leaves(args)]
         is_narrow = any(x.dtype.is_floating_point and x.dtype != torch.float64 for x in fakes)
@@ -124,7 +127,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             if is_from_float64 and fake.dtype == torch.float32 and item is given.get("self"):
                 item = current_trace().narrowed(given["self"])
             if isinstance(item, Lens):
-                self._bind_view(fake, first, item)
+                self._bind_view(fake, first, replace(item, needs_order=name in MAY_COPY))
             elif is_in_place or outs:
                 self._store(fake, item, resizes=bool(outs))
             elif fake is not first:

@@ -10,11 +10,21 @@ import numpy as np
 import torch
 from torch._subclasses.fake_tensor import FakeTensor
 from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
 
+from orchestrator.tracing.from_torch.layouts import Layouts
 from orchestrator.tracing.from_torch.numbers import Numbers
 from orchestrator.tracing.from_torch.recurrent import recurrent_layers
 from orchestrator.tracing.from_torch.tensors import Tensors, dtype_of
-from orchestrator.tracing.symbols import Comparison, Size, Symbol, example_of, size, to_scalar
+from orchestrator.tracing.symbols import (
+    Comparison,
+    Size,
+    Symbol,
+    example_of,
+    keep_floats,
+    size,
+    to_scalar,
+)
 from orchestrator.tracing.tensors import creation, indexing, layout, pointwise
 from orchestrator.tracing.tensors.constants import constant_array
 from orchestrator.tracing.tensors.handle import Handle, slicing
@@ -38,6 +48,7 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
     def __init__(self, numbers: Numbers, tensors: Tensors) -> None:
         super().__init__()
         self.numbers, self.tensors = numbers, tensors
+        self.layouts = Layouts(tensors)
         self.python_numbers: set[int] = set()
         """The tensors that stand for the results of `.item()`."""
         tensor = torch.Tensor
@@ -58,11 +69,11 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
             tensor.__array__: self._numpy,
             tensor.__format__: lambda *_: "tensor(...)",
             tensor.data.__set__: self._set_data,
-            torch.nn.functional.scaled_dot_product_attention: self._attend,
             **recurrent_layers(tensors),
         }
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.layouts.hear(function, args)
         if function in self._answers:
             return self._answers[function](*args, **(kwargs or {}))
         return self.call(function, *args, **(kwargs or {}))
@@ -74,6 +85,9 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
             isinstance(arg, torch.Tensor) and arg.is_floating_point()
             for arg in (*args, getattr(function, "__self__", None))
         )
+        given = tree_leaves((args, kwargs, getattr(function, "__self__", None)))
+        if not any(map(_is_floating, given)):
+            keep_floats(given)
         args = self._for_torch(args, as_operand)
         kwargs = {key: self._for_torch(value, as_operand) for key, value in kwargs.items()}
         result = function(*args, **kwargs)
@@ -109,7 +123,7 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
         self.tensors.unrecorded(setattr, tensor, "data", data)
         self.tensors.bind(tensor, self.tensors.handle(data))
 
-    def _attend(
+    def attend(
         self,
         query: Any,
         key: Any,
@@ -158,6 +172,7 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
             return torch.stack([self.make_tensor(original, item, dtype) for item in data])
         if not isinstance(data, Symbol):
             return original(data, dtype=dtype, **options)
+        keep_floats([] if dtype else [data])
         dtype = dtype or original(example_of(data)).dtype
         return self.tensors.wrap(Handle(creation.number(data, dtype_of(dtype))), dtype)
 
@@ -228,6 +243,11 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
                 torch.as_tensor, list(item) if isinstance(item, range) else item
             )
         return self.tensors.value(item) if isinstance(item, torch.Tensor) else None
+
+
+def _is_floating(argument: Any) -> bool:
+    dtype = argument.dtype if isinstance(argument, torch.Tensor) else argument
+    return isinstance(dtype, torch.dtype) and dtype.is_floating_point
 
 
 def _is_plain(data: Any) -> bool:

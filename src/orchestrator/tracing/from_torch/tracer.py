@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from orchestrator.tracing.from_torch.dispatch import Recorder
 from orchestrator.tracing.from_torch.functions import Functions, Shape
@@ -24,12 +25,15 @@ from orchestrator.tracing.symbols import HostNumber, Size, example_of
 from orchestrator.tracing.tensors.handle import Handle
 from orchestrator.tracing.trace import Result, current_trace
 from pypto.error import FeError
-from pypto.graph.ir import Value
 
-_AUTOGRAD = re.compile(r"\.backward\(|autograd|requires_grad|torch\.func\b")
+_AUTOGRAD = re.compile(
+    r"\.backward\(|autograd|requires_grad"
+    r"|torch\.func\b(?!\.functional_call| import functional_call\n)"
+)
 _CONVERSIONS = [
     getattr(torch.nn.Module, name) for name in ("to", "cpu", "float", "double", "half", "bfloat16")
 ]
+_REAL_TENSOR = torch.empty(0)
 _TORCH_NAMES = {"min": "minimum", "max": "maximum", "fabs": "abs"}
 
 # Torch logs a traceback for each error that we go on to report at the golden's line.
@@ -47,6 +51,8 @@ def trace_torch(golden: Golden, arguments: Mapping[str, Any]) -> tuple[list[Resu
         torch.inference_mode(not differentiates),
         FakeTensorMode(shape_env=numbers.shape_env, allow_non_fake_inputs=True),
         enable_python_dispatcher(),
+        # Autograd would otherwise turn attention into a fused op, which counts as random.
+        sdpa_kernel(SDPBackend.MATH),
         Recorder(numbers, tensors),
     ):
         given = {
@@ -55,6 +61,7 @@ def trace_torch(golden: Golden, arguments: Mapping[str, Any]) -> tuple[list[Resu
         with functions, observing(_TorchObserver(functions)):
             returned = golden.call(given)
         numbers.settle()
+        functions.layouts.settle()
         for name, handle in arguments.items():
             if isinstance(handle, Handle):
                 _follow_rebinding(name, handle, tensors.handle(given[name]))
@@ -81,6 +88,8 @@ class _TorchObserver(TracingObserver):
         self.functions, self.tensors = functions, functions.tensors
         self.replacements |= {
             torch.Size: Shape,
+            torch.nn.functional.scaled_dot_product_attention: functions.attend,
+            torch.is_tensor: lambda value: self._inspect(value, torch.is_tensor),
             **{
                 f: functools.partial(functions.make_tensor, f)
                 for f in (torch.tensor, torch.as_tensor)
@@ -90,8 +99,8 @@ class _TorchObserver(TracingObserver):
     def is_tensor(self, value: Any) -> bool:
         return isinstance(value, FakeTensor)
 
-    def value_of(self, tensor: Any) -> Value:
-        return self.tensors.value(tensor)
+    def handle_of(self, tensor: Any) -> Handle:
+        return self.tensors.handle(tensor)
 
     def elementwise(self, name: str, *operands: Any) -> Any:
         if name in ("int", "float"):
@@ -122,8 +131,11 @@ class _TorchObserver(TracingObserver):
         elif isinstance(example_of(value), torch.Tensor | np.ndarray | np.generic):
             current_trace().bind_constant(name)
 
-    def _is_instance(self, value: Any, kinds: Any) -> bool:
-        return super()._is_instance(torch.Size() if isinstance(value, Shape) else value, kinds)
+    def stand_in(self, value: Any) -> Any:
+        if isinstance(value, Shape):
+            return torch.Size()
+        is_plain = self.is_tensor(value) and not isinstance(value, torch.nn.Parameter)
+        return _REAL_TENSOR if is_plain else value
 
 
 def _belongs_to_torch(function: Any) -> bool:

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import io
+import numbers
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from orchestrator.tracing.goldens.conversion import as_arrays
+import numpy as np
+
+from orchestrator import worker
+from orchestrator.tracing.goldens.conversion import as_arrays, is_torch_tensor
 from orchestrator.tracing.goldens.frames import location_of
 from orchestrator.tracing.goldens.importer import Importer
 from orchestrator.tracing.goldens.lists import Lists, grouped, lists_among
 from orchestrator.tracing.goldens.records import as_fields, taking_fields
 from pypto.error import FeError, MachineError, PyptoError, PyptoGeneralError
 from pypto.source import Location
+
+_DEEPEST_NESTING = 16
 
 
 @dataclass(frozen=True)
@@ -101,10 +108,15 @@ class Golden:
         """What the golden returned, as a flat list. One that only writes may return None."""
         return [] if returned is None else self._flattened(returned)
 
-    def _flattened(self, returned: Any) -> list[Any]:
-        if isinstance(returned, tuple | list) and returned:
-            return [item for part in returned for item in self._flattened(part)]
-        if returned is None or isinstance(returned, tuple | list | dict | str):
+    def _flattened(self, returned: Any, depth: int = 0) -> list[Any]:
+        if isinstance(returned, tuple | list) and returned and depth < _DEEPEST_NESTING:
+            return [item for part in returned for item in self._flattened(part, depth + 1)]
+        if isinstance(returned, int) and not -(2**63) <= returned < 2**63:
+            raise FeError(f"{self.name} returns an integer beyond 64 bits", self.location)
+        is_array = hasattr(type(returned), "__array_ufunc__") or is_torch_tensor(returned)
+        if isinstance(returned, type) or not (
+            is_array or isinstance(returned, numbers.Number | np.generic | range)
+        ):
             raise FeError(
                 f"{self.name} returns {'None' if returned is None else type(returned).__name__}; "
                 "return a tensor or a tuple of tensors",
@@ -112,15 +124,24 @@ class Golden:
             )
         return [returned]
 
+    @property
+    def input_maker(self) -> Callable[..., Any] | None:
+        """`_make_inputs`, unless it needs more than a device, and so is the file's own affair."""
+        maker: Any = self.namespace.get("_make_inputs")
+        if not inspect.isfunction(maker) and not isinstance(maker, functools.partial):
+            return None
+        return maker if _takes_device(maker) or not _required(maker) else None
+
     def make_inputs(self) -> list[InputCase]:
         """The cases of the golden's `_make_inputs`, if it has one. Random draws are seeded."""
-        maker = self.namespace.get("_make_inputs")
-        if maker is None:
+        if (maker := self.input_maker) is None:
             return []
-        with _as_user_code(self.importer, _definition(maker)):
+        place = _definition(maker) or self.location
+        with _as_user_code(self.importer, place):
             _seed_generators()
             device = sys.modules["torch"].device("cpu") if self.library == "torch" else "cpu"
-            made = maker(device) if inspect.signature(maker).parameters else maker()
+            made = maker(device) if _takes_device(maker) else maker()
+            made = [*made] if isinstance(made, Iterator) else made
         match made:
             case (tuple() | list() as args, dict() as kwargs):
                 made = [("default", args, kwargs)]
@@ -134,9 +155,10 @@ class Golden:
             raise FeError(
                 f"_make_inputs must return (args, kwargs) for {self.name}, or a list of "
                 f"(case name, args, kwargs): {error}",
-                _definition(maker),
+                place,
             ) from error
-        return [InputCase(str(name), as_arrays(arguments)) for name, arguments in bound]
+        with _as_user_code(self.importer, place):
+            return [InputCase(str(name), as_arrays(arguments)) for name, arguments in bound]
 
 
 def load_golden(path: Path, op_name: str | None = None) -> Golden:
@@ -152,7 +174,8 @@ def load_golden(path: Path, op_name: str | None = None) -> Golden:
     function = taking_fields(namespace[name])
     library = _library(function, importer)
     source = importer.sources[path]
-    return Golden(path, name, function, library, _definition(function), source, importer, namespace)
+    location = _definition(function) or top
+    return Golden(path, name, function, library, location, source, importer, namespace)
 
 
 @contextmanager
@@ -167,6 +190,7 @@ def _entry_point(namespace: dict[str, Any], op_name: str | None, top: Location) 
         name: inspect.unwrap(value)
         for name, value in namespace.items()
         if inspect.isfunction(value) and not name.startswith("_")
+        if inspect.isfunction(inspect.unwrap(value))
     }
     own = [name for name, function in functions.items() if function.__globals__ is namespace]
     op, stem = (op_name or "").lower(), Path(top.file).stem.lower()
@@ -202,9 +226,20 @@ def _library(function: Callable[..., Any], importer: Importer) -> Literal["numpy
     return "torch" if any(str(name).partition(".")[0] == "torch" for name in origins) else "numpy"
 
 
-def _definition(function: Callable[..., Any]) -> Location:
-    code = inspect.unwrap(function).__code__
-    return Location(code.co_filename, code.co_firstlineno)
+def _required(function: Callable[..., Any]) -> list[str]:
+    parameters = inspect.signature(function).parameters.values()
+    named = (p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
+    return [p.name for p in named if p.default is p.empty]
+
+
+def _takes_device(maker: Callable[..., Any]) -> bool:
+    first = next(iter(inspect.signature(maker).parameters), "")
+    return "dev" in first.lower() and _required(maker) in ([], [first])
+
+
+def _definition(function: Callable[..., Any]) -> Location | None:
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return code and Location(code.co_filename, code.co_firstlineno)
 
 
 def _seed_generators() -> None:
@@ -217,7 +252,7 @@ def _seed_generators() -> None:
 def _as_user_code(importer: Importer, fallback: Location) -> Iterator[None]:
     """Silences the golden's prints, and pins whatever it raises on its own line."""
     try:
-        with importer.active(), redirect_stdout(io.StringIO()):
+        with importer.active(), redirect_stdout(io.TextIOWrapper(io.BytesIO(), "utf-8", "replace")):
             yield
     except PyptoError as error:
         if isinstance(error, PyptoGeneralError) and error.location is None:
@@ -226,10 +261,15 @@ def _as_user_code(importer: Importer, fallback: Location) -> Iterator[None]:
     except SystemExit as error:
         message = 'the golden exits; move that under `if __name__ == "__main__":`'
         raise FeError(message, location_of(error) or fallback) from error
-    except Exception as error:
+    except BaseException as error:
+        # A worker ignores Ctrl-C, so there an interrupt is the golden's own.
+        if isinstance(error, KeyboardInterrupt) and not worker.is_child():
+            raise
         location = location_of(error) or fallback
         if isinstance(error, ModuleNotFoundError) and error.name == "torch":
             message = "this golden needs torch. In the checkout, run: pip install '.[torch]'"
             raise MachineError(message, location) from error
-        detail = error.msg if isinstance(error, SyntaxError) else error
+        detail = ""
+        with suppress(Exception):  # its `__str__` is the golden's code too
+            detail = error.msg if isinstance(error, SyntaxError) else str(error)
         raise FeError(f"the golden raised {type(error).__name__}: {detail}", location) from error

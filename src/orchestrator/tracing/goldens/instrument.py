@@ -17,6 +17,7 @@ from typing import Any
 from orchestrator.tracing.goldens.observer import current_observer
 
 _OBSERVER = "__observer__"
+_BRANCHES = (ast.If, ast.IfExp, ast.BoolOp, ast.Match, ast.While, ast.Try, ast.Break, ast.Return)
 
 
 def compile_instrumented(tree: ast.Module, filename: str) -> CodeType:
@@ -68,6 +69,27 @@ def _always_raised(arm: list[ast.stmt]) -> str | None:
     return None
 
 
+def _negated(test: ast.expr) -> ast.expr:
+    is_negation = isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not)
+    return test.operand if is_negation else ast.UnaryOp(ast.Not(), test)  # type: ignore[attr-defined]
+
+
+def _only_makes_contiguous(test: ast.expr, kept: ast.expr, made: ast.expr) -> bool:
+    """`kept if test else made` is just `x.contiguous()`, which assumes nothing of the layout."""
+    if not isinstance(kept, ast.Name):
+        return False
+    wanted = f"{kept.id}.is_contiguous()", f"{kept.id}.contiguous()"
+    return (ast.unparse(test), ast.unparse(made)) == wanted
+
+
+def _type(at: ast.expr) -> ast.expr:
+    """The built-in, whatever the golden calls `type`."""
+    kind = ast.Attribute(
+        ast.Attribute(ast.Constant(0), "__class__", ast.Load()), "__class__", ast.Load()
+    )
+    return ast.copy_location(kind, at)
+
+
 def _bindings(statement: ast.stmt, targets: list[ast.expr]) -> list[ast.stmt]:
     names = dict.fromkeys(name for target in targets for name in changed_names(target))
     labels = {name: ast.copy_location(ast.Constant(name), statement) for name in names}
@@ -92,12 +114,53 @@ class _Instrumenter(ast.NodeTransformer):
         self.generic_visit(node)
         if node.attr == "dtype" and isinstance(node.ctx, ast.Load):
             return _report("dtype_of", node.value)
+        if node.attr == "__class__" and isinstance(node.ctx, ast.Load):
+            return ast.copy_location(
+                ast.Call(_report("callee", _type(node)), [node.value], []), node
+            )
+        return node
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        self.generic_visit(node)
+        operands = [node.left, *node.comparators]
+        is_identity = any(isinstance(op, ast.Is | ast.IsNot) for op in node.ops)
+        if is_identity and sum(not isinstance(x, ast.Constant) for x in operands) > 1:
+            node.left, *node.comparators = (
+                _report("compared", operand, ast.Constant(id(node)), ast.Constant(position))
+                for position, operand in enumerate(operands)
+            )
+        return node
+
+    def visit_Match(self, node: ast.Match) -> ast.stmt:
+        self.generic_visit(node)
+        patterns = (part for case in node.cases for part in ast.walk(case.pattern))
+        if any(isinstance(pattern, ast.MatchClass) for pattern in patterns):
+            node.subject = _report("matched", node.subject)
+        return node
+
+    def visit_For(self, node: ast.For) -> ast.stmt:
+        is_straight = not any(isinstance(part, _BRANCHES) for part in ast.walk(node))
+        self.generic_visit(node)
+        node.iter = _report("trips", node.iter) if is_straight else node.iter
         return node
 
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
         return self._guarding(node, True, "AssertionError")
 
-    def visit_If(self, node: ast.If) -> ast.stmt:
+    def visit_IfExp(self, node: ast.IfExp) -> Any:
+        for test, kept, made in (
+            (node.test, node.body, node.orelse),
+            (_negated(node.test), node.orelse, node.body),
+        ):
+            if _only_makes_contiguous(test, kept, made):
+                return self.visit(made)
+        return self.generic_visit(node)
+
+    def visit_If(self, node: ast.If) -> Any:
+        match node:
+            case ast.If(test, [ast.Assign([kept], made) as assignment], []):
+                if _only_makes_contiguous(_negated(test), kept, made):
+                    return self.visit(assignment)
         for arm, outcome in ((node.body, False), (node.orelse, True)):
             if (raises := _always_raised(arm)) is not None:
                 return self._guarding(node, outcome, raises)

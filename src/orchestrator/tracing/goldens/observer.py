@@ -26,6 +26,18 @@ class Observer:
         """Sees the condition `text`. Unless it is `outcome`, the exception `raises` follows."""
         return condition
 
+    def compared(self, operand: Any, site: int, position: int) -> Any:
+        """Sees each operand of an `is` in turn. `site` tells the comparisons apart."""
+        return operand
+
+    def matched(self, subject: Any) -> Any:
+        """What to match against class patterns in place of `subject`."""
+        return subject
+
+    def trips(self, items: Any) -> Any:
+        """What a `for` runs through in place of `items`, if its body has no branch or way out."""
+        return items
+
     def bound(self, name: str, value: Any) -> None:
         """Sees a variable after a statement that may have changed it."""
 

@@ -15,6 +15,7 @@ from orchestrator.tracing.symbols import (
     Symbol,
     example_of,
     is_constant,
+    keep_floats,
     to_scalar,
 )
 from orchestrator.tracing.tensors import layout, pointwise
@@ -51,6 +52,7 @@ def positions(count: Scalar, start: Scalar = 0, step: Scalar = 1) -> Value:
 
 
 def arange(start: Any, stop: Any, step: Any, dtype: DataType) -> Value:
+    keep_floats((start, stop, step))
     start, stop, step = (
         int(x) if isinstance(x, float) and x.is_integer() else x for x in (start, stop, step)
     )

@@ -26,6 +26,8 @@ class Lens:
     keeps_order: bool = False
     may_copy: bool = False
     """The library makes a copy instead, unless the base is row-major."""
+    needs_order: bool = False
+    """It is known to be a view, but only of arguments that are row-major."""
 
 
 def reshaping(shape: Sequence[Scalar], may_copy: bool = False) -> Lens:
@@ -76,9 +78,10 @@ class Handle:
         if self._source is not None:
             base, lens = self._source
             if (current := base.value) is not self._base_when_read:
-                if lens.may_copy and not base._is_row_major():
+                if lens.may_copy and not base.is_row_major():
                     raise error(_DOUBT)
                 self._value, self._base_when_read = lens.read(current), current
+                self._assume_shared(self._value)
         return self._value
 
     def assign(self, value: Value) -> None:
@@ -86,24 +89,41 @@ class Handle:
             base, lens = self._source
             if lens.write is None:
                 raise error("writing through this kind of view is not supported; copy it first")
-            if lens.may_copy and not base._is_row_major():
+            if lens.may_copy and not base.is_row_major():
                 base._root()._is_in_doubt, self._source = True, None
             else:
                 with current_trace().updating():
                     base.assign(lens.write(base.value, value))
                 self._base_when_read = base.value
+                self._assume_shared(base.value)
         self._value = value
 
     def write(self, key: Sequence[indexing.Item], new: Value, accumulate: bool = False) -> None:
         with current_trace().updating():
             self.assign(indexing.write(self.value, key, new, accumulate))
 
+    def _assume_shared(self, changed: Value) -> None:
+        """A write has passed through this view, as it would not through a copy."""
+        assert self._source
+        if self._source[1].may_copy or self._source[1].needs_order:
+            current_trace().assumed.orders.append((changed, self.origin))
+
+    @property
+    def origin(self) -> Value:
+        """What its memory first held."""
+        return self._root()._first_value
+
+    @property
+    def whole(self) -> Value:
+        """What its memory holds now."""
+        return self._root()._value
+
     def _root(self) -> Handle:
         return self._source[0]._root() if self._source else self
 
-    def _is_row_major(self) -> bool:
+    def is_row_major(self) -> bool:
         """A result inherits the layout of its operands, so all that led to it counts."""
         if self._source:
             base, lens = self._source
-            return lens.keeps_order and base._is_row_major()
+            return lens.keeps_order and base.is_row_major()
         return all(value.op is not ops.permute for value in ancestors([self._first_value]))

@@ -9,15 +9,16 @@ import itertools
 import operator
 from collections.abc import Callable, Sequence
 
+from orchestrator.computation import Guard
 from orchestrator.tracing.tensors import layout
-from orchestrator.tracing.trace import ancestors, current_trace
+from orchestrator.tracing.trace import Trace, ancestors, current_trace, error
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import BOOL, I32, I64, DataType
 from pypto.graph.ir import Value
-from pypto.graph.scalars import Scalar
+from pypto.graph.scalars import Expr, Scalar, Var
 
 LONGEST_AXIS = 1 << 28
-"""What a dynamic axis is taken never to exceed."""
+"""What an axis with no upper bound is held to, once arithmetic on its positions is narrowed."""
 
 _DEPTH = 8
 _MONOTONE: dict[ops.Op, Callable[[int, int], int]] = {
@@ -28,6 +29,7 @@ _MONOTONE: dict[ops.Op, Callable[[int, int], int]] = {
     ops.minimum: min,
 }
 _REARRANGING = (ops.reshape, ops.permute, ops.expand, ops.view, ops.concat, ops.amax, ops.amin)
+_BY_POSITION = (ops.argsort, ops.gather, ops.scatter, ops.index_select, ops.index_update)
 
 Range = tuple[int, int]
 
@@ -73,10 +75,39 @@ def _fits(bounds: Range | None) -> bool:
     return bounds is not None and I32.lowest <= bounds[0] and bounds[1] <= I32.highest
 
 
+def _longest(axis: Var) -> int:
+    if isinstance(axis.upper, int):
+        return axis.upper
+    trace = current_trace()
+    selection = trace.selections.get(axis)
+    _guard_at_most(
+        trace, scalars.product(selection.mask.shape) if selection else axis, LONGEST_AXIS
+    )
+    return LONGEST_AXIS
+
+
+def guard_positions(trace: Trace, values: Sequence[Value]) -> None:
+    """Positions along an axis are int32."""
+    for value in values:
+        if value.op is ops.iota:
+            _guard_at_most(trace, value.shape[0], int(I32.highest))
+        elif value.op in _BY_POSITION:
+            _guard_at_most(trace, value.inputs[0].shape[value.attrs["axis"]], int(I32.highest))
+
+
+def _guard_at_most(trace: Trace, extent: Scalar, most: int) -> None:
+    condition = scalars.less_equal(extent, most)
+    is_implied = scalars.less_equal(extent, LONGEST_AXIS) in trace.guards
+    if condition == 0:
+        raise error(f"positions are int32, which cannot count the {extent} elements of this axis")
+    if isinstance(condition, Expr) and not is_implied:
+        trace.guards.setdefault(condition, Guard(condition, trace.location))
+
+
 def _scalar_range(scalar: Scalar) -> Range:
     if isinstance(scalar, int):
         return scalar, scalar
-    axes = dict.fromkeys(scalar.variables, LONGEST_AXIS)
+    axes = {axis: _longest(axis) for axis in scalar.variables}
     reach = sum(abs(f) * scalars.evaluate(scalars.product(a), axes) for a, f in scalar.terms)
     return 0 if scalars.at_least(scalar, 0) else -reach, reach
 
