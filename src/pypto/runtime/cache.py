@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -42,9 +43,26 @@ def kernels_kept_in(folder: Path | None) -> Iterator[None]:
         _kernel_dir.reset(token)
 
 
+def is_intact(path: Path) -> bool:
+    """Whether it is there as it was built. A full disk, a crash or a copy may have cut it short."""
+    try:
+        return _checksum_file(path).read_bytes() == _checksum(path)
+    except OSError:
+        return False
+
+
+def _checksum_file(path: Path) -> Path:
+    return path.with_name(f"{path.name}.crc")
+
+
+def _checksum(path: Path) -> bytes:
+    content = path.read_bytes()
+    return b"%d %08x\n" % (len(content), zlib.crc32(content))
+
+
 def ensure(path: Path, build: Callable[[Path], None]) -> Path:
-    """`path`, built by one process only. It appears whole or not at all."""
-    if path.exists():
+    """`path`, built by one process only, and again if it is damaged."""
+    if is_intact(path):
         return path
     import tempfile
 
@@ -53,10 +71,12 @@ def ensure(path: Path, build: Callable[[Path], None]) -> Path:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(path.with_suffix(".lock")):
-            if not path.exists():
+            if not is_intact(path):
                 with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-                    build(Path(scratch, path.name))
-                    Path(scratch, path.name).replace(path)
+                    build(built := Path(scratch, path.name))
+                    _checksum_file(built).write_bytes(_checksum(built))
+                    built.replace(path)
+                    _checksum_file(built).replace(_checksum_file(path))
     except OSError as error:
         raise MachineError(
             f"cannot write to the cache ({error}); set PYPTO_CACHE_DIR to a writable folder"

@@ -14,12 +14,13 @@ from functools import cache
 from pathlib import Path
 
 from pypto.error import MachineError, PyptoRtError
-from pypto.runtime.cache import cache_dir, cache_path, digest, ensure
+from pypto.runtime.cache import cache_dir, cache_path, digest, ensure, is_intact
 from pypto.runtime.host_code import without_host_code
 from pypto.runtime.sources import Entry, Source
 
 _MODEL = Path(__file__).with_name("model")
-_COMMON = ["-std=c++17", "-fPIC", "-fno-strict-aliasing", "-fwrapv", "-pipe"]
+# A plain char is unsigned on aarch64, and a kernel must give the same on every host.
+_COMMON = ["-std=c++17", "-fPIC", "-fno-strict-aliasing", "-fwrapv", "-fsigned-char", "-pipe"]
 _LIBRARY = [
     *["-O3", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=fast"],
     "-fno-semantic-interposition",
@@ -64,7 +65,7 @@ def machine_facts() -> MachineFacts:
     except MachineError:
         return MachineFacts(None, None, cache_dir(), size, False, thread_count())
     version = _run(["--version"]).stdout.partition("\n")[0]
-    built = cache_path("model", _library_key(command)).exists()
+    built = is_intact(cache_path("model", _library_key(command)))
     return MachineFacts(shlex.join(command), version, cache_dir(), size, built, thread_count())
 
 
