@@ -35,6 +35,9 @@ class Ordering:
         queued, done = defaultdict(lambda: None), defaultdict(lambda: None)
         raised = defaultdict(deque)
         for kind, pipe, line, key, *where in entries:
+            if kind == "product":
+                whole_fractals = (key[0] // 16) * (key[1] // 16)
+                continue
             if kind in _EFFECTS:
                 memory, length, starts = where
                 start = "start", core, pipe, key
@@ -45,7 +48,7 @@ class Ordering:
                     queued[pipe] = start
                     if pipe == "cache":
                         queued["S"] = done[pipe]
-                if pipe == "M" and memory == "L0C" and length >= 10 * 1024:
+                if pipe == "M" and memory == "L0C" and whole_fractals >= 10:
                     self._after([earlier], name=start)
                 place = memory if memory == "GM" else (memory, core)
                 self._accesses[place, kind, length, tuple(starts)].add(start)

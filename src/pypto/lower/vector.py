@@ -217,10 +217,27 @@ def regroup(
         _transpose(code, dst, src, rows, columns)
         return
     row_bytes, column_bytes = (step * dst.dtype.size for step in steps)
-    offsets = iota(code, "offsets", dst.pitch, step=column_bytes).reinterpret(U32)
-    with code.loop("row", rows, disjoint=True) as row:
-        target = dst.at[row * dst.pitch]
-        code.call(Pipe.V, "Gather", target, src.at, offsets, u32(row * row_bytes), u32(columns))
+    width = min(dst.pitch, _most_gathered(code, dst.dtype, steps[1]))
+    offsets = iota(code, "offsets", width, step=column_bytes).reinterpret(U32)
+    parts = 1 if width == dst.pitch else scalars.ceil_divide(columns, width)
+    with (
+        code.loop("row", rows, disjoint=True) as row,
+        code.loop("part", parts, disjoint=True) as part,
+    ):
+        first = part * width
+        count = columns if parts == 1 else scalars.minimum(columns - first, width)
+        target, source = dst.at[row * dst.pitch + first], src.at[first * steps[1]]
+        code.call(Pipe.V, "Gather", target, source, offsets, u32(row * row_bytes), u32(count))
+
+
+def _most_gathered(code: Code, dtype: DataType, step: int) -> int:
+    """How many elements, `step` apart, one Gather can take. It is whole blocks."""
+    per_block = BLOCK // dtype.size
+    if code.chip.arch == 2201:
+        return 255 * REPEAT // dtype.size
+    # The 950 holds the position of a 16-bit element in 16 bits.
+    reach = 1 << 16 if dtype.size == 2 else 1 << 30
+    return max(reach // step // per_block, 1) * per_block
 
 
 def _transpose(code: Code, dst: Matrix, src: Matrix, rows: Scalar, columns: Scalar) -> None:

@@ -115,8 +115,9 @@ class Kernel:
 
     def journal(self, blocks: int, arguments: Sequence[Any]) -> list[list[list[Any]]]:
         """Launches, and lists for each core what it did, so that a verdict can be checked by
-        other means. An entry is `[set | wait | barrier | drain | signal | await, pipe, line, key]`
-        or `[read | write | atomic, pipe, line, serial, memory, length, starts]`."""
+        other means. An entry is `[set | wait | barrier | drain | signal | await, pipe, line, key]`,
+        `[read | write | atomic, pipe, line, serial, memory, length, starts]`, or before the
+        accesses of an Mmad `[product, pipe, line, [m, n]]`."""
         request = self._prepare(blocks, arguments, ())
         request.timing, request.keeps_journal = library.timing_of(self.chip), True
         cores: list[list[list[Any]]] = json.loads(self._send(request).journal)

@@ -189,6 +189,8 @@ void copy_to_fractals(Site site, const Local& dst, const Global& src, const Matr
     core.require_range("dstNzC0Stride", m.dst_column_stride, 1, 16384);
     core.require_range("dstNzNStride", m.dst_row_stride, 1, 16384);
     core.require_range("srcDValue", m.src_pitch, 1, INT64_MAX);
+    core.require(bits(dst.type) < 64, "ND to NZ does not take 64-bit types");
+    if (m.count > 1) core.require_range("dstNzMatrixStride", m.dst_matrix_stride, 0, 16384);
     const int64_t element_bits = bits(dst.type);
     const int64_t length = ceil_divide(m.columns * element_bits, 8),
                   pitch = m.src_pitch * element_bits / 8;
@@ -196,6 +198,8 @@ void copy_to_fractals(Site site, const Local& dst, const Global& src, const Matr
                   dst_matrix = m.dst_matrix_stride * element_bits / 8;
     const int64_t row_step = m.dst_row_stride * BLOCK, column_step = m.dst_column_stride * BLOCK;
     const int64_t whole = length / BLOCK, rest = length % BLOCK;
+    core.require(!visits_twice({m.rows, row_step}, {whole + (rest > 0), column_step}),
+                 "dstNzC0Stride and dstNzNStride put two blocks in one place");
     if (m.count > 1 && dst_matrix % BLOCK)
         core.fail("misaligned", "dstNzMatrixStride is not a whole number of blocks");
     const auto written = [&](int64_t matrix) {

@@ -57,6 +57,7 @@ struct Registers {
     uint64_t pad_value = 0;
     float dequantise_scale = 0;
     uint16_t merged[4] = {};
+    bool merge_could_stop = false;
     uint32_t last_sum = 0;
     bool has_last_sum = false;
     uint32_t issued[LANES_PER_CORE] = {};

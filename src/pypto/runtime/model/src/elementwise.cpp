@@ -137,9 +137,19 @@ void elementwise(Site site, Op op, const Extent& extent, const Operands& operand
     core.require(
         source_type == type || (source_type == Type::f16 && type == Type::f32),
         "the sources must have the destination's type, or be half for a float destination");
-    if (op == Op::Copy)
+    if (op == Op::Copy) {
         core.require_range("a repeat stride", std::max(operands.dst.repeat, operands.a.repeat), 0,
                            4095);
+        core.require(extent.form == Extent::count || !core.mask_counts,
+                     "Copy after SetMaskCount, where the mask counts per repeat, is not modelled");
+    } else {
+        require_count_for_64_bits(core, extent, type);
+    }
+    if (op == Op::ShiftLeft || op == Op::ShiftRight)
+        with_integer(type, [&](auto zero) {
+            core.require_range("the shift", *static_cast<const decltype(zero)*>(operands.scalar), 0,
+                               core.is_950 ? INT64_MAX : bits(type));
+        });
     const Lanes lanes = lanes_of(core, extent, bits(type));
     if (!lanes.repeats) return;
 
@@ -217,6 +227,13 @@ void cast(Site site, RoundMode mode, const Extent& extent, const Operands& opera
                  "Cast from int32_t to half needs SetDeqScale first");
     const Lanes lanes = lanes_of(core, extent, std::max(bits(to), bits(from)));
     if (!lanes.repeats) return;
+
+    if (to == Type::i4 || from == Type::i4) {
+        const uint64_t odd_ones = (lanes.mask[0] ^ lanes.mask[0] >> 1) |
+                                  (lanes.mask[1] ^ lanes.mask[1] >> 1);
+        core.require(lanes.in_last_repeat % 2 == 0 && !(odd_ones & 0x5555555555555555),
+                     "the two int4b_t of a byte must be cast together");
+    }
 
     const Stream dst(operands.dst, lanes), src(operands.a, lanes);
     core.issue(PIPE_V);

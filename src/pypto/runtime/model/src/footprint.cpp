@@ -1,6 +1,7 @@
 #include "footprint.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace pypto_model {
 namespace {
@@ -39,6 +40,12 @@ bool strided_overlap(const Footprint& a, const Footprint& b) {
     for (int64_t i = first; i <= last; ++i)
         if (overlap(row.shifted(i * stride), other)) return true;
     return false;
+}
+
+bool visits_twice(Footprint::Level a, Footprint::Level b) {
+    if (!a.stride || !b.stride) return (!a.stride && a.count > 1) || (!b.stride && b.count > 1);
+    const int64_t common = std::gcd(a.stride, b.stride);
+    return b.stride / common < a.count && a.stride / common < b.count;
 }
 
 bool absorb(Footprint& a, const Footprint& b) {

@@ -52,6 +52,9 @@ inline bool overlap(const Footprint& a, const Footprint& b) {
     return a.start < b.end && b.start < a.end && strided_overlap(a, b);
 }
 
+// Whether two points of a grid coincide. No stride is negative.
+bool visits_twice(Footprint::Level, Footprint::Level);
+
 // Makes `a` the exact union of both, if that is a footprint. `b` must not start before `a`.
 bool absorb(Footprint& a, const Footprint& b);
 

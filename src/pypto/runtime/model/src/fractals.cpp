@@ -56,10 +56,11 @@ void load_fractals(Site site, const Local& dst, const Local& src,
     core.require_type(src.type, I4 | BITS8 | BITS16 | BITS32);
     core.require(!p.ifTranspose || size_of(src.type) == 2,
                  "ifTranspose is for 16-bit types; see LoadDataWithTranspose");
-    core.require(!p.sid, "sid must be 0");
+    core.require(!core.is_950 || src.type != Type::i4, "the 950 does not load int4b_t");
+    core.require(!p.sid && !p.addrMode, "sid and addrMode must be 0 for a load from L1");
+    core.require(!core.is_950 || !p.dstGap || p.repeatTimes == 1, "the 950 ignores dstGap");
     const int64_t start = src.address + p.startIndex * FRACTAL;
-    const int64_t src_step = (p.addrMode ? -FRACTAL : FRACTAL) * p.srcStride,
-                  dst_step = (1 + p.dstGap) * FRACTAL;
+    const int64_t src_step = p.srcStride * FRACTAL, dst_step = (1 + p.dstGap) * FRACTAL;
     load(core, dst, Footprint(dst.address, FRACTAL, {p.repeatTimes, dst_step}), src,
          Footprint(start, FRACTAL, {p.repeatTimes, src_step}), p.repeatTimes,
          [&](uint8_t* to, const uint8_t* from) {
@@ -142,6 +143,8 @@ void load_squares(Site site, const Local& dst, const Local& src,
     const int64_t square = pieces * FRACTAL, start = src.address + p.startIndex * square;
     const int64_t src_step = (p.addrMode ? -square : square) * p.srcStride;
     const int64_t dst_step = (1 + p.dstGap) * FRACTAL, dst_next = (1 + p.dstFracGap) * FRACTAL;
+    core.require(!visits_twice({p.repeatTimes, dst_step}, {pieces, dst_next}),
+                 "dstGap and dstFracGap put two fractals in one place");
     load(core, dst, Footprint(dst.address, FRACTAL, {p.repeatTimes, dst_step}, {pieces, dst_next}),
          src, Footprint(start, square, {p.repeatTimes, src_step}), p.repeatTimes * pieces,
          [&](uint8_t* to, const uint8_t* from) {
@@ -222,6 +225,8 @@ void store_product(Site site, const Global& dst, const Local& src, AscendC::CO2L
     const int64_t matrices = row_major ? p.ndNum : 1;
     if (!p.nSize || !p.mSize || !matrices) return;
     core.require(p.dstStride != 0, "dstStride must not be 0");
+    core.require(p.unitFlag == 0 || p.unitFlag == 2 || p.unitFlag == 3, "unitFlag is 0, 2 or 3");
+    if (matrices > 1) core.require_range("srcNdStride", p.srcNdStride, 0, 512);
     core.expect(src, Hardware::L0C, 64, "the source");
 
     const int size = size_of(dst.type);
@@ -236,6 +241,9 @@ void store_product(Site site, const Global& dst, const Local& src, AscendC::CO2L
         core.touch(src, read(matrix), Effect::read);
     const int64_t pitch = p.dstStride * (row_major ? int64_t(size) : BLOCK),
                   dst_matrix = p.dstNdStride * size;
+    core.require(row_major ? p.mSize == 1 || pitch >= p.nSize * size
+                           : columns == 1 || pitch >= p.mSize * 16 * size,
+                 "dstStride makes parts of the result overlap");
     GlobalAccess out =
         row_major ? GlobalAccess(core, dst, Effect::write, p.nSize * size, {p.mSize, pitch},
                                  {matrices, dst_matrix})

@@ -33,6 +33,17 @@ void set_mask(Site site, const Extent& extent) {
 
 void set_mask_counts(bool counts) { current().mask_counts = counts; }
 
+bool is_empty(Core& core, int64_t repeats) {
+    core.require(repeats || !core.is_950,
+                 "the 950 does not promise to skip a call on no elements; guard it");
+    return !repeats;
+}
+
+void require_count_for_64_bits(Core& core, const Extent& extent, Type type) {
+    core.require(bits(type) < 64 || extent.form == Extent::count || core.mask_counts,
+                 "64-bit types have only the form with a count");
+}
+
 Lanes lanes_of(Core& core, const Extent& extent, int widest_bits) {
     const int width = 8 * REPEAT / widest_bits;
     Lanes lanes{extent.repeats, width, 0, width, width, false, {}};
@@ -66,9 +77,7 @@ Lanes lanes_of(Core& core, const Extent& extent, int widest_bits) {
             high ? 128 - __builtin_clzll(high) : 64 - __builtin_clzll(low);
         lanes.has_holes = __builtin_popcountll(low) + __builtin_popcountll(high) != lanes.last;
     }
-    core.require(lanes.repeats || !core.is_950,
-                 "the 950 does not promise to skip a call on no elements; guard it");
-    return lanes;
+    return is_empty(core, lanes.repeats) ? Lanes{} : lanes;
 }
 
 Stream::Stream(const Strided& operand, const Lanes& lanes)

@@ -25,6 +25,12 @@ struct Lanes {
 // Also leaves the mask register as the call would. No lanes at all give zero repeats.
 Lanes lanes_of(Core&, const Extent&, int widest_bits);
 
+// Whether a call has no elements. The 950 may not skip such a call, so there it is a fault.
+bool is_empty(Core&, int64_t repeats);
+
+// For the calls that take 64-bit types only with a count.
+void require_count_for_64_bits(Core&, const Extent&, Type);
+
 // Where one operand's lanes are. Strides are in bytes.
 struct Stream {
     const Local* tensor = nullptr;

@@ -60,6 +60,7 @@ void compare(Site site, CMPMODE mode, const Extent& extent, const Operands& oper
     core.require_type(type, FLOATS | I32, INTEGERS | BF16);
     core.require(core.is_950 || type != Type::i32 || mode == CMPMODE::EQ,
                  "the 910B compares int32_t only with EQ");
+    require_count_for_64_bits(core, extent, type);
     Lanes lanes = lanes_of(core, extent, bits(type));
     // Only whole repeats are compared, whatever the count or the mask.
     if (extent.form == Extent::count && lanes.in_last_repeat < lanes.width) --lanes.repeats;
@@ -151,6 +152,7 @@ void select(Site site, SELMODE mode, const Local* chooser, const Extent& extent,
                  "with a tensor");
     core.require(chooser || mode == SELMODE::VSEL_CMPMASK_SPR,
                  "this mode without a tensor of bits is not modelled");
+    require_count_for_64_bits(core, extent, type);
     const Lanes lanes = lanes_of(core, extent, bits(type));
     if (!lanes.repeats) return;
 

@@ -181,10 +181,11 @@ void multiply(Site site, const Local& c, const Local& a, const Local& b, const P
         result(at.c, at.m_fractals * at.n_fractals * 1024);
     const Footprint bias(p.bias ? p.bias->address : 0, at.n_fractals * ROW_OF_C);
 
-    // Products of ten fractals or more take long enough for the chip to keep them in order.
-    if (at.m_fractals * at.n_fractals >= 10)
+    // Products of ten whole fractals or more take long enough for the chip to keep them in order.
+    if ((p.m / 16) * (p.n / 16) >= 10)
         core.clocks[PIPE_M].done[core.lane(PIPE_M)] = core.issued[PIPE_M];
     core.issue(PIPE_M);
+    if (core.journal) *core.journal += text(R"(["product","M",%d,[%d,%d]],)", site.line, p.m, p.n);
     core.paired_by_unit_flag = p.unit_flag;
     Memory &l0a = core.touch(a, left, Effect::read), &l0b = core.touch(b, right, Effect::read);
     Memory& l0c = core.touch(c, result, Effect::write);

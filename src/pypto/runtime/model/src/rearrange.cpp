@@ -17,7 +17,20 @@ Footprint reach_of(Core& core, const Local& src, int64_t base, int size, EachOff
     });
     if (all_bits % size)
         core.fail("misaligned", text("an offset is not a multiple of %d bytes", size));
+    // The 950 holds the position of an 8- or 16-bit element in 16 bits.
+    if (core.is_950 && size <= 2) core.require_range("an offset", highest, 0, (size << 16) - 1);
     return {int64_t(src.address) + base + lowest, int64_t(highest) - lowest + size};
+}
+
+// Between the 16 sources and the 16 destinations of a transpose.
+void require_same_or_apart(Core& core, const Footprint* read, const Footprint* written) {
+    int64_t start = INT64_MAX, end = 0;
+    for (int i = 0; i < 16; ++i)
+        start = std::min(start, read[i].start), end = std::max(end, read[i].end);
+    for (int i = 0; i < 16; ++i)
+        for (int j = 0; j < 16 && written[i].start < end && start < written[i].end; ++j)
+            core.require(written[i] == read[j] || !overlap(written[i], read[j]),
+                         "illegal overlap of a source and a destination");
 }
 
 // A junk offset could point anywhere on the chip, even in a lane that is dropped later.
@@ -29,7 +42,7 @@ void broadcast_blocks(Site site, const Strided& operand, const Local& src, int r
     Core& core = current();
     if (!core.enter(site, "Brcb", false)) return;
     core.require_type(src.type, BITS16 | BITS32, BITS8 | BITS64);
-    if (!repeats) return;
+    if (is_empty(core, repeats)) return;
     const Local& dst = *operand.tensor;
     core.expect(src, Hardware::UB, BLOCK, "the source");
     core.expect(dst, Hardware::UB, BLOCK, "the destination");
@@ -62,6 +75,9 @@ void gather(Site site, const Extent& extent, const Strided& operand, const Local
     core.require_type(src.type, BITS16 | BITS32, BITS8 | BITS64);
     const Lanes lanes = lanes_of(core, extent, bits(src.type));
     if (!lanes.repeats) return;
+    // The 910B turns a count into whole repeats, of which it has 8 bits, and a rest.
+    if (!core.is_950 && extent.form == Extent::count)
+        core.require_range("the count", lanes.total(), 0, 256 * lanes.width - 1);
     const int size = size_of(src.type);
     const Stream dst(operand, lanes), offsets({&offset_tensor, 1, -1}, lanes);
     core.expect(src, Hardware::UB, BLOCK, "the source");
@@ -148,6 +164,8 @@ uint64_t compact(Site site, const Local& dst, const Local& src, const Local* cho
     if (!core.enter(site, "GatherMask", false)) return 0;
     core.require_type(src.type, BITS16 | BITS32, BITS8);
     if (!chooser) core.require_range("the pattern", pattern, 1, 7);
+    if (counts) core.require_range("the mask", count, 1, UINT32_MAX);
+    core.mask_counts = false;
     const int size = size_of(src.type);
     const int64_t width = counts ? count : REPEAT / size, repeats = params.repeatTimes;
     if (!width || !repeats) return 0;
@@ -246,6 +264,7 @@ void transpose_blocks(Site site, const Local* dst, const Local* src,
         core.touch(src[i], read[i], Effect::read);
         core.touch(dst[i], written[i], Effect::write);
     }
+    require_same_or_apart(core, read, written);
     core.spend(Rate::vector, repeats * 512);
     if (!core.arithmetic) return;
 

@@ -170,7 +170,29 @@ template <typename Visit> void with_reducer(ReduceType kind, Type type, Visit vi
     else visit(Reducer<int64_t>{kind, type});
 }
 
-constexpr TypeSet INTEGERS_ON_950 = I16 | U16 | I32 | U32;
+// A sum of 16-bit integers has a 32-bit result, which is not modelled.
+TypeSet integers_on_950(ReduceType kind) {
+    return I32 | U32 | (kind == ReduceType::SUM ? 0 : I16 | U16);
+}
+
+// What ReduceSum, ReduceMax or ReduceMin takes of its work buffer, in whole blocks.
+int64_t work_bytes(const Core& core, ReduceType kind, bool with_index, bool is_counted,
+                   const Lanes& lanes, int size) {
+    if (kind == ReduceType::SUM) {
+        const int64_t bytes = lanes.total() * size;
+        const bool in_registers = is_counted && (!core.is_950 || bytes <= 4 * REPEAT);
+        return in_registers ? 0 : round_up(lanes.repeats * size, BLOCK);
+    }
+    if (core.is_950) return 0;
+    // Each round leaves a value and an index for each repeat. Tracing the index back needs all.
+    int64_t pairs = lanes.repeats, bytes = round_up(2 * pairs * size, BLOCK);
+    if (!with_index) return bytes;
+    do {
+        pairs = ceil_divide(2 * pairs, lanes.width);
+        bytes += round_up(2 * pairs * size, BLOCK);
+    } while (pairs > 1);
+    return bytes;
+}
 
 }  // namespace
 
@@ -182,14 +204,14 @@ void reduce(Site site, Over over, ReduceType kind, ReduceOrder order, const Exte
     Core& core = current();
     if (!core.enter(site, names[int(over)][int(kind)], false)) return;
     const Type type = source.tensor->type;
-    core.require_type(type, FLOATS, over == Over::repeat ? INTEGERS_ON_950 : 0);
+    core.require_type(type, FLOATS, over == Over::repeat ? integers_on_950(kind) : 0);
     core.require(dst.type == type, "a destination of another type than the source is not modelled");
     core.require(over != Over::pair || kind == ReduceType::SUM, "pairs can only be summed");
     for (int64_t stride : {dst_stride, source.block, source.repeat})
         core.require_range("a stride", stride, 0, 65535);
     if (kind == ReduceType::SUM) order = ReduceOrder::ORDER_ONLY_VALUE;
     const Lanes lanes = lanes_of(core, extent, bits(type));
-    if (!lanes.repeats) return;
+    if (is_empty(core, lanes.repeats)) return;
 
     const int size = size_of(type);
     Results results{int64_t(dst.address)};
@@ -238,9 +260,11 @@ void reduce_all(Site site, ReduceType kind, bool with_index, const Extent& exten
     Core& core = current();
     if (!core.enter(site, names[int(kind)], false)) return;
     const Type type = dst.type;
-    core.require_type(type, FLOATS, INTEGERS_ON_950);
+    core.require_type(type, FLOATS, integers_on_950(kind));
+    core.require_range("srcRepStride", std::max<int64_t>(source.repeat, 0), 0, 65535);
     core.require(core.is_950 || core.queues,
                  "on the 910B this call takes event ids from a TPipe, and there is none");
+    const bool is_counted = extent.form == Extent::count || core.mask_counts;
     Extent rounds = extent;
     rounds.repeats = std::min<int64_t>(extent.repeats, 255);  // here the count is wider than 8 bits
     Lanes lanes = lanes_of(core, rounds, bits(type));
@@ -249,11 +273,18 @@ void reduce_all(Site site, ReduceType kind, bool with_index, const Extent& exten
 
     const Stream src(source, lanes);
     const Footprint result(dst.address, size_of(type) * (with_index ? 2 : 1));
-    const Footprint spoiled(scratch.address, lanes.repeats * size_of(type));
+    if (with_index && size_of(type) == 2)
+        core.require((lanes.repeats - 1) * lanes.width + lanes.in_last_repeat <= 65536,
+                     "the index of a 16-bit element cannot pass 65535");
+    int64_t work = work_bytes(core, kind, with_index, is_counted, lanes, size_of(type));
+    // The source is always large enough to serve.
+    if (scratch.address == source.tensor->address)
+        work = std::min<int64_t>(work, round_up(scratch.end, BLOCK) - scratch.address);
+    const Footprint spoiled(scratch.address, work);
     core.issue(PIPE_V);
     src.touch(core, Effect::read, "the source");
     core.expect(scratch, Hardware::UB, BLOCK, "the scratch tensor");
-    core.touch(scratch, spoiled, Effect::write);
+    if (work) core.touch(scratch, spoiled, Effect::write);
     core.expect(dst, Hardware::UB, size_of(type), "the destination");
     Memory& ub = core.touch(dst, result, Effect::write);
     core.spend(Rate::whole_reduce, lanes.repeats * REPEAT, lanes.total());
@@ -275,7 +306,7 @@ void reduce_all(Site site, ReduceType kind, bool with_index, const Extent& exten
     with_reducer(kind, type, [&](auto reducer) {
         reduce_everything(reducer, ub, lanes, src, ub.bytes.data() + result.start, with_index);
     });
-    ub.shadow.mark_junk(spoiled);
+    if (work) ub.shadow.mark_junk(spoiled);
     if (junk) ub.shadow.mark_junk(result);
     else ub.shadow.mark_clean(result);
     core.has_last_sum = kind == ReduceType::SUM && !junk;

@@ -1,6 +1,6 @@
 // Sort32 and MrgSort, which work on 8-byte records: the value low, the index in the high half.
 #include "basic_api/rearrange.h"
-#include "core.h"
+#include "lanes.h"
 #include "numerics.h"
 
 namespace pypto_model {
@@ -30,10 +30,11 @@ void sort_groups(Site site, const Local& dst, const Local& values, const Local& 
     if (!core.enter(site, "Sort32", false)) return;
     core.require_type(values.type, FLOATS);
     core.require_range("the number of repeats", repeats, 0, 255);
-    if (!repeats) return;
-    for (const Local* tensor : {&dst, &values, &indices})
-        core.expect(*tensor, Hardware::UB, BLOCK, "an operand");
+    if (is_empty(core, repeats)) return;
     const int size = size_of(values.type);
+    core.expect(dst, Hardware::UB, 32 * RECORD, "the destination");
+    core.expect(values, Hardware::UB, 32 * size, "the values");
+    core.expect(indices, Hardware::UB, 32 * 4, "the indices");
     const Footprint keys(values.address, repeats * 32 * size),
         tags(indices.address, repeats * 32 * 4);
     const Footprint written(dst.address, repeats * 32 * RECORD);
@@ -83,7 +84,8 @@ void merge_runs(Site site, const Local& dst, const Local* runs, const AscendC::M
     int64_t total = 0;
     for (int i = 0; i < count; ++i)
         core.require_range("a run's length", lengths[i], 0, 4095), total += lengths[i];
-    if (!total || !info.repeatTimes) return;
+    core.merge_could_stop = info.ifExhaustedSuspension;
+    if (is_empty(core, info.repeatTimes) || !total) return;
     if (info.repeatTimes > 1) {
         bool regular = count == 4 && !info.ifExhaustedSuspension;
         for (int i = 1; regular && i < 4; ++i)
@@ -148,6 +150,11 @@ void merge_runs(Site site, const Local& dst, const Local* runs, const AscendC::M
     core.spend(Rate::sort, total * info.repeatTimes, total * info.repeatTimes);
 }
 
-const uint16_t* merged_counts() { return current().merged; }
+const uint16_t* merged_counts() {
+    Core& core = current();
+    core.require(core.merge_could_stop,
+                 "GetMrgSortResult must follow a MrgSort with ifExhaustedSuspension");
+    return core.merged;
+}
 
 }  // namespace pypto_model
