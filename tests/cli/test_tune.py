@@ -46,6 +46,16 @@ def test_a_plan_of_format_1_applies_until_it_is_deleted(with_plan):
     assert with_plan.implementation().read_text() == untuned
 
 
+def test_a_plan_of_format_1_outlasts_the_tracer_but_not_the_math(with_plan):
+    stored = json.loads(PLAN_OF_FORMAT_1.read_text())
+    (tuned,) = stored["platforms"].values()
+    tuned["basis"]["math"] = "the digest of another release's trace"
+    (with_plan.out / "tuned_plan.json").write_text(json.dumps(stored))
+    assert tuned_choices(with_plan.build())
+    edit(with_plan.design / "row_peak_golden.py", "    return ", "    return 2 * ")
+    assert any("math" in note for note in with_plan.build().report["notes"])
+
+
 def test_a_changed_design_outranks_the_plan(with_plan):
     edit(with_plan.design / "DESIGN.md", "(1, 32)", "(1, 16)")
     outcome = with_plan.build()

@@ -16,7 +16,7 @@ from orchestrator.generator import generate
 from orchestrator.output.folder import OutputFolder
 from orchestrator.phase import Edit, Implementation, Phase
 from orchestrator.tuning.plan import Plan
-from orchestrator.tuning.plan_file import Basis, TunedPlan, read_plans
+from orchestrator.tuning.plan_file import Basis, TunedPlan, read_plans, store_plan
 from orchestrator.tuning.records import with_origins
 from orchestrator.understanding.operator import Operator
 from pypto.error import FeError
@@ -50,6 +50,9 @@ class PlanInForce:
             self.drop(f"it is for {', '.join(plans)}, not {platform}")
         elif self.tuned and (change := self.tuned.basis.difference(basis_of(operator, edits))):
             self.drop(f"{change} since it was tuned")
+        elif self.tuned and self.tuned.basis.math is None:
+            self.tuned.basis = basis_of(operator, edits)
+            store_plan(self.folder.root, platform, self.tuned)
 
     @property
     def is_exact(self) -> bool:

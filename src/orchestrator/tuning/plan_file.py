@@ -14,7 +14,7 @@ from orchestrator.output.folder import write_atomically
 from orchestrator.tuning.plan import Plan
 from pypto.source import Location
 
-PLAN_FORMAT = 1
+PLAN_FORMAT = 2
 
 
 class Basis(BaseModel):
@@ -22,13 +22,13 @@ class Basis(BaseModel):
 
     design: Plan
     """What DESIGN.md asked for."""
-    math: str
-    """A digest of the traced operations, their shapes and their modules."""
+    math: str | None = None
+    """A digest of the traced operations, their shapes and their modules. None until it is taken."""
     edits: dict[str, str] = {}
     """Digests of the hand-edited modules, by file name."""
 
     def difference(self, now: Basis) -> str:
-        if self.math != now.math:
+        if self.math not in (None, now.math):
             return "the operator's math, shapes or modules have changed"
         before, after = self.design.modules, now.design.modules
         if names := [name for name in after if before.get(name) != after[name]]:
@@ -66,7 +66,10 @@ def read_plans(out: Path) -> dict[str, TunedPlan]:
         data = json.loads(read_text(path))
         version = data.get("format") if isinstance(data, dict) else None
         if not isinstance(version, int) or version <= PLAN_FORMAT:
-            return PlanFile.model_validate(data).platforms
+            plans = PlanFile.model_validate(data).platforms
+            for tuned in plans.values() if version == 1 else ():
+                tuned.basis.math = None  # the same golden was traced into other operations then
+            return plans
         cause, way = f"a later release wrote it (format {version})", "Upgrade, or delete it"
     except json.JSONDecodeError as error:
         cause, line = f"it is not JSON ({error.msg})", error.lineno
