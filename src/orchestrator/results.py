@@ -142,7 +142,7 @@ class PhaseResult(BaseModel):
     """The files of Ascend C, one for each variant."""
     notes: list[str] = []
     refused_cases: list[str] = []
-    """Hostile cases that were left out because the golden raises on them."""
+    """Hostile cases that say nothing of this file, as the golden raises or overflows on them."""
     estimate: TimeEstimate | None = None
     digest: str | None = None
     """Of the file as it was gated."""

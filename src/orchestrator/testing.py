@@ -19,6 +19,7 @@ from orchestrator.gates.inputs import Bands, Case, Draw, Inputs, Made
 from orchestrator.gates.reference import Source
 from orchestrator.tracing import load_golden
 from orchestrator.tracing.goldens.conversion import as_arrays, to_torch
+from pypto.error import FeError
 from pypto.graph.dtypes import Array
 
 __all__ = [
@@ -96,15 +97,29 @@ class Bench:
         self.inputs = Inputs(self.golden.make_inputs())
 
     def run(self, case: Case) -> list[Output]:
+        """Nothing, for a hostile case on which the golden raises and the wrapper does too."""
         arguments = partial(self.inputs.arguments, case)
         given, library = arguments(), self.golden.library
         updated = [name for name in self.updated if given.get(name) is not None]
         states = [*map(final_state, updated)]
         sources = [*self.sources, *((state, 0) for state in states)]
-        expected = reference.expected_outputs(self.golden, given, sources)
+        call = partial(
+            reference.call_wrapper, self.wrapper, self.parameters, given, library, updated
+        )
+        try:
+            expected = reference.expected_outputs(self.golden, given, sources)
+        except FeError as error:
+            if case.is_listed or not reference.is_refusal(error):
+                raise
+            if not reference.raises_too(call):
+                print(f"[PRECISION_FAIL] {case.name}")
+                raise AssertionError(
+                    f"{case.name}: the wrapper must raise, as {error.cause}"
+                ) from error
+            return []
         second = reference.SecondOpinion(self.golden, arguments, sources, case.is_jittered)
         with reference.unchanged(given):
-            actual = reference.call_wrapper(self.wrapper, self.parameters, given, library, updated)
+            actual = call()
         rows = zip([*self.outputs, *states], actual, expected, strict=True)
         return [
             Output(*row, partial(second.exact, at), partial(second.alternatives, at))

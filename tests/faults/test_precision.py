@@ -184,3 +184,35 @@ def test_a_wrong_position_fails_however_large(tmp_path):
     edit(tmp_path / "out" / "op_impl.py", "5000", "5001")
     outcome = pypto("build", tmp_path / "op", "--out", tmp_path / "out", status=1)
     assert "4 of 4 elements are wrong" in outcome.stdout
+
+
+def test_the_wrapper_must_raise_where_the_golden_does(tmp_path):
+    spec = "---\ninput_ranges: {x: [-9, 9]}\n---\n" + spec_of("x: [64] fp32", "i: [8] int64")
+    golden = "(x, i):\n    assert (x > 0).any()\n    return x[i]"
+    printed = build(tmp_path, spec, golden).stdout
+    assert "not run" not in printed
+    for kind in ("all negative", "i past the end", "i negative", "i far out"):
+        assert kind in printed
+    test = tmp_path / "out" / "test_op.py"
+    assert "[PRECISION_PASS]" in run_python(test).stdout
+    with open(tmp_path / "out" / "op_impl.py", "a") as file:
+        file.write(FORGIVING)
+    assert "the wrapper must raise" in run_python(test).stdout
+
+
+FORGIVING = """
+strict = op_wrapper
+def op_wrapper(x, i):
+    return strict(x, i % 64)
+"""
+
+
+def test_a_raise_that_the_operator_cannot_make_stops_the_build(tmp_path):
+    golden = """
+    (x):
+        if type(x) is np.ndarray and x.max() > 100:
+            raise OverflowError("too large")
+        return x + 1
+    """
+    outcome = build(tmp_path, spec_of("x: [64] fp32"), golden, status=1)
+    assert "op_golden.py:6" in outcome.stdout and "but the wrapper gives a result" in outcome.stdout

@@ -105,7 +105,9 @@ def test_cases_keep_to_ranges_and_to_what_is_indexed(tmp_path):
     design = copy_set("free_embedding", tmp_path)
     edit(design / "docs" / "SPEC.md", "[0, V)", "")
     cases, arguments = planned(design)
-    ids = np.concatenate([arguments(case)["ids"].ravel() for case in cases])
+    ids = np.concatenate(
+        [arguments(case)["ids"].ravel() for case in cases if "index" not in case.name]
+    )
     assert ids.min() >= 0 and 490 < ids.max() < 500
     cases, arguments = planned(SETS / "pro_scaled_add")
     assert all(0 <= v.min() <= v.max() <= 4 for v in (arguments(case)["v"] for case in cases))

@@ -243,13 +243,15 @@ class CasePlanner:
         kinds, probes = dict(values.kinds()), dict(values.float64_probes())
         if others := self._other_scalars(extents):
             kinds["other scalars"] = others
+        indices = dict(values.bad_indices()) if self.is_consolidated and not is_edited else {}
         most = _SEPARATE_WORK if self.is_consolidated else _HOSTILE_WORK
         if self.work(extents) > (_ALL_HOSTILE_WORK / len(kinds | probes) if is_edited else most):
             kinds, probes = (
                 {" + ".join(group): values.in_one_run([*group.values()])} if group else {}
                 for group in (kinds, probes)
             )
-        for name, changes in (kinds | probes).items():
+            indices = dict(list(indices.items())[:1])
+        for name, changes in (kinds | probes | indices).items():
             yield self.case(f"{name}, ", extents, **integers | changes)
 
     def _far_ends(self) -> Iterator[Case]:

@@ -54,6 +54,12 @@ class Distributions:
                     first = int(value.op not in (ops.eq, ops.ne))
                     yield self.loads[other], (first, positions.shape[0] - 1 + first)
 
+    def indexed_extent(self, name: str, extents: Mapping[str, int]) -> int | None:
+        """Of the shortest axis that an input picks positions from, if there is any."""
+        sizes = {axis: extents[key] for key, axis in self.variant.computation.axes.items()}
+        ends = (last + 1 for first, last in self.bounds.get(name, []) if first == 0)
+        return min((scalars.evaluate(end, sizes) for end in ends), default=None)
+
     def has_range(self, name: str) -> bool:
         return name in self.interface.ranges or name in self.bounds or bool(self.interface.made)
 

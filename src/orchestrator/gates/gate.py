@@ -22,7 +22,7 @@ from orchestrator.gates.diagnosis import blame_float64, locate_in_tail
 from orchestrator.gates.golden_runs import GoldenRuns
 from orchestrator.gates.hostile import FLOAT64_PROBES
 from orchestrator.gates.inputs import Case
-from orchestrator.gates.reference import call_wrapper, unchanged
+from orchestrator.gates.reference import call_wrapper, is_refusal, raises_too, unchanged
 from orchestrator.gates.trials import Trial, on_random_inputs
 from orchestrator.results import Coverage, Failure, OutputResult, Place
 from orchestrator.understanding.cutting import Origin
@@ -50,7 +50,7 @@ class Outcome:
     kernels: dict[str, CompiledKernel] = field(default_factory=dict)
     """By the variant's label."""
     refused: list[str] = field(default_factory=list)
-    """Hostile cases on which the golden raises."""
+    """Hostile cases that say nothing of this file, as the golden raises or overflows on them."""
     notes: list[str] = field(default_factory=list)
     timed: tuple[str, Launch] | None = None
     """The title and the estimate of the gate's `timed_case`."""
@@ -77,6 +77,8 @@ class Gate:
         self.runs, self.operator, self.count, self.blocks = runs, runs.operator, count, blocks
         self.outcome = Outcome()
         self.timed_case: Case | None = None
+        self.is_generated = False
+        """Whether the file holds no one's edits, and so must make all of the golden's checks."""
         self._rescued: dict[str, tuple[Comparison, dict[str, None]]] = {}
 
     def run(self, path: Path, trials: list[Trial]) -> Outcome:
@@ -153,11 +155,10 @@ class Gate:
         try:
             with on_random_inputs(golden.location, patience, title):
                 expected = self.runs.expected(variant, case, origins.values())
-        except FeError:
+        except FeError as error:
             if case.is_listed:
                 raise
-            self.outcome.notes.append(f"not run, as the golden refuses it: {title}")
-            self.outcome.refused.append(case.name)
+            self._expect_refusal(wrapper, variant, case, patience, error)
             return []
         if set(case.kinds) & set(FLOAT64_PROBES) and any(map(_overflows, expected)):
             self.outcome.refused.append(case.name)
@@ -196,6 +197,37 @@ class Gate:
                 )
             comparisons.append(result)
         return comparisons
+
+    def _expect_refusal(
+        self,
+        wrapper: Callable[..., Any],
+        variant: Variant,
+        case: Case,
+        patience: float,
+        error: FeError,
+    ) -> None:
+        """Only of the whole operator, since the golden's check may belong to a later module."""
+        operator = self.operator
+        title = f"{operator.label(variant)}, {case.name}"
+        if self.count is None and is_refusal(error):
+            arguments = operator.parameters(None), self.runs.inputs.arguments(case)
+            options = operator.golden.library, operator.updated(variant, None)
+            with self._gated(title, 2 * patience):
+                if raises_too(partial(call_wrapper, wrapper, *arguments, *options)):
+                    self._cover(variant, case)
+                    return
+            if self.outcome.failure:
+                return
+            place = Place.of(error.location) if error.location else None
+            cause = f"the golden raises {error.__cause__!r}"
+            message = f"for {title}, {cause}, but the wrapper gives a result"
+            if self.is_generated:
+                self.outcome.failure = Failure(
+                    category="structure", message=message, case=title, place=place
+                )
+                return
+            self.outcome.notes.append(f"{place}: {message}. Add the check to your edited code")
+        self.outcome.refused.append(case.name)
 
     def _cover(self, variant: Variant, case: Case) -> None:
         blank = Coverage(

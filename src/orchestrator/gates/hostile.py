@@ -71,6 +71,20 @@ class HostileValues:
             return replace(tensor, high=min(tensor.high or 0.0, 0.0))
         return replace(tensor, low=0.0) if tensor.high is None or tensor.high > 0 else tensor
 
+    def bad_indices(self) -> Iterator[tuple[str, Changes]]:
+        """One input at a time, lest the error for one hide that another goes unchecked."""
+        for name, draw in self.draws.items():
+            extent, dtype = (
+                self.distributions.indexed_extent(name, self.extents),
+                DataType(draw.dtype),
+            )
+            if extent is None or not dtype.is_integer:
+                continue
+            far = 2**32 + 1 if dtype.size == 8 else -extent - 1
+            for kind, stray in (("past the end", extent), ("negative", -1), ("far out", far)):
+                if dtype.lowest <= stray <= dtype.highest:
+                    yield f"an index in {name} {kind}", {name: replace(draw, stray=stray)}
+
     def float64_probes(self) -> Iterator[tuple[str, Changes]]:
         """Values that lie close together and far from zero, for the inputs that reach float64."""
         distributions = self.distributions

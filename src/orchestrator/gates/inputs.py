@@ -30,6 +30,8 @@ class Draw:
     pattern: Pattern = "random"
     offset: float = 0.0
     """The mean of a normal distribution."""
+    stray: int | None = None
+    """An integer that takes the place of the middle element."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,12 @@ def draw(tensor: Draw | Bands, generator: np.random.Generator) -> Array:
         return _mask(tensor.shape, tensor.pattern).astype(dtype.numpy)
     if not dtype.is_float:
         first, last = int(low or 0), int(1 if high is None else high)
-        return np.asarray(generator.integers(first, last, tensor.shape, dtype.numpy, endpoint=True))
+        whole = np.asarray(
+            generator.integers(first, last, tensor.shape, dtype.numpy, endpoint=True)
+        )
+        if tensor.stray is not None and whole.size:
+            whole.flat[whole.size // 2] = tensor.stray
+        return whole
     if low is not None and high is not None:
         values = low + (high - low) * generator.random(tensor.shape, np.float32)
     else:

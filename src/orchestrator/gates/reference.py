@@ -111,6 +111,20 @@ def call_wrapper(
     return [*_flattened(wrapper(*bound.args, **bound.kwargs)), *copies.values()]
 
 
+def is_refusal(error: FeError) -> bool:
+    """Whether the golden itself raised for its arguments, and did not run out of time or memory."""
+    return isinstance(error.__cause__, Exception) and not isinstance(error.__cause__, MemoryError)
+
+
+def raises_too(call: Callable[[], object]) -> bool:
+    """Whether a wrapper refuses arguments that its golden does."""
+    try:
+        call()
+    except (IndexError, ValueError, ZeroDivisionError):
+        return True
+    return False
+
+
 @contextmanager
 def unchanged(arguments: Mapping[str, Any]) -> Iterator[None]:
     """Raises if an array among `arguments` is written meanwhile."""

@@ -144,7 +144,8 @@ class PhaseRun:
         planners = (
             CasePlanner(self.operator, v, self.count is None) for v in self.operator.variants
         )
-        trials = [plan_trial(planner, implementation.blocks, is_edited) for planner in planners]
+        has_edits = is_edited or bool(self.shared.edits)
+        trials = [plan_trial(planner, implementation.blocks, has_edits) for planner in planners]
         golden = self.operator.golden
         key = text_digest(
             self.options.gate_settings(),
@@ -168,7 +169,7 @@ class PhaseRun:
         return Implementation(source, (), blocks, carried=(f"all of {last}_impl.py",))
 
     def _write_companions(self, candidate: _Candidate, refused: list[str]) -> None:
-        """`refused` names the cases on which the golden raises, which the test leaves out."""
+        """`refused` names the cases that the test leaves out."""
         folder, files = self.folder, self.files
         source = None
         if self.count is not None:
@@ -212,6 +213,7 @@ class PhaseRun:
         program = implementation.source.replace(self.operator.stem(self.count), self.operator.name)
         passed = self.shared.passed.setdefault(program, {})
         gate = Gate(self.shared.runs, self.count, implementation.blocks, passed)
+        gate.is_generated = not (candidate.is_edited or self.shared.edits)
         if self.count is None and self.options.run_mode == "sim":
             gate.timed_case = candidate.trials[0].largest()
         outcome = Outcome(failure) if failure else gate.run(self.path, candidate.trials)
