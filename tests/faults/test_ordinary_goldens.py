@@ -75,6 +75,14 @@ def test_pow_with_a_modulus(tmp_path):
     assert [p.pinned_to for p in computation.parameters[1:]] == [3, 5, 7]
 
 
+@pytest.mark.parametrize(
+    ("library", "copier"), [("numpy", "copy"), ("numpy", "deepcopy"), ("torch", "deepcopy")]
+)
+def test_a_copy_by_the_standard_library(tmp_path, library, copier):
+    body = f"y = copy.{copier}(x)\ny += 1\nreturn x * y"
+    assert not Case(tmp_path, "x: f32[4]", body, library, "import copy").check({}).updates
+
+
 def test_a_long_loop_is_refused_after_a_few_trips(tmp_path):
     body = "for trip in range(100000):\n    x = x + 1\n    TRIPS.append(trip)\nreturn x"
     case = Case(tmp_path, "x: f32[4]", body, footer="TRIPS = []")

@@ -14,8 +14,6 @@ def python_source(value: Any) -> str | None:
         value = value.item()
     if isinstance(value, float) and not math.isfinite(value):
         return repr(value).replace("inf", "math.inf").replace("nan", "math.nan")
-    if type(value) is int and value.bit_length() > 4096:  # Python refuses so many decimal digits
-        return hex(value)
     if value is None or type(value) in (bool, int, float, str):
         return repr(value)
     if type(value) in (tuple, list):

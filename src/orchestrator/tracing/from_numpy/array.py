@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -103,6 +103,14 @@ class TracedArray(NDArrayOperatorsMixin):
 
     def __setitem__(self, key: Any, new: Any) -> None:
         self.handle.write(index_items(key), value_of(new, self.dtype))
+
+    def __copy__(self, *_: Any) -> TracedArray:
+        return TracedArray(self.value, self.dtype, self.is_weak)
+
+    __deepcopy__ = __copy__
+
+    def __reduce__(self) -> NoReturn:
+        raise unsupported("pickling a tensor")
 
     def __len__(self) -> int:
         return layout.static(self.value.shape[0], "a Python loop or `len` over the first axis")

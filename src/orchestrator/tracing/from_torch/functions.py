@@ -68,6 +68,7 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
             tensor.numpy: self._numpy,
             tensor.__array__: self._numpy,
             tensor.__format__: lambda *_: "tensor(...)",
+            tensor.__deepcopy__: lambda x, _: self.call(torch.clone, x),
             tensor.data.__set__: self._set_data,
             **recurrent_layers(tensors),
         }

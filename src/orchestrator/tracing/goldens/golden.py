@@ -175,6 +175,9 @@ def load_golden(path: Path, op_name: str | None = None) -> Golden:
     library = _library(function, importer)
     source = importer.sources[path]
     location = _definition(function) or top
+    for key, parameter in inspect.signature(function).parameters.items():
+        if type(parameter.default) is int and abs(parameter.default) > sys.float_info.max:
+            raise FeError(f"the default of {key} is too large even for a float64", location)
     return Golden(path, name, function, library, location, source, importer, namespace)
 
 
