@@ -51,6 +51,8 @@ class Phase:
     """Every listed size of each dynamic axis."""
     folded_axis: str | None = None
     """Where this dynamic axis is a tensor's first, the wrapper takes any number of axes for it."""
+    narrow_shapes: dict[str, list[tuple[bool, ...]]] = field(default_factory=dict)
+    """Other shapes in which the wrapper takes an input: its last axes, each full or of size 1."""
     variants: tuple[Phase, ...] = ()
     """The same phase traced at each other supported combination of dtypes."""
     edits: tuple[Edit, ...] = ()

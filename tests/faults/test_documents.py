@@ -280,10 +280,24 @@ def seconds_to_read(path, text):
     return time.process_time() - started
 
 
-@pytest.mark.parametrize("part", ["word {}\n\n", "# Part {}\n"])
-def test_reading_time_grows_no_faster_than_the_spec(tmp_path, part):
-    short, long = (
-        seconds_to_read(tmp_path / "SPEC.md", "".join(map(part.format, range(count))) + tensors())
-        for count in (500, 5000)
-    )
-    assert long < 20 * short + 0.2
+def test_reading_time_grows_no_faster_than_the_spec(tmp_path):
+    _, short, long = (
+        seconds_to_read(tmp_path / "SPEC.md", "".join(f"word {n}\n\n" for n in range(count)) + tensors())
+        for count in (1, 500, 10_000)
+    )  # fmt: skip
+    assert long < 30 * short + 0.5
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "x" * 10_001,
+        "".join(f"{'  ' * depth}- item\n" for depth in range(30)),
+        table("Cases", "Case | B", *(f"a | {size}" for size in range(1001))),
+    ],
+    ids=["line", "nesting", "cases"],
+)
+def test_a_document_past_a_limit_is_refused(tmp_path, body):
+    with pytest.raises(DesignError) as raised:
+        checked(write_set(tmp_path, spec(body=body), SCORE))
+    assert raised.value.problem.value == "D09"

@@ -183,3 +183,46 @@ def test_rebound_name_is_cut_at_the_binding_that_fits(tmp_path):
     golden = "(x):\n    h = x + 1\n    h = h * h\n    h = h.sum(1)\n    return h"
     report = checked(write_set(tmp_path, "# op\n", golden, interfaces=interfaces))
     assert [f.places[-1].line for f in report.facts if f.topic == "module"] == [6, 7]
+
+
+def test_times_is_a_product_where_only_one_axis_fits(tmp_path):
+    spec = "---\np0_shapes: [{x: [32]}]\ndefault_params: {N: 4, D: 8}\n---\n## Inputs\n- x: [N×D] fp32\n"
+    assert facts(write_set(tmp_path, spec, "(x):\n    return x + x"))["input x"] == "[32] float32"
+
+
+def test_prose_and_keys_of_ones_own_are_no_near_misses(tmp_path):
+    spec = """
+        ---
+        type: norm
+        decision: 2 passes
+        supported_devices: [910B]
+        user_constraints: {precision: high}
+        dynamic_axes: [B]
+        p0_shapes: [[4, 8]]
+        tolerance: {atol: 1e-4, rtol: 1e-4, type: standard, note: 1e-3 would do}
+        ---
+        ## Inputs
+        - x: [B, 8], float32, kept in fp16_buffer
+
+        ---
+        Status: reviewed
+
+        ## 关键特性
+        | 特性 | 是否需要 | 优先级 |
+        |-|-|-|
+        | dim=0 归约 | ✗ | P2 |
+        | dim=-1 归约 | ✓ | P0 |
+
+        ## 应用场景
+        - 目标模型: LLaMA-2 (H=4096), Qwen2 (H=3584)
+
+        ## Test plan
+        - Run each 10 times with seed=42, on values in [-1, 1]
+        - B = 0 raises ValueError
+
+        ## Examples
+        - x = [1, 2, 3] -> [2, 4, 6]
+    """
+    found = facts(write_set(tmp_path, spec, "(x):\n    return x + x"))
+    assert (found["case P0"], found.get("case other")) == (["B=4"], None)
+    assert found["tolerance out"] == ["atol 0.0001, rtol 0.0001"]

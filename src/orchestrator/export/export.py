@@ -43,6 +43,8 @@ def export_operator(
     os.environ.update(PYPTO_PLATFORM=platform, PYPTO_RUN_MODE="sim")
     warnings.simplefilter("ignore", PyptoNote)
     operator = understand(documents)
+    # Repeating a narrow input is the wrapper's work. The export's host refuses such a shape.
+    operator.interface.narrow_shapes.clear()
     recorder = Recorder(operator, built / PhaseFiles(operator.name, False).implementation)
     inputs, samples, calls = Inputs(operator.interface.made), [], []
     worker.announce("running the operator")

@@ -208,6 +208,19 @@ class CasePlanner:
             for name in (name for name in patterns.folded if name not in self.variant.flags):
                 tensor = self.distributions.typical(name, extents)
                 changes[name] = replace(tensor, shape=(*leading, *tensor.shape[1:]))
+        narrow = {
+            name: shape
+            for name, shape in example.shapes.items()
+            if name in patterns.broadcast and shape != self.interface.shape(name, extents)
+        }
+        narrow = {name: shape for name, shape in narrow.items() if name not in self.variant.flags}
+        if narrow.keys() - self.interface.narrow_shapes.keys():
+            return None  # an export takes full shapes only
+        for name, shape in narrow.items():
+            tensor = self.distributions.typical(name, fitted)
+            full = tensor.shape[len(tensor.shape) - len(shape) :]
+            sizes = tuple(1 if size == 1 else n for size, n in zip(shape, full, strict=True))
+            changes[name] = replace(tensor, shape=sizes)
         if example.made is not None and fitted == extents:
             for name in example.shapes.keys() - self.variant.flags.keys():
                 changes[name] = Made(example.made, self.variant.dtypes[name].value)
@@ -215,6 +228,7 @@ class CasePlanner:
             return None
         title = "" if example.made is None else "made inputs, "
         title += "".join(f"{n}={changes[n]!r}, " for n in example.scalars if n in changes)
+        title += "".join(f"{name} as {list(shape)}, " for name, shape in narrow.items())
         return self.case(title, fitted, **changes)
 
     def _hostile(self, blocks: Mapping[str, int], is_edited: bool) -> Iterator[Case]:

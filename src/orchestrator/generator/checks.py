@@ -11,6 +11,7 @@ from typing import Any
 
 from orchestrator.computation import Parameter
 from orchestrator.generator.host import Host
+from orchestrator.generator.repeating import repeat_statements
 from orchestrator.generator.text import INDENT, real, sequence, string
 from orchestrator.generator.variants import (
     accepted_types,
@@ -81,14 +82,8 @@ class Checks:
         for name in host.folded[:1]:
             others = len(host.tensors[name].shape) - 1
             yield f"{host.leading} = {helpers['leading_axes']}({name}, {others})"
-        for name, kind in host.tensors.items():
-            arguments = [string(name), name, str(len(kind.shape))]
-            arguments += [host.leading] * bool(host.folded and host.is_folded(kind.shape))
-            line = f"{name} = {helpers['prepare_input']}({', '.join(arguments)})"
-            line = excused(line)
-            yield from (
-                [line] if name in host.required else [f"if {name} is not None:", INDENT + line]
-            )
+        for name in (name for name in host.tensors if name not in host.phase.narrow_shapes):
+            yield from self._preparation(name)
         for name, (subject, literal) in self.pinned[0].items():
             if name not in self.varying:
                 tests = {"True": subject, "False": f"not {subject}", "None": f"{subject} is None"}
@@ -104,6 +99,9 @@ class Checks:
         for axis, formula in host.extents.formulas.items():
             yield f"{host.axes[axis]} = {host.format(formula)}"
         for name, kind in host.tensors.items():
+            if name in host.phase.narrow_shapes:
+                yield from repeat_statements(host, name)
+                yield from self._preparation(name)
             if name not in host.required:
                 yield f"if {name} is None:"
                 yield f"{INDENT}{name} = {host.allocation(kind.shape, host.dtype(kind.dtype))}"
@@ -128,6 +126,13 @@ class Checks:
             return [statement]
         numbers = sequence([*map(str, sorted(variants))])
         return [f"if {self.host.variant} in {numbers}:", INDENT + statement]
+
+    def _preparation(self, name: str) -> Iterator[str]:
+        host, helpers, kind = self.host, self.helpers, self.host.tensors[name]
+        arguments = [string(name), name, str(len(kind.shape))]
+        arguments += [host.leading] * bool(host.folded and host.is_folded(kind.shape))
+        line = excused(f"{name} = {helpers['prepare_input']}({', '.join(arguments)})")
+        yield from ([line] if name in host.required else [f"if {name} is not None:", INDENT + line])
 
     def _unpacking(self) -> Iterator[str]:
         for name, items in self.host.phase.declared_parameters.items():

@@ -57,7 +57,8 @@ class Host:
         self.tensors = kernel_inputs(phase)
         self.given = [tensor_parameters(variant) for variant in all_variants(phase)]
         self.required = [name for name in self.tensors if all(name in x for x in self.given)]
-        self.extents = solve_extents({name: self.tensors[name].shape for name in self.required})
+        measured = (name for name in self.required if name not in phase.narrow_shapes)
+        self.extents = solve_extents({name: self.tensors[name].shape for name in measured})
         self.names = Names(names.taken)
         self.variant = self.names.fresh("variant")
         self.folded = [name for name in self.required if self.is_folded(self.tensors[name].shape)]

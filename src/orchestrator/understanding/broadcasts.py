@@ -87,6 +87,8 @@ def _sizes(form: WrittenShape, full: Sizes) -> Sizes:
 def _is_like_repeating(operator: Operator, name: str, form: WrittenShape) -> bool:
     interface, generator = operator.interface, np.random.default_rng(0)
     for variant in (variant for variant in operator.variants if name not in variant.flags):
+        if name in variant.computation.updates:
+            return False
         extents, tensors = _small_extents(operator, variant), Distributions(interface, variant)
         given = {key: draw(tensors.typical(key, extents), generator) for key in variant.dtypes}
         full = given[name].shape

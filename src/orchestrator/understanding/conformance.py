@@ -44,11 +44,11 @@ def _not_admitted(variant: Variant, example: Example, extents: dict[str, int]) -
 def _check_outputs(variant: Variant, example: Example, extents: dict[str, int]) -> None:
     """By the number of elements, since a case may write leading axes apart or together."""
     sizes = {axis: extents[name] for name, axis in variant.computation.axes.items()}
-    values = [value for module in variant.modules for value in module.outputs.values()]
+    results = [*variant.computation.outputs, *variant.computation.updates.values()]
+    values = [*results, *(value for module in variant.modules for value in module.outputs.values())]
     shapes = [[scalars.evaluate(n, sizes) for n in value.shape] for value in values]
     for written in example.outputs:
         if math.prod(written) not in map(math.prod, shapes):
-            results = variant.computation.outputs
             made = [show([scalars.evaluate(n, sizes) for n in value.shape]) for value in results]
             raise DesignError(
                 Problem.CONTRADICTION,

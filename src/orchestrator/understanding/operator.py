@@ -155,7 +155,9 @@ class Operator:
         needed |= {x.name for x in arguments if x.in_yaml and x.in_yaml.name in listed}
         for variant in self.variants:
             values = {value for module in variant.modules[:count] for value in module.values}
-            needed.update(shape_sources(variant.computation, values, needed))
+            needed.update(
+                shape_sources(variant.computation, values, needed, self.interface.narrow_shapes)
+            )
         needed.update(*(items for items in self.golden.lists.values() if needed & set(items)))
         return tuple(argument.name for argument in arguments if argument.name in needed)
 
@@ -181,6 +183,10 @@ class Operator:
                 platform=platform,
                 typical_extents={name: max(sizes) for name, sizes in listed.items()},
                 listed_extents=listed,
+                narrow_shapes={
+                    name: [tuple(extent != "1" for extent in form) for form in forms]
+                    for name, forms in self.interface.narrow_shapes.items()
+                },
                 variants=others,
                 is_whole=is_whole,
                 folded_axis=LEADING if self.interface.patterns.folded else None,

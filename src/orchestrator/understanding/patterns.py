@@ -127,13 +127,18 @@ def merge_patterns(tensors: list[Argument]) -> Patterns:
             _unify(ours, theirs, patterns)
     for argument in tensors:
         patterns.shapes[argument.name] = _shape_of(argument, tensors, patterns.aliases)
-    # The first input sets the sizes, and the others' sizes must all follow from plain inputs.
-    wishing = [a.name for a in tensors[1:] if a.in_spec and a.in_spec.may_broadcast]
-    plain = {e for name, shape in patterns.shapes.items() if name not in wishing for e in shape}
-    patterns.broadcast = [
-        name for name in wishing if all(e in plain or e.isdecimal() for e in patterns.shapes[name])
-    ]
+    # Every size must follow from inputs that come whole. Failing others, the first does.
+    allowed = [a.name for a in tensors if a.in_spec and a.in_spec.may_broadcast]
+    first = tensors[0].name
+    if first in allowed and not _follows(first, allowed, patterns):
+        allowed.remove(first)
+    patterns.broadcast = [name for name in allowed if _follows(name, allowed, patterns)]
     return patterns
+
+
+def _follows(name: str, narrow: list[str], patterns: Patterns) -> bool:
+    whole = {e for other, shape in patterns.shapes.items() if other not in narrow for e in shape}
+    return bool(whole) and all(e in whole or e.isdecimal() for e in patterns.shapes[name])
 
 
 def _shape_of(argument: Argument, others: list[Argument], aliases: dict[str, str]) -> WrittenShape:

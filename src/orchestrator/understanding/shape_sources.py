@@ -12,14 +12,24 @@ from pypto.graph.scalars import Expr, Var
 
 
 def shape_sources(
-    computation: Computation, values: Collection[Value], taken: Collection[str]
+    computation: Computation,
+    values: Collection[Value],
+    taken: Collection[str],
+    narrow: Collection[str] = (),
 ) -> list[str]:
-    """With these beside the inputs `taken`, each axis that `values` depend on can be measured."""
+    """With these beside the inputs `taken`, each axis that `values` depend on can be measured.
+
+    Those in `narrow` may come with axes of size 1, so they measure nothing.
+    """
     wanted = {axis for value in values for axis in _axes_in([value.shape, *value.attrs.values()])}
     for scalar in (scalar for scalar in computation.host_scalars if scalar.value in values):
         names = compile(scalar.expression, "<scalar>", "eval").co_names
         wanted |= {axis for name, axis in computation.axes.items() if name in names}
     shapes = {p.name: p.value.shape for p in computation.parameters if p.value}
+    wanted |= scalars.variables_of(
+        *(n for name in narrow if name in taken for n in shapes.get(name, ()))
+    )
+    shapes = {name: shape for name, shape in shapes.items() if name not in narrow}
     sources = [name for name in shapes if name in taken]
     count = len(sources)
     for name, shape in shapes.items():
