@@ -11,6 +11,7 @@ from orchestrator.generator.coverage import covered_failures
 from orchestrator.generator.dataflow import Dataflow
 from orchestrator.generator.emit import emit
 from orchestrator.generator.flatten import flatten
+from orchestrator.generator.long_products import products_in_range
 from orchestrator.generator.memory import Memory, in_memory
 from orchestrator.generator.online import OnlineSoftmax
 from orchestrator.generator.products import direct_operands
@@ -180,7 +181,7 @@ def _prepared(phase: Phase, known: Mapping[Value, Value], more: Sequence[Value])
             raise FeError(f"{phase.stem} needs {value.name}, but its wrapper does not take it")
     tilings, axes = [module.tiling for module in phase.modules], phase.computation.axes
     fixed = [axes[name] for tiling in tilings for name in tiling.blocks if name in axes]
-    flow = simplify(flow)
+    flow = products_in_range(simplify(flow))
     if any(value.op is ops.matmul for value in flow.values):
         flow = simplify(group_rows(direct_operands(flow), fixed))
     if not any(module.tiling.vector_tile for module in phase.modules):  # those assume the layout

@@ -13,7 +13,7 @@ from orchestrator.tracing.from_numpy.array import TracedArray, as_array, dtype_f
 from orchestrator.tracing.from_numpy.registry import implements
 from orchestrator.tracing.from_numpy.shaping import axes_of, axis_of, ravel
 from orchestrator.tracing.symbols import Size
-from orchestrator.tracing.tensors import pointwise, reductions
+from orchestrator.tracing.tensors import checks, pointwise, reductions
 from orchestrator.tracing.trace import unsupported
 from pypto.graph import ops
 from pypto.graph.dtypes import F32
@@ -113,7 +113,9 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = F
     if weights.ndim != a.ndim:
         along = weights[(..., *[None] * (a.ndim - 1 - axis_of(a, axis)))]
         weights = np.broadcast_to(along, a.shape)
-    return total(a * weights, axis, keepdims=keepdims) / total(weights, axis, keepdims=keepdims)
+    scale = total(weights, axis, keepdims=keepdims)
+    checks.require(as_array(scale != 0).value, "the weights sum to zero")
+    return total(a * weights, axis, keepdims=keepdims) / scale
 
 
 @implements("ptp")

@@ -20,7 +20,7 @@ from orchestrator.tracing.from_numpy.array import (
 )
 from orchestrator.tracing.number_types import NumpyType
 from orchestrator.tracing.symbols import call_template, example_of, is_host_value, on_host
-from orchestrator.tracing.tensors import pointwise
+from orchestrator.tracing.tensors import domains, pointwise
 from orchestrator.tracing.tensors.pointwise import apply
 from orchestrator.tracing.trace import current_trace, error, unsupported
 from pypto.graph import ops
@@ -30,14 +30,23 @@ _OP_NAMES = {
     op.reference.__name__: name
     for name, op in ops.TABLE.items()
     if isinstance(op, ops.Elementwise) and isinstance(op.reference, np.ufunc)
-} | {"fabs": "abs", "float_power": "pow", "erf": "erf", "erfc": "erfc", "expit": "sigmoid"}
+} | {"fabs": "abs", "erf": "erf", "erfc": "erfc", "expit": "sigmoid"}
 
 
 def _sign(x: Value) -> Value:
     return ops.where(ops.isnan(x), x, ops.sign(x)) if x.dtype.is_float else ops.sign(x)
 
 
+def _power(base: Value, exponent: Value) -> Value:
+    domains.require_exponent(base, exponent)
+    if exponent.rank == 0 and ops.constant_of(exponent) == 0.5:  # NumPy's own shortcut
+        return ops.sqrt(base)
+    return domains.power(base, exponent)
+
+
 _COMPOSITES: dict[str, Callable[..., Value]] = {
+    "power": _power,
+    "float_power": domains.power,
     "positive": lambda x: x,
     "conjugate": lambda x: x,
     "square": lambda x: apply("mul", x, x),

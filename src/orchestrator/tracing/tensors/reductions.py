@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from orchestrator.tracing.symbols import extreme, size
-from orchestrator.tracing.tensors import creation, integers, layout, pointwise, selections
+from orchestrator.tracing.tensors import checks, creation, integers, layout, pointwise, selections
 from orchestrator.tracing.trace import current_trace, error
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import BOOL, F16, F32
@@ -25,9 +25,10 @@ def _finish(kept: Value, axes: Sequence[int], keepdims: bool) -> Value:
 def require_elements(value: Value, axes: Axes) -> None:
     """The libraries refuse to look for the largest of no elements."""
     for axis in layout.normalise_axes(axes, value.rank):
-        if selections.selection_of(value.shape[axis]):
-            continue
-        if not current_trace().decide(scalars.greater(value.shape[axis], 0), True):
+        if selection := selections.selection_of(value.shape[axis]):
+            is_any = reduce(ops.amax, selection.mask, None, False)
+            checks.require(is_any, "the mask selects nothing, so there is no largest or smallest")
+        elif not current_trace().decide(scalars.greater(value.shape[axis], 0), True):
             raise error(f"a tensor of shape {list(value.shape)} has no largest or smallest element")
 
 

@@ -9,9 +9,12 @@ from pypto.frontend.capture import current_capture
 from pypto.frontend.ops.operands import surely_runs, value_of
 from pypto.frontend.symbolic import SymbolicScalar, to_scalar
 from pypto.frontend.tensor import Tensor
-from pypto.graph import ir, positions, scalars
-from pypto.graph.dtypes import BOOL
+from pypto.graph import ir, ops, positions, scalars
+from pypto.graph.dtypes import BOOL, F32
 from pypto.graph.scalars import Scalar
+
+_INEXACT = (ops.div, ops.exp, ops.sigmoid, ops.sum, ops.matmul)
+"""Which of two neighbouring floats these give is a matter of rounding."""
 
 
 def check(condition: Any, message: str, error: type[Exception] = ValueError) -> None:
@@ -44,6 +47,18 @@ def index_failure(op: str, extent: Scalar, index: ir.Value) -> ir.Failure | None
     is_unused = scalars.less_equal(scalars.product(index.valid), 0)
     _record(scalars.logical_or(scalars.greater(extent, 0), is_unused), failure)
     return failure
+
+
+def sortable(keys: ir.Value) -> ir.Value:
+    """`keys`, checked for the one float32 that a sort would put in the wrong place."""
+    source = keys
+    while isinstance(source.op, ops.Movement) and len(source.inputs) == 1:
+        source = source.inputs[0]
+    is_widened = source.op is ops.cast and source.inputs[0].dtype is not F32
+    if keys.dtype is F32 and not is_widened and source.op not in _INEXACT:
+        problem = f"a sort cannot tell the key {ops.UNSORTABLE:.8g} from the largest float32"
+        _record(ops.ne(keys, ops.UNSORTABLE), ir.Failure("ValueError", problem))
+    return keys
 
 
 def out_of_range(op: str) -> ir.Failure:

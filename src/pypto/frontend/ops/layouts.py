@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pypto.error import FeError
+from pypto.frontend.ops.checks import sortable
 from pypto.frontend.ops.operands import flattened, value_of
 from pypto.frontend.symbolic import SymInt, to_scalar
 from pypto.frontend.tensor import Tensor
@@ -73,7 +74,7 @@ def sort32(input: Tensor, index: SymInt | None = None) -> Tensor:
     *lead, extent = keys.shape
     runs = scalars.ceil_divide(extent, _SORT_GROUP)
     widths = [(0, 0)] * len(lead) + [(0, runs * _SORT_GROUP - extent)]
-    padded = ops.pad(ops.fillpad(keys, F32.lowest), widths, F32.lowest)
+    padded = ops.pad(ops.fillpad(sortable(keys), F32.lowest), widths, F32.lowest)
     values, order = ops.sort(ops.reshape(padded, (*lead, runs, _SORT_GROUP)), -1, descending=True)
     start = ops.full((), 0 if index is None else to_scalar(index), I32)
     places = order + ops.positions(order, -2) * _SORT_GROUP + start
@@ -85,5 +86,5 @@ def sort32(input: Tensor, index: SymInt | None = None) -> Tensor:
 def mrgsort(input: Tensor, mergesize: int) -> Tensor:
     """Merges rows of sorted runs of `mergesize` pairs, as `sort32` makes them, into one run."""
     keys, places = ops.deinterleave(_keys("mrgsort", input))
-    values, order = ops.sort(keys, -1, descending=True)
+    values, order = ops.sort(sortable(keys), -1, descending=True)
     return Tensor.of(ops.interleave(values, ops.gather(places, -1, order)))

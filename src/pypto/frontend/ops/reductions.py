@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from pypto.frontend.enums import TopKAlgo
+from pypto.frontend.ops.checks import sortable
 from pypto.frontend.ops.elementwise import in_float32
 from pypto.frontend.ops.operands import value_of
 from pypto.frontend.tensor import Tensor
@@ -111,12 +112,15 @@ def topk(
 ) -> list[Tensor]:
     """The values in order, and their INT32 positions. The lower position wins a tie."""
     axis = -1 if dim is None else dim
-    return [Tensor.of(part) for part in ops.topk(value_of("topk", input), int(k), axis, largest)]
+    return [
+        Tensor.of(part)
+        for part in ops.topk(sortable(value_of("topk", input)), int(k), axis, largest)
+    ]
 
 
 def argsort(input: Tensor, dim: int | None = None, descending: bool = False) -> Tensor:
     axis = -1 if dim is None else dim
-    return Tensor.of(ops.argsort(value_of("argsort", input), axis, descending))
+    return Tensor.of(ops.argsort(sortable(value_of("argsort", input)), axis, descending))
 
 
 def softmax(input: Tensor, dim: int) -> Tensor:

@@ -19,6 +19,9 @@ from pypto.graph.ops.movement import unspecified
 from pypto.graph.ops.reductions import Reduction, amax, amin
 from pypto.graph.scalars import Scalar
 
+UNSORTABLE = float(np.nextafter(np.finfo(np.float32).max, np.float32(0)))
+"""The chip sorts no NaN, so float32 keys are one short: this one would tie with the next."""
+
 
 class Argsort(Op):
     """The int32 positions of the first `count` valid elements along `axis`, once sorted."""

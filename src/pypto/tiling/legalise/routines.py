@@ -137,9 +137,9 @@ def _keys(x: Value) -> list[Value]:
     """Float32 numbers that order as `x` does, with no NaN and one kind of zero."""
     if x.dtype.is_float:
         x = ops.cast(x, F32) + 0.0
-        # One step down frees infinity for NaN. Only the smallest subnormal loses: it ties with 0.
+        # Infinity and the largest number step down, which frees infinity for NaN.
         lowered = ops.bitcast(ops.bitcast(x, I32) - 1, F32)
-        return [ops.where(ops.isnan(x), math.inf, ops.where(ops.gt(x, 0), lowered, x))]
+        return [ops.where(ops.isnan(x), math.inf, ops.where(ops.gt(x, ops.UNSORTABLE), lowered, x))]
     if x.dtype is BOOL or x.dtype.size < 4:
         return [ops.cast(x, F32)]
     *lower, top = (ops.shift_right(x, bit) for bit in range(0, 8 * x.dtype.size, _EXACT_FLOAT_BITS))

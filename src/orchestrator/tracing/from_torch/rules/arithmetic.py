@@ -10,7 +10,7 @@ import torch
 
 from orchestrator.tracing.from_torch.rules.registry import Arguments, rule
 from orchestrator.tracing.symbols import Symbol, is_constant
-from orchestrator.tracing.tensors import contraction, layout, pointwise
+from orchestrator.tracing.tensors import contraction, domains, layout, pointwise
 from orchestrator.tracing.tensors.creation import number
 from orchestrator.tracing.tensors.pointwise import apply, cast
 from pypto.graph import ops
@@ -73,9 +73,16 @@ def _testing(name: str, arity: int, function: Callable[..., Value]) -> None:
     rule(name)(compare if arity == 2 else lambda x: function(x))
 
 
+def _dividing(name: str, dividend: Value, divisor: Value) -> Value:
+    domains.require_divisor(dividend, divisor)
+    return apply(name, dividend, divisor)
+
+
 for _name, _op in ops.TABLE.items():
     if isinstance(_op, ops.Elementwise):
         _COMPOSITES[_name] = _op.arity, functools.partial(apply, _name)
+for _name in ("floor_div", "remainder", "fmod"):
+    _COMPOSITES[_name] = 2, functools.partial(_dividing, _name)
 _COMPOSITES |= {name: _COMPOSITES[ours] for name, ours in _RENAMED.items()}
 for _name, _entry in _COMPOSITES.items():
     _is_test = _name in (
@@ -117,11 +124,22 @@ rule("rsub")(_summing("sub", is_reversed=True))
 def divide(arguments: Arguments, result: DataType, rounding_mode: str | None = None) -> Value:
     operands = list(arguments.values())[:2]
     left, right = (number(x, working_dtype(result, *operands)) for x in operands)
+    domains.require_divisor(left, right)
     if rounding_mode == "floor":
         return apply("floor_div", left, right)
     if rounding_mode == "trunc" or not result.is_float:
         return ops.trunc_div(left, right)
     return apply("div", left, right)
+
+
+@rule("pow")
+def power(arguments: Arguments, result: DataType) -> Value:
+    """Torch takes a square root only for an exponent that is a plain number."""
+    operands = list(arguments.values())[:2]
+    base, exponent = (number(x, working_dtype(result, *operands)) for x in operands)
+    if isinstance(operands[1], Value):
+        return domains.power(base, exponent)
+    return apply("pow", base, exponent)
 
 
 @rule("addcmul")

@@ -8,10 +8,9 @@ from typing import Any
 
 import torch
 
-from orchestrator.tracing.from_torch.rules import reducing
 from orchestrator.tracing.from_torch.rules.registry import rule
-from orchestrator.tracing.symbols import is_constant, size
-from orchestrator.tracing.tensors import contraction, creation, layout, lookup, reductions
+from orchestrator.tracing.symbols import extreme, is_constant, size
+from orchestrator.tracing.tensors import checks, contraction, creation, layout, lookup, reductions
 from orchestrator.tracing.tensors.creation import number
 from orchestrator.tracing.tensors.pointwise import cast
 from pypto.graph import ops, scalars
@@ -103,18 +102,36 @@ def attention(
         group = scalars.divide(query.shape[-3], key.shape[-3])
         key, value = (layout.repeat_each(x, x.rank - 3, group) for x in (key, value))
     keys = layout.permute(key, layout.swapped(key.rank, -1, -2))
-    scale = size(query.shape[-1]) ** -0.5 if scale is None else scale
+    scale = extreme(max, size(query.shape[-1]), 1) ** -0.5 if scale is None else scale
     scores = contraction.matmul(query, keys, wide=True) * number(scale, F32)
     if is_causal:
         visible = creation.diagonal_mask(query.shape[-2], key.shape[-2], 0, ops.le)
-        scores = ops.where(visible, scores, -math.inf)
-    if attn_mask is None:
-        return contraction.matmul(reductions.softmax(scores, -1), cast(value, F32))
-    if attn_mask.dtype is BOOL:
-        scores = ops.where(attn_mask, scores, -math.inf)
-    else:
-        scores = scores + cast(attn_mask, F32)
-    return contraction.matmul(reducing.safe_softmax(scores, -1), cast(value, F32))
+        # Torch's fused kernel, for four axes, hides even a NaN. Its other masks are added.
+        is_fused = query.rank == 4 and value.shape[-1] == query.shape[-1]
+        scores = ops.where(visible, scores, -math.inf) if is_fused else _masked(scores, visible)
+    if attn_mask is not None:
+        scores = _masked(scores, attn_mask)
+    return contraction.matmul(reductions.safe_softmax(scores, -1), cast(value, F32))
+
+
+def _masked(scores: Value, mask: Value) -> Value:
+    if mask.dtype is not BOOL:
+        return scores + cast(mask, F32)
+    return ops.where(mask, scores, scores - math.inf)
+
+
+@rule("binary_cross_entropy")
+def binary_cross_entropy(x: Value, target: Value, weight: Any, reduction: int) -> Value:
+    x, target = cast(x, F32), cast(target, F32)
+    for name, tensor in (("input", x), ("target", target)):
+        is_inside = ops.logical_and(ops.ge(tensor, 0), ops.le(tensor, 1))
+        checks.require(is_inside, f"binary_cross_entropy's {name} must lie between 0 and 1")
+    hit, miss = (ops.maximum(log, -100) for log in (ops.log(x), ops.log1p(-x)))
+    losses = (target - 1) * miss - target * hit
+    losses = losses * cast(weight, F32) if weight else losses
+    if reduction == _MEAN:
+        return reductions.mean(losses, None, False)
+    return _reduced_loss(losses, losses, reduction)
 
 
 def _reduced_loss(losses: Value, weights: Value, reduction: int) -> Value:
