@@ -110,6 +110,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
                 f"torch's {op.overloadpacket.__name__} refuses tensors of shapes "
                 f"{', '.join(map(str, shapes))}: {self.numbers.in_our_words(str(cause))}"
             ) from cause
+        if op is torch.ops.aten.div.Tensor and not result.is_floating_point():
+            # The fake tensors of torch 2.6 take the quotient of two integers for an integer.
+            result = self.tensors.unrecorded(result.to, torch.get_default_dtype())
         fakes = [leaf for leaf in tree_leaves(result) if leaf is not None]
         first = next(iter(named.values()))
         is_in_place = op.overloadpacket.__name__ not in RULES
