@@ -210,7 +210,7 @@ def op_wrapper(x, i):
 def test_a_raise_that_the_operator_cannot_make_stops_the_build(tmp_path):
     golden = """
     (x):
-        if type(x) is np.ndarray and x.max() > 100:
+        if hasattr(x, "__array_interface__") and x.max() > 100:  # unseen by the trace
             raise OverflowError("too large")
         return x + 1
     """
