@@ -57,6 +57,7 @@ def refusal(design, culprit):
         f"# Title\n\n```yaml\n{KEYS}```\n",
         f"```yaml\n---\n{KEYS}---\n```\n",
         f"{KEYS}---\n",
+        f"# Title\n---\n{KEYS.replace('_', '-')}---\n",
         "---\nop_name: op\np0_shapes: [{x: [5, 8]}]\n---\n---\ndynamic_axes: [B]\np0_shapes: [{x: [70, 8]}]\n---\n",
         "---\ndynamic_axes: [B]\np0_shapes: [{x: [5, 8]}]\np0_cases: [{x: [70, 8]}]\n---\n",
         "---\ndynamic_axes: [B]\np0_shapes: [{x: [5, 8]}]\np1_shapes: [[70, 8]]\n---\n",
@@ -94,6 +95,10 @@ def test_front_matter_is_read_wherever_it_stands(tmp_path, top):
         (spec("p0_shapes: [{x: [4, l28]}]"), "l28", "no size"),
         (spec("p0_shapes: [{T: 4}]"), "T: 4", "`T` is no"),
         (spec("p0_shapes: [{rwos: 4}]", shape="[rows, 8]"), "rwos", "write `rows`"),
+        (spec("p0_shapes: [{B: 4, heads: 7}]"), "heads", "`heads` is no"),
+        (spec("p0_shapes: [{x: [65,536, 8]}]"), "65,536", "write 65536"),
+        (spec("dynamic_axes_ranges: {B: 1 ~ 65,536}"), "65,536", "digits alone"),
+        (spec(body=table("Cases", "Case | B", "a | l28")), "l28", "no size"),
         (spec("input_ranges: {z: [0, 1]}"), "z:", "no input"),
         (spec("default_params: {gian: 3}"), "gian", "write `gain`"),
         (spec("p0_shapes: [{B: 4, gain: lots}]"), "lots", "`gain`"),
@@ -177,6 +182,11 @@ def test_a_table_with_another_size_than_p0_makes_the_axis_dynamic(tmp_path):
     assert cases(found) == ["B=5, N=8", "B=70, N=8", "B=2, N=24"]
 
 
+def test_sizes_of_leading_axes_are_kept_where_any_rank_is_taken(tmp_path):
+    text = spec("p0_shapes: [{B: 5, S: 7}]", shape="[B, S, 8], 2D to 4D")
+    assert cases(facts(write_set(tmp_path, text, SCORE))) == ["LEADING=35"]
+
+
 def test_a_section_on_input_features_lists_the_inputs_only_if_no_other_does(tmp_path):
     alone = table("Input features", "Name | Shape | Dtype", "x | [B, 8] | float16")
     assert facts(write_set(tmp_path, alone, SCORE))["input x"] == "[B, 8] float16"
@@ -226,6 +236,7 @@ LOOSE = "tolerance: {atol: 1e-2, rtol: 1e-2}"
         (spec("tolerance: {atol: 1e-2, rtol: 1e-2, atol_fp32: 1e-5, rtol_fp32: 1e-5}"), ""),
         (spec(f"{LOOSE}\np0_shapes: [{{B: 4, atol: 1e-5, rtol: 1e-5}}]"), ""),
         (spec(body="## Precision\nTolerance: 1e-5"), ""),
+        (spec(body="## Precision\n- fp16: 1e-2\n- fp32: 1e-5"), ""),
         (spec(body="## Precision and performance\natol=1e-5, rtol=1e-5"), ""),
         (spec(body=table("Precision", "Output | Dtype | atol | rtol", "score | fp16 | 1e-2 | 1e-2", "score | fp32 | 1e-5 | 1e-5")), ""),
         (spec(body=table("Precision", "Dtype | atol | rtol", "fp16 / fp32 | 1e-2 / 1e-5 | 1e-2 / 1e-5")), ""),
@@ -244,6 +255,12 @@ def test_every_listed_value_of_a_flag_is_built(tmp_path):
     assert found["scalar mode"] == "a / 'b' / 'c' / 'd' / 'e' / 'f' / 'g', fixed in the kernel"
     design = write_set(tmp_path, spec("p0_shapes:\n- {B: 2}\n- {B: 2, mode: z}"), golden)
     assert "cannot be built for mode='z'" in refusal(design, "mode: z")
+
+
+def test_a_flag_that_all_cases_set_may_change_the_shape_of_the_result(tmp_path):
+    text = "---\np0_shapes: [{x: [4, 8], axis: 0}]\n---\n## Inputs\n- x: [4, 8], float32\n"
+    found = facts(write_set(tmp_path, text, "(x, axis=1):\n    return x.sum(axis)"))
+    assert found["output out"] == "[8] float32"
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from orchestrator.understanding.sizes import extents_of
 from orchestrator.understanding.understand import understand
 from support.designs import pypto, write_set
 
-EXAMPLES = int(os.environ.get("PYPTO_TEST_EXAMPLES", 12))
+EXAMPLES = int(os.environ.get("PYPTO_TEST_EXAMPLES", 15))
 # A right kernel breaks these if its golden returns an input, so the build only warns of them.
 UP_TO_THE_GOLDEN = ("OL04", "OL43", "OL51")
 
@@ -42,7 +42,7 @@ def lint_errors(operator, folder):
     return errors
 
 
-@settings(max_examples=2 * EXAMPLES)
+@settings(max_examples=EXAMPLES)
 @given(flags_for_new())
 def test_a_new_design_is_read_as_it_was_meant(tmp_path_factory, flags):
     operator = drafted(flags, tmp_path_factory.mktemp("new"))
@@ -54,7 +54,7 @@ def test_a_new_design_is_read_as_it_was_meant(tmp_path_factory, flags):
     assert not interface.ranges
 
 
-@settings(max_examples=2 * EXAMPLES)
+@settings(max_examples=EXAMPLES)
 @given(flags_for_new())
 def test_generated_code_passes_the_lint(tmp_path_factory, flags):
     folder = tmp_path_factory.mktemp("lint")

@@ -24,7 +24,7 @@ _NOTE = (
 )
 _OUTPUT = r"输出|output|^out\b|^result"
 _DTYPE = r"dtype|数据类型|data type"
-_PROMISE = r"典型|用例|测试|验收|(?<!use )\bcases?\b|batches|\btest|typical|\bp\d\b|config|shapes\b"
+_PROMISE = r"典型|用例|测试|验收|(?<!use )\bcases?\b|batches|\btest|typical|\bp\d|config|shapes\b"
 _REFUSED = (
     r"报错|抛出|非法|不支持|拒绝|\braises?\b|\berror$|[a-z]Error\b|invalid|reject|unsupported"
 )

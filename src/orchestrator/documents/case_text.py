@@ -141,7 +141,7 @@ class CaseText:
     def _shape(self, inside: str, is_strict: bool) -> ListedShape | None:
         """None for brackets that hold no sizes, such as a remark or a list of fractions."""
         try:
-            if (number := notation.thousands_in(inside)) and ",0" in number:
+            if number := notation.thousands_in_shape(inside):
                 raise ValueError(notation.thousands_advice(number))
             shape = tuple(map(listed_extent, notation.split_extents(inside)))
         except ValueError as error:

@@ -74,7 +74,9 @@ def refuse_misspelt(text: str, location: Location, *, is_list: bool = False) -> 
     for part in re.split(_SEPARATOR, without_remarks(text)) if is_list else []:
         part = part.strip(" '\"")
         is_word = re.fullmatch(r"[A-Za-z_.]+\d*", part) and not dtypes_in(part)
-        has_width = re.fullmatch(r"\D{2,}\d+|[iu](8|16|32|64)|(b?float|u?int|fp|bf)[-_ ]\d+", part)
+        has_width = re.fullmatch(
+            r"\D{2,}\d+|[A-Za-z](8|16|32|64)|uint|(b?float|u?int|fp|bf)[-_ ]\d+", part
+        )
         is_split = has_width and not is_word and part.isascii() and len(part) <= len("bfloat 16")
         is_close = near_miss(part.rpartition(".")[2], (*_FAMILIES, "bool", "half", "double"))
         if (is_word and (has_width or is_close)) or (is_split and re.search(r"[-_ ]\d", part)):

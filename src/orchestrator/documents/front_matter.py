@@ -21,14 +21,15 @@ VALUE_RANGE_KEYS = ("input_ranges", "value_ranges", "value_range", "input_range"
 
 _CONTRACT_KEYS = (*AXES_KEYS, *RANGE_KEYS, *CASE_KEYS, *DTYPE_KEYS, *TOLERANCE_KEYS, *DEFAULT_KEYS)
 _OTHER_CASES = re.compile(
-    r"(p\d|test|perf|performance|bench|benchmark|typical|extra|other|more|input)?"
-    r"(shapes|cases|testcases|configs)|p\d|(test|input)shape"
+    r"(p\d|test|perf|performance|bench|benchmark|typical|extra|other|more|input|required|mustpass"
+    r"|target|verify|verification)?(shapes|cases|testcases|configs)|p\d(sizes|dims|inputs|tests)?"
+    r"|(test|input)shape|testsizes"
 )
 _OPENER = re.compile(r"\s*(-{3,}|—+)\s*")
 _CLOSER = re.compile(r" ?(-{3,}|—+|\.{3})\s*")
 _FENCE = re.compile(r"\s*(```+|~~~+)\s*([^`]*)$")
-_KEY = re.compile(r"(\w+) *[:：]")
-_INSIDE = re.compile(r"\s|$|[-#\]}]|\w+ *[:：]")
+_KEY = re.compile(r"(\w[\w-]*(?: \w+)?) *[:：]")
+_INSIDE = re.compile(r"\s|$|[-#\]}]|" + _KEY.pattern)
 
 
 def lists_cases(key: str) -> bool:
@@ -60,6 +61,12 @@ def _blocks(lines: list[str], file: str, reads_fences: bool) -> Iterator[tuple[i
     """Each from its opening line to past its closing one."""
     first = next((at for at, line in enumerate(lines) if line.strip()), 0)
     at, is_found = first, False
+    margin = len(lines[first]) - len(lines[first].lstrip())
+    if margin and _OPENER.fullmatch(lines[first]):  # pasted with its indentation
+        for number, line in enumerate(lines[first:], first):
+            lines[number] = line[:margin].lstrip() + line[margin:]
+            if number > first and _CLOSER.fullmatch(lines[number]):
+                break
     while at < len(lines):
         line, start = lines[at], at
         at += 1
@@ -104,7 +111,7 @@ def _starts_bare(line: str) -> bool:
 
 def _opens_mapping(lines: list[str], is_first: bool) -> bool:
     line = next((line for line in lines if line.strip()), "")
-    return bool(_KEY.match(line)) if is_first else _starts_bare(line)
+    return bool(_KEY.match(line.lstrip())) if is_first else _starts_bare(line)
 
 
 def _mapping(lines: list[str], file: str, first_line: int) -> Node:
@@ -127,7 +134,7 @@ def _mapping(lines: list[str], file: str, first_line: int) -> Node:
         except DesignError as error:
             if sum(map(entry.count, "[{(")) != sum(map(entry.count, "]})")):
                 raise
-            key = re.split("[ :：]", entry)[0]
+            key = re.split("[:：]", entry)[0].strip()
             found = {key: Node(error, location, f"`{key}`")}
         for key, node in found.items():
             if (earlier := entries.setdefault(key, node)).plain() != node.plain():

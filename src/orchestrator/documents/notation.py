@@ -88,9 +88,18 @@ def as_product(text: str) -> str | None:
 
 def thousands_in(text: str) -> str | None:
     """The `65,536` of `[1, 65,536]`, where a list's commas leave it open what was meant."""
+    if re.fullmatch(r"\W*\d+,[1-9]\d*\W*", text) and text[0] in "[({":
+        return None  # as in `[32,768]`
     pieces = re.findall(r"(?<![\d.])(?=([1-9]\d{0,2}(?:,\d{3})+)(?![\d.]))", text)
     spaced = _GROUPED.search(text) if re.search(r"\d, +\d", text) else None
     return next(filter(_is_one_number, pieces), spaced[0] if spaced else None)
+
+
+def thousands_in_shape(text: str) -> str | None:
+    """Less is in doubt than in a range, since the rank tells most slips."""
+    number = thousands_in(text)
+    is_spaced = re.search(r"\d, +\d", text) and number and _is_one_number(number)
+    return number if is_spaced or ",0" in (number or "") else None
 
 
 def _is_one_number(text: str) -> bool:
@@ -145,7 +154,7 @@ def parse_extent(text: str) -> str:
 def parse_extents(text: str) -> WrittenShape:
     if re.fullmatch(r"([A-Za-z]_?)[01]\s*,.*\.\.\.\s*,\s*\1[^,]*", text.strip()):
         return ("...",)  # as in `d0, d1, ..., dn`
-    if (number := thousands_in(text)) and ",0" in number:
+    if number := thousands_in_shape(text):
         raise ValueError(thousands_advice(number))
     shape = tuple(
         f"{UNNAMED_AXIS}{at}"

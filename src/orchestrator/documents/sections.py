@@ -18,11 +18,11 @@ _OUTPUT = r"输出|返回|\boutputs?\b|\breturns?\b|\bresults?\b"
 _KEYWORDS: dict[Topic, str] = {
     "aside": r"中间|边界|性能|参考|数据流|算法描述|特性|intermediate|edge|boundary|perf"
     r"|references?$|data ?flow|algorithm$|features",
-    "cases": r"典型配置|用例|场景|测试|\bcases?\b|batches|\btest|typical|examples?\b|示例|\bp0\b"
-    r"|must.pass|workloads|(required|benchmark|target|representative) (shapes|sizes)"
+    "cases": r"典型配置|用例|场景|测试|\bcases?\b|batches|\btest|typical|examples?\b|示例"
+    r"|\bp0(\b|_)|must.pass|workloads|(required|benchmark|target|representative) (shapes|sizes)"
     r"|^[\d. ]*configurations$",
     "dynamic": r"动态|dynamic",
-    "precision": r"精度|容差|容忍|precision|tolerance|accuracy",
+    "precision": r"精度|容差|容忍|precision|toler[ae]nce|accuracy",
     "dtypes": r"数据类型|类型支持|dtypes?\b|data types?",
     "tensors": rf"({_INPUT}).*({_OUTPUT})|\bi/o\b",
     "input": rf"{_INPUT}|权重|模型参数|nn\.parameter|state_dict|\bweights?\b",

@@ -90,7 +90,7 @@ def _with_tuples_as_lists(node: Node) -> Node:
     if isinstance(node.value, dict):
         entries = {key: _with_tuples_as_lists(value) for key, value in node.value.items()}
         return replace(node, value=entries)
-    if (number := notation.thousands_in(node.written)) and ",0" in number:
+    if number := notation.thousands_in_shape(node.written):
         raise node.error(f"is {node.written}: {notation.thousands_advice(number)}")
     text = node.flat_text()
     is_numbers = re.fullmatch(r"([\d\s,()\[\]x×]|None)*", text)

@@ -99,7 +99,7 @@ def read_static_axes(document: Document) -> dict[str, Fact[int]]:
     for table in document.tables:
         if is_case_table(table) or topic_of(table.trail) in ("aside", "cases"):
             continue
-        if table.column(_AXIS_COLUMN) != 0 and topic_of(table.trail) != "dynamic":
+        if table.column(_AXIS_COLUMN) != 0 and table.column("shape|形状") is not None:
             continue
         flag = table.column("动态|dynamic", besides=(0,))
         value = table.column(_VALUE_COLUMN, "shape|extent", besides=(0, flag))
@@ -162,7 +162,11 @@ def _front_matter_ranges(front_matter: Node) -> Iterator[tuple[str, AxisValues]]
         pairs = list(zip(names, items, strict=True))
     for name, node in pairs:
         text = notation.without_thousands(node.flat_text())
-        if isinstance(node.value, dict) and ranges is axes and not node.get("min", "max"):
+        if name.isdecimal() and node.value is None:
+            raise node.error("follows a comma within a number; write the digits alone")
+        if isinstance(node.value, dict) and node.value and all(map(str.isdecimal, node.value)):
+            text = f"{{{', '.join(node.value)}}}"
+        elif isinstance(node.value, dict) and ranges is axes and not node.get("min", "max"):
             values = node.get("range", "values")
             text = (values.written or values.flat_text()) if values else ""
         elif isinstance(node.value, dict):

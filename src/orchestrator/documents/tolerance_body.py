@@ -49,6 +49,9 @@ def in_table(table: Table, outputs: list[str]) -> Iterator[tuple[str, Tolerance]
     columns = table.column(ABSOLUTE), table.column(RELATIVE)
     if columns == (None, None):
         columns = (table.column(WHOLE),) * 2
+    is_threshold = columns[0] is not None and mentions("阈值|threshold", table.header[columns[0]])
+    if is_threshold and columns[0] == columns[1] and table.column("dtype|类型|output|输出") is None:
+        return  # of a metric such as the cosine
     if columns == (None, None):
         yield from _by_column(table, outputs)
         return
@@ -115,6 +118,7 @@ def _by_column(table: Table, outputs: list[str]) -> Iterator[tuple[str, Toleranc
 
 def _clauses(text: str) -> Iterator[str]:
     """`atol: 1e-5 (float32), 1e-2 (float16)` is two, each with its dtype first."""
+    text = re.sub(r"(?<=\d) for ((?:b?float|fp|bf)\d+)", r" (\1)", text, flags=re.IGNORECASE)
     for clause in re.split(r"[;。]|\. ", text):
         word = re.search(f"{ABSOLUTE}|{RELATIVE}", clause, re.IGNORECASE)
         pairs = re.findall(rf"({AMOUNT})\s*\(([^()]*)\)", clause)
@@ -182,6 +186,12 @@ def _statements(line: Line, outputs: list[str]) -> Iterator[tuple[list[str], str
         _refuse_misspelt_limit(line)
     elif not is_output_note:
         return
+    bare = re.fullmatch(rf"(?:([\w /]+):)?\s*([<=]*\s*{AMOUNT})\.?", line.text)
+    if bare and topic == "precision" and line.kind == "bullet":
+        keys = keys_in(bare[1] or "", outputs, line.location)
+        if not bare[1] or keys != [GENERAL]:  # as in `float32: 1e-6`
+            yield keys, f"tolerance {bare[2]}", True
+            return
     for clause in [line.text] if is_output_note else _clauses(line.text):
         if tolerance_in_text(clause, line.location):
             before = re.split(rf"{ABSOLUTE}|{RELATIVE}|{BOTH}", clause, flags=re.IGNORECASE)[0]

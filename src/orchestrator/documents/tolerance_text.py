@@ -17,7 +17,10 @@ from pypto.source import Location
 GENERAL = ""
 """The key of the tolerance that holds where no other does."""
 
-ABSOLUTE = r"atol|绝对(?:误差|容差)|abs(?:olute|\.)?[ _](?:tol|err|diff)\w*|absolute"
+ABSOLUTE = (
+    r"atol|绝对(?:误差|容差)|abs(?:olute|\.)?[ _](?:tol|err|diff)\w*|absolute"
+    r"|最大误差|max(?:imum)?[ _](?:err|diff)\w*"
+)
 RELATIVE = r"rtol|相对(?:误差|容差)|rel(?:ative|\.)?[ _](?:tol|err|diff)\w*|relative"
 HALVES = {ABSOLUTE, RELATIVE}
 BITWISE = (
@@ -28,8 +31,8 @@ WITHIN = (
     r"(?:within|differ by(?: at most| up to)?|off by|±|\+/-|误差不超过|相差不超过)\s*±?(\d)"
     r"(?![\d^*⁻/%]|\.\d|e-?\d|\s*(?:ulp|个\s*ulp|%|times|倍|x\b))"
 )
-BOTH = r"(?:\btolerance|容差|容忍度)"
-WHOLE = r"^(tolerances?|tol|容差|精度容差|容忍度)$"
+BOTH = r"(?:\btolerance|容差|容忍度|精度阈值|^\W*(?:误差|error))"
+WHOLE = r"^(tolerances?|tol|容差|精度容差|容忍度|(精度|误差)?阈值|threshold)$"
 _POWER = r"(?:\s*(?:\^|\*\*)\s*(?:\(-?\d+\)|-?\d+)|[⁻⁰¹²³⁴-⁹]+)"
 AMOUNT = (
     rf"{notation.NUMBER}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,9 +18,9 @@ from orchestrator.understanding.binding import Argument, find
 from orchestrator.understanding.patterns import Misfit, Patterns, show
 from pypto.source import Location
 
-_AXIS_WORD = r"batch|seq|len|rows?$|cols?$|columns|tokens|hidden|height|width|channels|^[a-z]\d?$"
+_AXIS_WORD = r"batch|seq|len|rows?$|cols?$|columns|tokens|hidden|height|width|channels|^[a-z]\w?$"
 _RESULT_WORD = r"^(out|output|y|result)s?\d?$"
-_SETTING_WORD = r"^(seed|id|level|tile|block|unroll|iter|repeat|warmup|core|device|[ar]tol)"
+_SETTING_WORD = r"^(no$|seed|id|level|tile|block|unroll|iter|repeat|warmup|core|device|[ar]tol)"
 _OPEN_EXTENT = 3
 
 
@@ -55,6 +55,8 @@ class CaseNames:
     hints: Mapping[str, int]
     """The values that the documents give to constant symbols."""
     ranges: Mapping[str, AxisValues]
+    documented: Collection[str]
+    """Other names that the SPEC explains, such as an output's extent."""
     seen: dict[str, int] = field(default_factory=dict)
     """The first size that an earlier case gave each symbol."""
 
@@ -143,6 +145,8 @@ class CaseNames:
                 example.scalars[scalar.name] = value
             if symbol:
                 self._take_size(example, symbol, value)
+                if case.listing and symbol not in example.sizes and value is not None:
+                    raise Misfit(f"{symbol} is `{value}`, which is no size")
             elif not scalar:
                 self._take_unknown(example, case, key, value)
         given = [tensor for tensor in self._in_order() if tensor.name not in shapes]
@@ -185,6 +189,11 @@ class CaseNames:
             raise Misfit(f"`{key}` is no input")
         if case.listing and key not in case.remarks and find(self.tensors, key):
             raise Misfit(f"`{key}` is {value}, which is no shape")
+        is_explained = key in self.documented or key in case.axis_order
+        if case.listing and not (
+            key in case.remarks or is_explained or mentions(_SETTING_WORD, key)
+        ):
+            raise Misfit(f"`{key}` is no input, axis or argument")
         if not mentions(_SETTING_WORD, key) and (
             key not in case.remarks or mentions(_AXIS_WORD, key)
         ):

@@ -200,7 +200,10 @@ class ExampleReader:
 
 def _refuse_empty(example: Example, case: ListedCase) -> None:
     is_empty = not (example.shapes or example.sizes or example.scalars or case.dtypes)
-    if is_empty and case.listing and (keys := sorted(case.named.keys() - case.remarks)):
+    keys = [key for key, value in example.unknown.items() if str(value).isdecimal()]
+    keys = [key for key in keys if key[0].isupper() and int(example.unknown[key]) > 0]
+    keys += sorted(case.named.keys() - case.remarks) if case.listing else []
+    if is_empty and keys:
         raise Misfit(f"`{keys[0]}` is no input, and no symbol of the inputs' shapes")
 
 

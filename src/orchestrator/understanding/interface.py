@@ -19,6 +19,7 @@ from orchestrator.documents.facts import (
     ValueRange,
     WrittenShape,
 )
+from orchestrator.documents.spec import declared_names
 from orchestrator.errors import DesignError, Problem
 from orchestrator.tracing import Golden, InputCase
 from orchestrator.understanding import binding, dtypes, scalars
@@ -128,9 +129,16 @@ def read_interface(
     )
     dynamic = [name for name in symbol_reader.dynamic() if name not in hints]
     results = list(dict.fromkeys(names))
-    reader = ExampleReader(
-        CaseNames(tensors, others, results, patterns, dynamic, hints, symbol_reader.ranges), notes
+    documented = {
+        *spec.parameters,
+        *spec.equations,
+        *spec.dynamic_axes,
+        *declared_names(spec.tensors),
+    }
+    meanings = CaseNames(
+        tensors, others, results, patterns, dynamic, hints, symbol_reader.ranges, documented
     )
+    reader = ExampleReader(meanings, notes)
     listed = [*spec.cases, *(documents.interfaces.cases if documents.interfaces else [])]
     listed = sorted([*listed, *documents.design.cases], key=lambda case: not case.is_required)
     examples = reader.read(listed)

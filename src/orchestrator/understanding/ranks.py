@@ -9,7 +9,8 @@ import numpy as np
 
 from orchestrator import worker
 from orchestrator.documents.design_set import DesignSet
-from orchestrator.documents.facts import TensorEntry
+from orchestrator.documents.expressions import names_in, rename
+from orchestrator.documents.facts import ListedCase, TensorEntry
 from orchestrator.gates.distributions import Distributions
 from orchestrator.gates.inputs import draw
 from orchestrator.gates.reference import expected_outputs
@@ -33,7 +34,23 @@ def at_any_rank(documents: DesignSet) -> DesignSet | None:
         shape = ("...", first[-1]) if entry.shape == first else other
         return entry.model_copy(update={"shape": shape})
 
-    spec = documents.spec.model_copy(update={"tensors": [*map(opened, tensors)]})
+    name = next(entry.name for entry in tensors if entry.direction != "output")
+    leading = {symbol for extent in first[:-1] for symbol in names_in(extent)}
+
+    def with_shape(case: ListedCase) -> ListedCase:
+        """Sizes for the leading axes, which have no names any more, as the input's shape."""
+        sizes = {key: f"({case.named[key]})" for key in leading & case.named.keys()}
+        if not sizes or case.sizes or case.shapes or name in case.named:
+            return case
+        named = {key: value for key, value in case.named.items() if key not in sizes}
+        shape = tuple(rename(extent, sizes) for extent in first)
+        return case.model_copy(update={"named": named | {name: shape}})
+
+    changes = {
+        "tensors": [*map(opened, tensors)],
+        "cases": [*map(with_shape, documents.spec.cases)],
+    }
+    spec = documents.spec.model_copy(update=changes)
     return replace(documents, spec=spec)
 
 

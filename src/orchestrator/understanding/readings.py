@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 from orchestrator.documents.design_set import DesignSet
-from orchestrator.documents.facts import TensorEntry
+from orchestrator.documents.facts import Fact, TensorEntry
 
 _MOST_PRODUCTS = 4
 
 
-def other_readings(documents: DesignSet) -> Iterator[DesignSet]:
+def other_readings(documents: DesignSet, parameters: Collection[str]) -> Iterator[DesignSet]:
+    """`parameters` are the golden's."""
     spec, interfaces = documents.spec, documents.interfaces
     entries = [*spec.tensors, *(interfaces.primary_inputs if interfaces else [])]
     products = list(dict.fromkeys(entry.product for entry in entries if entry.product))
@@ -21,6 +22,22 @@ def other_readings(documents: DesignSet) -> Iterator[DesignSet]:
         yield _with_products(documents, [product])
     if spec.mentions_broadcast:
         yield _changed(documents, lambda entry: entry.model_copy(update={"may_broadcast": True}))
+    if agreed := _agreed_values(documents, parameters):
+        changed = spec.model_copy(update={"parameters": spec.parameters | agreed})
+        yield replace(documents, spec=changed)
+
+
+def _agreed_values(documents: DesignSet, parameters: Collection[str]) -> dict[str, Fact[object]]:
+    """What all the cases set alike. The golden's default may not fit in one kernel with that."""
+    spec, agreed = documents.spec, dict[str, Fact[object]]()
+    cases = [case for case in spec.cases if case.is_required]
+    shaped = {entry.name for entry in spec.tensors if entry.shape}
+    for name in (name for name in parameters if name not in shaped):
+        given = [Fact(case.named[name], case.location) for case in cases if name in case.named]
+        is_free = name not in spec.parameters or len(given) == len(cases)
+        if is_free and len({str(fact.value).lower() for fact in given}) == 1:
+            agreed[name] = given[0]
+    return agreed
 
 
 def _with_products(documents: DesignSet, products: list[str]) -> DesignSet:

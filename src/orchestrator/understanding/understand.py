@@ -56,7 +56,7 @@ def understand(documents: DesignSet) -> Operator:
     try:
         return _understood(documents, golden, made, notes)
     except FeError:
-        for reading in other_readings(documents):
+        for reading in other_readings(documents, golden.signature.parameters):
             with suppress(FeError):
                 return _understood(reading, golden, made, notes)
         raise
