@@ -73,6 +73,12 @@ CHECKS = [
     ("torch", "assert torch.isfinite(x).all(), 'infinite'", np.inf, ValueError),
     ("torch", "assert (x[x > 1] < 5).all()", 6, ValueError),
     ("torch", "torch._assert_async((x >= 0).all())", -1, ValueError),
+    ("torch", "torch._assert((x >= 0).all(), 'negative')", -1, ValueError),
+    ("torch", "assert bool((x >= 0).all())", -1, ValueError),
+    ("torch", "x = x * (1 / (x.min().item() - 1))", 1, ValueError),
+    ("numpy", "x = x * (1 / float(x.min()))", 0, ValueError),
+    ("numpy", "x = x * math.sqrt(x.min())", -1, ValueError),
+    ("numpy", "x = x * int(x.max())", np.inf, ValueError),
 ]
 
 
@@ -93,6 +99,20 @@ def test_the_counts_of_a_repeat_are_checked(tmp_path):
     for counts in ([1, 0, 4], [1, 1, 5], [4, -1, 3], [2**32 + 1, 0, 5]):
         with pytest.raises(ValueError):
             operator.run(operator.arguments({}) | {"i": np.array(counts)})
+
+
+def test_an_unpooled_index_stays_in_its_channel(tmp_path):
+    body = "F.max_unpool1d(x, i, 2)"
+    operator = Operator(tmp_path, "x: f32[2, 2], i: i64[2, 2]", body, "torch").build(on_model=True)
+    operator.agrees({}, i=np.array([[0, 3], [1, 2]]))
+    with pytest.raises(IndexError):
+        operator.run(operator.arguments({}) | {"i": np.array([[0, 4], [1, 2]])})
+
+
+def test_floating_point_exceptions_are_refused(tmp_path):
+    body = "with np.errstate(invalid='raise'):\n    return np.sqrt(x)"
+    with pytest.raises(FeError, match="no floating-point exceptions"):
+        Operator(tmp_path, "x: f32[8]", body).trace()
 
 
 def test_a_constant_index_out_of_range_is_refused(tmp_path):

@@ -13,6 +13,7 @@ import numpy as np
 
 from orchestrator.computation import Trait
 from orchestrator.tracing.goldens.observer import Observer
+from orchestrator.tracing.python_errors import require_domain
 from orchestrator.tracing.symbols import (
     HostNumber,
     Size,
@@ -152,6 +153,7 @@ class TracingObserver(Observer):
     def _convert(self, kind: type, *args: Any, **options: Any) -> Any:
         value = args[0] if len(args) == 1 else None
         if self.is_tensor(value) and not self.is_known(value):
+            require_domain(kind.__name__, self.value_of(value))
             return self.elementwise(kind.__name__, value)
         if not isinstance(value, Symbol):
             return kind(*args, **options)
@@ -163,6 +165,8 @@ class TracingObserver(Observer):
         if function is math.prod:
             return functools.reduce(operator.mul, operands[0], options.get("start", 1))
         if any(self.is_tensor(x) and not self.is_known(x) for x in operands):
+            for operand in filter(self.is_tensor, operands):
+                require_domain(function.__name__, self.value_of(operand))
             return self.elementwise(function.__name__, *operands)
         if options or not any(isinstance(operand, Symbol) for operand in operands):
             return function(*operands, **options)

@@ -68,6 +68,8 @@ class _NumpyObserver(TracingObserver):
         return TracedArray(as_array(ufunc(*operands)).value, np.dtype(float), is_weak=True)
 
     def callee(self, function: Any) -> Any:
+        if function is np.errstate or function is np.seterr:
+            return functools.partial(_set_errors, function)
         if isinstance(function, np.vectorize):
             return functools.partial(self._vectorised, function)
         if isinstance(function, type) and issubclass(function, np.generic):
@@ -109,6 +111,15 @@ def _call_function(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         function in registry.CREATORS or is_traced(args, kwargs)
     ):
         return call_numpy(function, *args, **kwargs)
+    return function(*args, **kwargs)
+
+
+def _set_errors(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if {"raise", "call"} & {mode for mode in (*args, *kwargs.values()) if isinstance(mode, str)}:
+        raise error(
+            "the chip has no floating-point exceptions to raise; check the result instead, as in "
+            "`assert np.isfinite(y).all()`"
+        )
     return function(*args, **kwargs)
 
 

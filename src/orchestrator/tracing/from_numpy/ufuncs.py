@@ -19,6 +19,7 @@ from orchestrator.tracing.from_numpy.array import (
     value_of,
 )
 from orchestrator.tracing.number_types import NumpyType
+from orchestrator.tracing.python_errors import require_divisor
 from orchestrator.tracing.symbols import call_template, example_of, is_host_value, on_host
 from orchestrator.tracing.tensors import domains, pointwise
 from orchestrator.tracing.tensors.pointwise import apply
@@ -146,6 +147,8 @@ def _call(ufunc: Any, inputs: Sequence[Any], dtype: Any) -> Any:
     common = _operand_dtype(name, inputs) if result.kind == "b" else result
     function = _COMPOSITES.get(name) or partial(apply, _OP_NAMES[name])
     is_weak = name in _OPERATORS and all(type(stand_in(x)) in (int, float) for x in inputs)
+    if is_weak and name in ("divide", "floor_divide", "remainder"):
+        require_divisor(value_of(inputs[1], common))
     value = function(*(value_of(x, common) for x in inputs))
     current_trace().settle(common == np.float64)
     return TracedArray(value, result, is_weak)

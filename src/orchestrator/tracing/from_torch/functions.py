@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from orchestrator.tracing.from_torch.layouts import Layouts
 from orchestrator.tracing.from_torch.numbers import Numbers
 from orchestrator.tracing.from_torch.recurrent import recurrent_layers
 from orchestrator.tracing.from_torch.tensors import Tensors, dtype_of
+from orchestrator.tracing.python_errors import require_divisor
 from orchestrator.tracing.symbols import (
     Comparison,
     Size,
@@ -35,6 +36,11 @@ from pypto.graph.dtypes import BOOL, DataType
 from pypto.graph.ir import Value
 
 _ARITHMETIC = ("add", "sub", "rsub", "mul", "div", "truediv", "rdiv", "pow", "rpow", "ipow")
+_DIVISORS = {
+    **dict.fromkeys(("div", "truediv", "floordiv", "remainder"), 1),
+    **dict.fromkeys(("rdiv", "rtruediv", "rfloordiv", "rmod"), 0),
+}
+"""By operator, the position of the divisor."""
 
 
 class Shape(tuple[Any, ...]):
@@ -81,21 +87,32 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
 
     def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         """Calls torch with its own kind of symbols."""
-        is_arithmetic = getattr(function, "__name__", "").strip("_") in _ARITHMETIC
-        as_operand = is_arithmetic and any(
+        name = getattr(function, "__name__", "").strip("_")
+        as_operand = name in _ARITHMETIC and any(
             isinstance(arg, torch.Tensor) and arg.is_floating_point()
             for arg in (*args, getattr(function, "__self__", None))
         )
         given = tree_leaves((args, kwargs, getattr(function, "__self__", None)))
         if not any(map(_is_floating, given)):
             keep_floats(given)
+        is_python = self._are_python_numbers(name, args)
+        divisor = args[_DIVISORS[name]] if is_python and name in _DIVISORS else None
+        if isinstance(divisor, torch.Tensor):
+            require_divisor(self.tensors.value(divisor))
         args = self._for_torch(args, as_operand)
         kwargs = {key: self._for_torch(value, as_operand) for key, value in kwargs.items()}
         result = function(*args, **kwargs)
         self.numbers.settle()
+        if is_python:
+            self.python_numbers.add(id(result))
         if isinstance(result, torch.Size):
             return self._shape(map(to_scalar, map(self.numbers.from_torch, result)))
         return self.numbers.from_torch(result)
+
+    def _are_python_numbers(self, operation: str, operands: Sequence[Any]) -> bool:
+        tensors = [id(x) for x in operands if isinstance(x, torch.Tensor)]
+        is_operator = operation in (*_ARITHMETIC, *_DIVISORS, "neg", "abs")
+        return is_operator and bool(tensors) and self.python_numbers.issuperset(tensors)
 
     def _for_torch(self, argument: Any, as_operand: bool = False) -> Any:
         if type(argument) in (tuple, list, Shape):

@@ -88,6 +88,7 @@ class _TorchObserver(TracingObserver):
         self.functions, self.tensors = functions, functions.tensors
         self.replacements |= {
             torch.Size: Shape,
+            torch._assert: self._assert,
             torch.nn.functional.scaled_dot_product_attention: functions.attend,
             torch.is_tensor: lambda value: self._inspect(value, torch.is_tensor),
             **{
@@ -95,6 +96,9 @@ class _TorchObserver(TracingObserver):
                 for f in (torch.tensor, torch.as_tensor)
             },
         }
+
+    def _assert(self, condition: Any, message: str) -> None:
+        assert self.expect(condition, True, "torch._assert", "AssertionError"), message
 
     def is_tensor(self, value: Any) -> bool:
         return isinstance(value, FakeTensor)

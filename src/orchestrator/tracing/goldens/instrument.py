@@ -177,6 +177,8 @@ class _Instrumenter(ast.NodeTransformer):
         match test:
             case ast.UnaryOp(ast.Not()):
                 test.operand = self._expecting(test.operand, not outcome, raises)
+            case ast.Call(ast.Name("bool"), [operand], []):
+                return self._expecting(operand, outcome, raises)
             case ast.BoolOp(connective, operands):
                 free = 0 if isinstance(connective, ast.And) == outcome else len(operands) - 1
                 operands[:free] = map(self.visit, operands[:free])
