@@ -10,7 +10,7 @@ from typing import Any
 from orchestrator import limits
 from orchestrator.errors import DesignError, Problem
 from orchestrator.gates.distributions import Distributions
-from orchestrator.gates.hostile import FAR_END, HostileValues
+from orchestrator.gates.hostile import FAR_END, FLOAT64_PROBES, HostileValues
 from orchestrator.gates.inputs import Bands, Case, Draw, Made
 from orchestrator.understanding import scalars as scalar_arguments
 from orchestrator.understanding.cutting import ancestors
@@ -53,13 +53,11 @@ class CasePlanner:
     def plan(self, blocks: Mapping[str, int], is_edited: bool = False) -> list[Case]:
         cases: list[Case] = []
         budget = _ALL_HOSTILE_WORK if self.axes else math.inf
-        is_float64 = not self.variant.computation.float64.isdisjoint(
-            self.variant.computation.values
-        )
         for case in (*self._listed(), *self._hostile(blocks, is_edited)):
             is_repeat = any((case.arguments, case.seed) == (c.arguments, c.seed) for c in cases)
             if not is_repeat and (case.is_listed or budget > 0):
-                cases.append(replace(case, is_jittered=is_float64 and not case.is_listed))
+                is_probe = not set(case.kinds).isdisjoint(FLOAT64_PROBES)
+                cases.append(replace(case, is_jittered=is_probe))
                 budget -= 0 if case.is_listed else self.work(case.extents)
         return cases
 

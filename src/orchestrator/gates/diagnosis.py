@@ -12,6 +12,7 @@ from orchestrator.results import Place
 from orchestrator.tracing import evaluate_computation
 from orchestrator.understanding.cutting import ancestors
 from orchestrator.understanding.operator import Variant
+from pypto.graph import ops
 from pypto.graph.dtypes import Array
 from pypto.graph.ir import Value
 from pypto.graph.scalars import Var
@@ -48,14 +49,22 @@ def locate_in_tail(
 
 
 def blame_float64(
-    variant: Variant, output: Value, arguments: Mapping[str, Any], is_close: Callable[[Array], bool]
+    variant: Variant,
+    output: Value,
+    arguments: Mapping[str, Any],
+    is_close: Callable[[Array], bool],
+    is_slight: bool,
 ) -> tuple[Place, str] | None:
-    """The golden's line and advice, if the math itself misses without float64, in any kernel."""
+    """The golden's line and advice, if the math itself misses without float64, in any kernel.
+
+    So too if the miss `is_slight` after a matmul, whose float32 sums the evaluator does not round.
+    """
     computation = variant.computation
     steps = computation.float64 & ancestors([output])
     if not steps or computation.float64_line is None:
         return None
-    if is_close(evaluate_computation(computation, arguments)[output]):
+    is_rounded = is_slight and any(step.op is ops.matmul for step in steps)
+    if not is_rounded and is_close(evaluate_computation(computation, arguments)[output]):
         return None
     start = computation.float64_line
     last = max(

@@ -35,6 +35,9 @@ from pypto.runtime import KernelFault, profile
 from pypto.runtime.estimate import Launch
 from pypto.source import Location
 
+_SLIGHT = 2.0**-10
+"""Of an output's largest element: an error that rounding explains, where a bug would be larger."""
+
 Passed = dict[tuple[str, str], list[Comparison]]
 """By variant and case, the hostile cases that a program has passed and need not run again."""
 
@@ -278,7 +281,10 @@ class Gate:
             message += f". {remark}. {failed} of {len(outcomes)} cases fail"
             is_close = partial(self._is_close, variant, case, origin, miss)
             arguments = self.runs.inputs.arguments(case)
-            if not in_tail and (blame := blame_float64(variant, output, arguments, is_close)):
+            (expected,) = self.runs.expected(variant, case, [origin])
+            is_slight = miss.max_diff <= _SLIGHT * np.abs(expected.astype(np.float64)).max()
+            blame = blame_float64(variant, output, arguments, is_close, is_slight)
+            if blame and not in_tail:
                 place, advice = blame
                 message = f"{advice}. In float32, {message}"
         self.outcome.refusal = None

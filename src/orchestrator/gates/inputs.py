@@ -59,7 +59,7 @@ class Case:
     extents: dict[str, int] = field(default_factory=dict)
     is_listed: bool = False
     is_jittered: bool = False
-    """The golden works in float64, so its own rounding is measured by disturbing its inputs."""
+    """A probe of float64. The golden's own rounding is measured by disturbing its inputs."""
 
     @property
     def kinds(self) -> list[str]:
