@@ -229,6 +229,8 @@ class Writer:
             if "target" not in line.operands:
                 # Ones, so that no later line is dropped for dividing by zero.
                 ones = self.golden.admit(np.ones_like(array))
+                if isinstance(made, np.ndarray):
+                    ones.flags.writeable = made.flags.writeable
                 example[line.result] = ones[()] if isinstance(made, np.generic) else ones
 
 
@@ -308,6 +310,13 @@ class Blanks(dict):
         return self.choice({"f": floats, "b": [False, True]}.get(kind_of(self.dtype), integers))
 
     _c2 = _c
+
+    def _term(self):
+        """`np.add.at` would add a plain integer to uint64 in float64."""
+        return "np.uint64(3)" if self.dtype == "uint64" else self["c"]
+
+    def _whole(self):
+        return self.choice([1, 3, 100])
 
     def _power(self):
         return self.choice([0, 2, 3, 8, 0.5, 1.5, -0.5, -1, -2, -5])

@@ -7,6 +7,7 @@ among the results of those runs. So the bound follows each element's own conditi
 
 import contextlib
 import itertools
+import re
 
 import ml_dtypes
 import numpy as np
@@ -21,6 +22,7 @@ RUNS = (3, 6, 40)
 """How many there have been at each look. Most calls pass at the first."""
 _LARGEST = float(np.finfo(np.float32).max)
 _SMALLEST = float(np.finfo(np.float32).smallest_subnormal)
+_DECIMAL = re.compile(r"\d+\.\d+|\de-\d+")
 _OVERFLOWS = np.array([np.inf, -np.inf, 0, np.nan])
 
 
@@ -92,10 +94,14 @@ class Variation:
                 names[line.result] = varied[()] if is_scalar else varied
 
     def rounded(self, golden, line, before, made):
+        text = line.text
+        if line.step.jumps:  # so it matters how its constants are rounded
+            text = _DECIMAL.sub(lambda x: repr(float(made.dtype.type(float(x[0])))), text)
+
         def in_float64(arrays):
             names = golden.namespace() | {name: golden.admit(x) for name, x in arrays.items()}
             with _as_documented(golden):
-                exec(line.text, names)
+                exec(text, names)
             return _array(names[line.result]).astype(np.float64)
 
         def on_floats(function, arrays):

@@ -43,7 +43,9 @@ def binary(*signs):
 
 
 ARITHMETIC = [
-    *steps(NUMBER, *binary("+", "-", "*"), "-{x}", "abs({x})", "{c} - {x}", "xp.square({x})"),
+    *steps(NUMBER, *binary("*"), "{x} + {y}", "{x} - {y}", "-{x}", "abs({x})", "xp.square({x})"),
+    # Torch rounds the number to a 16-bit tensor's type, which the golden in float64 does not.
+    *steps(NUMBER, "{x} + {c}", "{x} - {c}", "{c} - {x}", error=rounding.relative),
     *steps(FLOAT, *binary("/")),
     *steps(NUMBER, *binary("//", "%"), "xp.fmod({x}, {y})", jumps=True, error=rounding.relative),
     *steps(NUMBER, *unary("sign floor ceil trunc round"), jumps=True, either_zero=True),
@@ -94,8 +96,17 @@ FUNCTIONS = [
     ),
 ]
 INTEGERS = [
-    *steps(INTEGER, *binary("//", "%", "<<", ">>", "**"), "{c} // {x}", "xp.fmod({x}, {y})"),
-    *steps(INTEGER, "xp.gcd({x}, {y})", "-  |  torch.div({x}, {y} | 2, rounding_mode='floor')"),
+    *steps(INTEGER, *binary("<<", ">>"), "{c} // {x}"),
+    *steps(
+        INTEGER,
+        *binary("//", "%", "**"),
+        "xp.fmod({x}, {y})",
+        "-  |  torch.div({x}, {y}, rounding_mode='floor')",
+        error=rounding.relative,
+        jumps=True,
+    ),
+    # Of the lowest integer, torch's is sometimes negative.
+    *steps(INTEGER, "np.gcd({x}, {y})  |  torch.gcd({x}, {y}).abs()"),
     *steps(BITS, *binary("&", "|", "^"), "~{x}"),
     *steps(ANY, *binary("<", ">=", "==", "!="), *unary("isnan isinf isfinite logical_not")),
     *steps(ANY, *(f"xp.logical_{name}({{x}}, {{y}})" for name in ("and", "or", "xor"))),
@@ -258,10 +269,10 @@ WRITES = [
         "{target}[{whole_mask}] = {c}",
         "{target}[...] = {same}",
     ),
-    *steps(NUMBER, "{target} += {same}", "{target} *= {c}", "{target}[{lead}{place}] -= {c}"),
+    *steps(NUMBER, "{target} += {same}", "{target} *= {c}", "{target}[{lead}{place}] -= {whole}"),
     *steps(
         NUMBER,
-        "np.add.at({target}, {rows}, {c})  |  {target}.index_add_({axis}, {index}, {slices})",
+        "np.add.at({target}, {rows}, {term})  |  {target}.index_add_({axis}, {index}, {slices})",
         "-  |  {target}.scatter_add_({axis}, {along}, {spread})",
         error=rounding.summed,
     ),

@@ -62,6 +62,8 @@ def _call(golden, operator, arguments):
             return "raising as the golden does", None
         if isinstance(error, ValueError) and not operator.launches:
             return "refused by the wrapper", str(error)
+        if "out of range" in str(error) and _has_bad_index(golden, arguments):
+            return "refused for a bad index that the golden never follows", str(error)
         return "wrong", f"raises {error!r}, and the golden does not"
     except (FeError, PassError):
         raise
@@ -71,3 +73,15 @@ def _call(golden, operator, arguments):
         return "wrong", f"returns, and the golden raises {raised!r}"
     problem = oracle.mismatch(golden, arguments, native, found)
     return ("wrong", problem) if problem else ("giving the golden's result", None)
+
+
+def _has_bad_index(golden, arguments):
+    """Torch does not look at the indices where the slices that they pick are empty."""
+    sizes = {}
+    for name, tensor in golden.inputs.items():
+        sizes.update(zip(tensor.shape, arguments[name].shape, strict=True))
+    return any(
+        ((arguments[name] < -extent) | (arguments[name] >= extent)).any()
+        for name, tensor in golden.inputs.items()
+        if (extent := sizes.get(tensor.indexes, tensor.indexes)) is not None
+    )

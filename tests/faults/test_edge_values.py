@@ -9,6 +9,7 @@ from pypto.graph import ops
 
 NAN, INF = np.nan, np.inf
 LOWEST = -(2**31)
+UNPOOL = "F.max_unpool1d(x[None].float() + 1, x[None], 2)"
 
 
 def built(folder, inputs, body, library="numpy", **options):
@@ -125,12 +126,13 @@ def test_torch_raises_on_an_integer_division_by_zero(tmp_path):
         ("numpy", "x: i32[2]", "2**x", integers(0, 5), integers(1, -1)),
         ("numpy", "x: f32[2]", "x[x > 0].max()", floats(-1, 3), floats(-1, -3)),
         ("numpy", "x: f32[2]", "np.average(x, weights=x)", floats(1, 3), floats(1, -1)),
+        ("torch", "x: i64[2]", UNPOOL, np.array([3, 0]), np.array([-1, 0])),
         ("torch", "x: f32[2]", "F.binary_cross_entropy(x, x * x)", floats(0, 0.5), floats(0, 2)),
     ],
 )
 def test_operands_that_the_library_refuses_are_refused(tmp_path, library, inputs, body, good, bad):
     operator = built(tmp_path, inputs, body, library).agrees(x=good)
-    with pytest.raises(ValueError):
+    with pytest.raises((IndexError, ValueError)):
         operator.run({"x": bad})
 
 
@@ -141,6 +143,8 @@ def test_operands_that_the_library_refuses_are_refused(tmp_path, library, inputs
         ("numpy", "x: f32[3]", "np.searchsorted(x, x[::-1])", floats(1, 2, NAN)),
         ("numpy", "x: i32[2]", "np.nanmax(x), np.nanmin(x)", integers(2**24 + 1, LOWEST)),
         ("torch", "x: f32[2]", "torch.lerp(x[0], x[1], 1.0)", floats(1e20, 0.25)),
+        ("torch", "x: f16[2]", "x % 0.1", np.array([1, 50], np.float16)),
+        ("numpy", "x: f32[3]", "np.median(x)", floats(1, 3e38, 3e38)),
         ("torch", "x: u8[2]", "x == -1", np.array([255, 1], np.uint8)),
     ],
 )

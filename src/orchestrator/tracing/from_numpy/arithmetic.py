@@ -85,9 +85,9 @@ def nan_to_num(
     x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 ) -> Any:
     x = as_array(x)
-    if not x.value.dtype.is_float:
-        return x.copy()
-    top = np.nan_to_num(np.full(1, np.inf, np.float32 if x.dtype.kind == "V" else x.dtype))[0]
+    if x.dtype.kind != "f":  # which NumPy says of bfloat16 too
+        return x.copy() if copy else x
+    top = np.finfo(x.dtype).max
     fills = (nan, top if posinf is None else posinf, -top if neginf is None else neginf)
     value = pointwise.nan_to_num(x.value, *(value_of(fill, x.dtype) for fill in fills))
     result = TracedArray(value, x.dtype) if copy else x

@@ -315,4 +315,9 @@ def put_along_axis(arr: TracedArray, indices: Any, values: Any, axis: int) -> No
 
 @implements("._add_at")
 def add_at(a: TracedArray, indices: Any, b: Any) -> None:
-    a.handle.write(index_items(indices), value_of(b, a.dtype), accumulate=True)
+    if a.value.dtype.is_float and a.itemsize == 2 and as_array(b).dtype != a.dtype:
+        wide = a.astype(np.float32)  # NumPy rounds each sum, not the term
+        add_at(wide, indices, b)
+        a.assign(wide)
+    else:
+        a.handle.write(index_items(indices), value_of(b, a.dtype), accumulate=True)

@@ -11,6 +11,7 @@ from orchestrator.tracing.from_numpy.registry import implements
 from orchestrator.tracing.from_numpy.shaping import axis_of, ravel
 from orchestrator.tracing.tensors import ordering
 from pypto.graph import ops, scalars
+from pypto.graph.dtypes import I32
 
 _INDEX = np.dtype(np.intp)
 
@@ -55,7 +56,9 @@ def median(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     low, high, last = (
         TracedArray(ordering.ranked(array.value, at, k)[0], array.dtype) for k in ranks
     )
-    middle = np.where(np.isnan(last), last, np.stack([low, high]).mean(0))
+    # Added to itself, one middle element could overflow.
+    is_odd = TracedArray(ops.eq(ops.full((), ranks[1] - ranks[0], I32), 0), np.dtype(bool))
+    middle = np.where(np.isnan(last), last, np.where(is_odd, low, np.stack([low, high]).mean(0)))
     shape = np.shape(as_array(a).max(axis, keepdims=keepdims))
     return middle.reshape(shape).astype(dtype_from(np.median, a))
 

@@ -38,15 +38,18 @@ _COMPOSITES: dict[str, tuple[int, Callable[..., Value]]] = {
     "logaddexp": (2, pointwise.log_add_exp),
     "logical_xor": (2, ops.ne),
 }
-_SELECTING = ("maximum", "minimum", "clamp_min", "clamp_max", "copysign")
+_SCALING = ("mul", "floor_div", "floor_divide")
 
 
-def working_dtype(dtype: DataType, *operands: Any) -> DataType:
-    """Torch does not round a scalar to a 16-bit tensor's type before using it."""
+def working_dtype(dtype: DataType, *operands: Any, scales: bool = False) -> DataType:
+    """Torch does not round the scalar that `scales` a 16-bit tensor, and rounds any other.
+
+    In sums and powers we leave plain numbers unrounded too, which is only closer to float64.
+    """
 
     def is_rounded(operand: Any) -> bool:
         if isinstance(operand, Value):
-            return operand.dtype is F32
+            return scales and operand is operands[-1] and operand.dtype is F32
         return isinstance(operand, Symbol) or dtype.convert(operand) != operand
 
     return F32 if dtype.is_float and any(map(is_rounded, operands)) else dtype
@@ -58,7 +61,7 @@ def _computing(name: str, arity: int, function: Callable[..., Value]) -> None:
         if name.startswith("logical_"):
             dtype = BOOL
         else:
-            dtype = result if name in _SELECTING else working_dtype(result, *operands)
+            dtype = working_dtype(result, *operands, scales=True) if name in _SCALING else result
         return function(*(number(operand, dtype) for operand in operands))
 
     rule(name)(compute)
@@ -123,7 +126,7 @@ rule("rsub")(_summing("sub", is_reversed=True))
 @rule("div")
 def divide(arguments: Arguments, result: DataType, rounding_mode: str | None = None) -> Value:
     operands = list(arguments.values())[:2]
-    left, right = (number(x, working_dtype(result, *operands)) for x in operands)
+    left, right = (number(x, working_dtype(result, *operands, scales=True)) for x in operands)
     domains.require_divisor(left, right)
     if rounding_mode == "floor":
         return apply("floor_div", left, right)

@@ -158,6 +158,20 @@ def grid_sampler(
     return sampling.grid_sample(x, grid, is_nearest, padding, align_corners)
 
 
+@rule("max_unpool2d", "max_unpool3d")
+def max_unpool(x: Value, indices: Value, output_size: list[Any]) -> Value:
+    """Its decomposition would count negative indices from the end, where torch raises."""
+    sizes = [*map(to_scalar, output_size)]
+    lead, places = x.shape[: -len(sizes)], scalars.product(sizes)
+    x, indices = (
+        layout.reshape(part, (*lead, scalars.product(x.shape[len(lead) :])))
+        for part in (x, indices)
+    )
+    empty = ops.full((*lead, places), 0, x.dtype)
+    spread = lookup.put_along(empty, len(lead), lookup.checked(indices, places), x)
+    return layout.reshape(spread, (*lead, *sizes))
+
+
 @rule("slice_scatter")
 def slice_scatter(x: Value, src: Value, dim: int, start: Any, end: Any, step: Any) -> Value:
     return indexing.write(x, span_key(x, dim, start, end, step), pointwise.cast(src, x.dtype))
