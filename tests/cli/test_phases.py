@@ -4,6 +4,7 @@
 # ruff: noqa: E501
 
 import json
+import os
 import subprocess
 import time
 
@@ -97,26 +98,24 @@ def test_rollback(built):
     assert built.build().redone == ["M2", "operator"]
 
 
-def start_build(project):
-    return subprocess.Popen(
-        [*COMMAND, "build", "row_peak", "--json"], cwd=project.root, stdout=subprocess.PIPE
-    )
+def start_build(project, *prefix):
+    command = [*prefix, *COMMAND, "build", "row_peak", "--json"]
+    return subprocess.Popen(command, cwd=project.root, stdout=subprocess.PIPE)
 
 
 def test_killed_build_resumes(fresh, pristine):
-    # Once the second phase has begun, the golden stalls until the flag is there.
-    flag, golden = fresh.root / "go_on", fresh.design / "row_peak_golden.py"
-    second = fresh.implementation(12)
-    stall = f"    while os.path.exists({str(second)!r}) and not os.path.exists({str(flag)!r}):\n        time.sleep(0.05)\n"
-    edit(golden, "import numpy", "import os\nimport time\n\nimport numpy")
+    # The golden stalls in the second phase of a nicer build. A flag file would make it stale.
+    golden, second = fresh.design / "row_peak_golden.py", fresh.implementation(12)
+    is_stalled = f"os.nice(0) > {os.nice(0)} and {second.stem!r} in sys.modules"
+    stall = f"    while {is_stalled}:\n        time.sleep(0.05)\n"
+    edit(golden, "import numpy", "import os\nimport sys\nimport time\n\nimport numpy")
     edit(golden, "    moved =", f"{stall}    moved =")
-    with start_build(fresh) as build:
+    with start_build(fresh, "nice", "-n", "1") as build:
         while not second.exists():
             assert build.poll() is None
             time.sleep(0.05)
         build.kill()
     assert fresh.state["stage5_phases"]["phase_status"]["M2"]["status"] == "in_progress"
-    flag.touch()
     resumed = fresh.build()
     assert (resumed.report["status"], resumed.redone) == ("verified", ["M2", "operator"])
     assert not any(phase["is_edited"] for phase in resumed.report["phases"])
