@@ -4,7 +4,7 @@ import os
 
 import pytest
 from hypothesis import given, settings
-from tracing.awkward_goldens import flags_for_new
+from tracing.awkward_goldens import Flags, flags_for_new
 
 from orchestrator.documents.design_set import read_design_set
 from orchestrator.gates.golden_runs import GoldenRuns
@@ -65,6 +65,15 @@ def test_a_tensor_may_have_the_name_of_an_axis(tmp_path):
     spec = "## Inputs\n- A: [B, 12, 256, 256], float16\n- B: [B, 12, 256, 32], float16\n"
     design = write_set(tmp_path, spec, "(A, B_mat):\n    return A @ B_mat")
     assert lint_errors(understand(read_design_set(design)), tmp_path) == []
+
+
+def test_a_guard_on_an_axis_waits_although_an_earlier_input_has_its_name(tmp_path):
+    source = "def op_golden(x, N):\n    total = N.sum()\n    return x.sum(0)[0] * total\n"
+    operator = drafted(
+        Flags(source, "op", ["x=float32[3,N]", "N=float32[4]"], [{"N": 2}]), tmp_path
+    )
+    assert operator.parameters(1) == ("N",)
+    assert lint_errors(operator, tmp_path) == []
 
 
 def test_a_module_may_need_only_the_shape_of_an_input(tmp_path):

@@ -7,6 +7,7 @@ import keyword
 import math
 import operator
 import re
+import warnings
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
@@ -73,7 +74,9 @@ def normalise(text: str) -> str:
 @lru_cache(maxsize=4096)
 def _parse(text: str) -> ast.expr:
     try:
-        tree = ast.parse(text, mode="eval").body
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Python remarks on prose such as `1or 2`
+            tree = ast.parse(text, mode="eval").body
     except (SyntaxError, ValueError, MemoryError):
         raise ValueError("it is not arithmetic on numbers and names") from None
     for node in ast.walk(tree):

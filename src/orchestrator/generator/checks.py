@@ -187,11 +187,14 @@ class Checks:
         """What the traces took for granted, and which did. One on a later phase's inputs waits."""
         host = self.host
         guards: dict[tuple[str, str], set[int]] = defaultdict(set)
-        known = {*host.phase.parameters, *(axis.name for axis in host.axes)}
+        measured = {axis.name for axis in host.axes}
+        # In a guard, a name that a tensor shares with an axis is the axis.
+        shared = host.tensors.keys() & host.phase.computation.axes.keys()
+        known = measured | (set(host.phase.parameters) - shared)
         for number, variant in enumerate(self.variants):
             computation = variant.computation
             for guard in computation.guards:
-                if all(axis.name in known for axis in scalars.variables_of(guard.condition)):
+                if all(axis.name in measured for axis in scalars.variables_of(guard.condition)):
                     (condition,) = translated((guard.condition,), host.phase)
                     message = _assumption(repr(condition), guard.location)
                     guards[host.format(condition), message].add(number)
