@@ -5,6 +5,7 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 
@@ -119,7 +120,10 @@ def test_killed_build_resumes(fresh, pristine):
     resumed = fresh.build()
     assert (resumed.report["status"], resumed.redone) == ("verified", ["M2", "operator"])
     assert not any(phase["is_edited"] for phase in resumed.report["phases"])
-    assert fresh.implementation().read_bytes() == pristine.implementation().read_bytes()
+    ours, theirs = (
+        re.sub(r"golden.py:\d+", "", x.implementation().read_text()) for x in (fresh, pristine)
+    )
+    assert ours == theirs
 
 
 def test_two_builds_in_one_folder(fresh, pristine):

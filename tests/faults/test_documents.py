@@ -3,7 +3,8 @@
 # One row of a table to a line.
 # ruff: noqa: E501
 
-import time
+import cProfile
+import pstats
 from pathlib import Path
 
 import pytest
@@ -290,19 +291,19 @@ def test_a_huge_extent_is_refused_for_its_size(tmp_path, column):
     assert "the limit is 2,147,483,647" in refusal(design, column)
 
 
-def seconds_to_read(path, text):
+def calls_to_read(path, text):
     path.write_text(text, encoding="utf-8")
-    started = time.process_time()
-    read_spec(path)
-    return time.process_time() - started
+    with cProfile.Profile() as profile:
+        read_spec(path)
+    return pstats.Stats(profile).total_calls
 
 
-def test_reading_time_grows_no_faster_than_the_spec(tmp_path):
+def test_the_work_of_reading_grows_no_faster_than_the_spec(tmp_path):
     _, short, long = (
-        seconds_to_read(tmp_path / "SPEC.md", "".join(f"word {n}\n\n" for n in range(count)) + tensors())
-        for count in (1, 500, 10_000)
+        calls_to_read(tmp_path / "SPEC.md", "".join(f"word {n}\n\n" for n in range(count)) + tensors())
+        for count in (1, 200, 2000)
     )  # fmt: skip
-    assert long < 30 * short + 0.5
+    assert long < 11 * short
 
 
 @pytest.mark.parametrize(

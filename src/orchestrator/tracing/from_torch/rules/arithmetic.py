@@ -162,7 +162,7 @@ def interpolate(x: Value, end: Value, weight: Any) -> Value:
     start, end, weight = cast(x, F32), cast(end, F32), number(weight, F32)
     known = ops.constant_of(weight)
     if known is not None and abs(known) < 0.5:
-        return start + weight * (end - start)
+        return ops.add(start, weight * (end - start))
     is_near = ops.lt(ops.abs(weight), 0.5)
     nearer = end if known is not None else pointwise.where(is_near, start, end)
     return nearer + ops.where(is_near, weight, weight - 1) * (end - start)

@@ -130,15 +130,6 @@ def index_fill(x: Value, dim: int, index: Value, value: Any) -> Value:
     return index_copy(x, dim, lookup.wrapped(index, x.shape[normalise_axis(dim, x.rank)]), value)
 
 
-@rule("max_unpool2d", "max_unpool3d")
-def max_unpool(x: Value, indices: Value, output_size: list[Any]) -> Value:
-    """Torch's decomposition would let an index out of range spill into the next channel."""
-    planes, extents = x.shape[: -len(output_size)], [*map(to_scalar, output_size)]
-    empty = ops.full((*planes, scalars.product(extents)), 0, x.dtype)
-    values, places = (layout.reshape(tensor, [*planes, -1]) for tensor in (x, indices))
-    return layout.reshape(scatter(empty, -1, places, values), [*planes, *extents])
-
-
 @rule("_assert_async")
 def assert_async(x: Value) -> list[Value]:
     checks.require(pointwise.cast(x, BOOL), "an assertion of the golden fails")
