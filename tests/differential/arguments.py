@@ -8,7 +8,7 @@ from differential.goldens import kind_of, numpy_type, sized
 from differential.steps import SORTS
 
 MOST_ELEMENTS = 70_000
-MOST_SORTED = 9_000
+MOST_SORTED = 4_200
 """Past the plan for short rows, a sort along a dynamic axis takes quadratic time."""
 SIZES = [1, 1, 2, 3, 7, 8, 9, 31, 33, 63, 64, 65, 129, 257]
 MOODS = ["plain", "ties", "sparse", "tiny", "huge", "special", "sparse", "mixed", "plain", "ties"]

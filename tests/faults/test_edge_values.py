@@ -9,6 +9,7 @@ from pypto.graph import ops
 
 NAN, INF = np.nan, np.inf
 LOWEST = -(2**31)
+PICKED_PRODUCTS = "np.take_along_axis(x @ w, i, 0)"
 UNPOOL = "F.max_unpool1d(x[None].float() + 1, x[None], 2)"
 
 
@@ -145,6 +146,8 @@ def test_operands_that_the_library_refuses_are_refused(tmp_path, library, inputs
         ("torch", "x: f32[2]", "torch.lerp(x[0], x[1], 1.0)", floats(1e20, 0.25)),
         ("torch", "x: f16[2]", "x % 0.1", np.array([1, 50], np.float16)),
         ("numpy", "x: f32[3]", "np.median(x)", floats(1, 3e38, 3e38)),
+        ("torch", "x: f32[2]", "x.bfloat16().long(), x.byte()", floats(2**30 * 1.5, 4097)),
+        ("torch", "x: f32[2]", "x.bfloat16().long()", floats(1e10, -1e12)),
         ("torch", "x: u8[2]", "x == -1", np.array([255, 1], np.uint8)),
     ],
 )
@@ -167,3 +170,8 @@ def test_a_sort_tells_the_smallest_subnormal_from_zero(tmp_path):
     x[-1] = np.nextafter(top, np.float32(0))
     with pytest.raises(ValueError, match="largest float32"):
         operator.run({"x": x})
+
+
+def test_a_narrow_matrix_of_64_bit_integers_is_read_within_its_bounds(tmp_path):
+    operator = built(tmp_path, "x: i64[B, 3], w: i64[3, 8], i: i32[2, 8]", PICKED_PRODUCTS)
+    operator.agrees({"B": 9})

@@ -177,7 +177,7 @@ def _route(source: DataType, target: DataType) -> list[DataType]:
         return [*(_route(source, I32) if source is not I32 else []), F16, target]
     if F32 in (source, target):
         return [target]
-    if target.is_float or source is I16:
+    if target.is_float or source is I16 or (source.is_float and target is I64):
         return [F32, *_route(F32, target)]
     return [target] if I32 in (source, target) else [I32, target]
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from orchestrator.generator.dataflow import Dataflow, again
 from pypto.graph import ops
-from pypto.graph.dtypes import BF16, F16, F32
+from pypto.graph.dtypes import BF16, F16, F32, I8, I32, U8
 from pypto.graph.ir import Value
 
 HALF_FLOATS = (F16, BF16)
+WHOLE_IN_FLOAT16 = 2048
 LAYOUT = (ops.permute, ops.reshape, ops.expand, ops.view)
 
 
@@ -16,6 +17,7 @@ def simplify(flow: Dataflow) -> Dataflow:
         _without_empty_operands,
         _shortest_movement,
         _widened_sums,
+        _bytes_by_way_of_words,
         _plain_operands,
         _gathered_first,
     ):
@@ -64,6 +66,23 @@ def _widened_sums(value: Value) -> Value:
     if value.op in (ops.sum, ops.prod) and value.dtype in HALF_FLOATS:
         return ops.cast(again(value, ops.cast(value.inputs[0], F32), dtype=F32), value.dtype)
     return value
+
+
+def _bytes_by_way_of_words(value: Value) -> Value:
+    """A float keeps its low bits in a byte. The short way, by float16, holds only 11 of them."""
+    if value.op is not ops.cast or value.dtype not in (I8, U8) or value.attrs["saturate"]:
+        return value
+    (source,), limited = value.inputs, set()
+    if source.dtype not in (F32, BF16):
+        return value
+    while source.op in (ops.maximum, ops.minimum, ops.round, ops.floor, ops.ceil, ops.trunc):
+        limit = ops.constant_of(source.inputs[-1])
+        if limit is not None and abs(limit) <= WHOLE_IN_FLOAT16:
+            limited.add(source.op)
+        source = source.inputs[0]
+    if limited == {ops.maximum, ops.minimum}:
+        return value
+    return ops.cast(ops.cast(value.inputs[0], I32, value.attrs["mode"]), value.dtype)
 
 
 def _gathered_first(value: Value) -> Value:

@@ -134,7 +134,7 @@ def _boundary_names(computation: Computation, taken: Sequence[str]) -> dict[Valu
     inner = {value for value in computation.values if value.inputs} - set(computation.outputs)
     names: dict[Value, str] = {}
     for name, bindings in computation.variables.items():
-        usable = [value for value in bindings if value in inner]
+        usable = [value for value in bindings if value in inner and name.isidentifier()]
         is_usable = (
             usable and name not in ("_", *taken) and set(bindings).isdisjoint(computation.outputs)
         )

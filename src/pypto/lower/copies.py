@@ -133,15 +133,28 @@ def _as_words(code: Code, src: Matrix) -> Local:
 
 
 def _copy(code: Code, local: Local, pitch: int, patch: Patch, inwards: bool) -> None:
+    """One call cannot step back to a row that overlaps the last, nor very far."""
+    gap = (patch.row_stride - patch.columns) * local.dtype.size
+    is_in_reach: Scalar = 1
+    if not scalars.at_least(1, patch.rows):
+        if isinstance(gap, int):
+            is_in_reach = int(0 <= gap <= _MOST_GAP)
+        elif isinstance(patch.row_stride, int):
+            is_in_reach = scalars.greater_equal(gap, 0)
+    for at_once in code.cases(is_in_reach):
+        if at_once:
+            _copy_at_once(code, local, pitch, patch, inwards)
+            continue
+        with code.loop("row", patch.rows, disjoint=True) as row:
+            line = Patch(patch.at[row * patch.row_stride], patch.columns)
+            _copy_at_once(code, local[row * pitch], pitch, line, inwards)
+
+
+def _copy_at_once(code: Code, local: Local, pitch: int, patch: Patch, inwards: bool) -> None:
     size = local.dtype.size
     length = patch.columns * size
     one_row = scalars.at_least(1, patch.rows)
     gap = 0 if one_row else patch.row_stride * size - length
-    if isinstance(gap, int) and not 0 <= gap <= _MOST_GAP:
-        with code.loop("row", patch.rows, disjoint=True) as row:
-            line = Patch(patch.at[row * patch.row_stride], patch.columns)
-            _copy(code, local[row * pitch], pitch, line, inwards)
-        return
     if not isinstance(gap, int):
         code.require(scalars.less_equal(patch.row_stride * size, _MOST_GAP), _ROWS_TOO_FAR)
     local_gap = 0 if one_row else pitch * size // BLOCK - scalars.ceil_divide(length, BLOCK)
