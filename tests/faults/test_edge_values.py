@@ -175,3 +175,18 @@ def test_a_sort_tells_the_smallest_subnormal_from_zero(tmp_path):
 def test_a_narrow_matrix_of_64_bit_integers_is_read_within_its_bounds(tmp_path):
     operator = built(tmp_path, "x: i64[B, 3], w: i64[3, 8], i: i32[2, 8]", PICKED_PRODUCTS)
     operator.agrees({"B": 9})
+
+
+def test_running_and_scattered_extremes_take_uint32_as_unsigned():
+    x, index = np.array([[5, 2**31 + 1, 7]], np.uint32), np.zeros((1, 3), np.int32)
+    found = run(
+        "Ascend910B2",
+        lambda x, i: [ops.cummax(x, 1), ops.cummin(x, 1), ops.scatter(x, 1, i, x, ops.maximum)],
+        x,
+        index,
+    )
+    assert [y[0].tolist() for y in found] == [
+        [5, 2**31 + 1, 2**31 + 1],
+        [5, 5, 5],
+        [2**31 + 1, 2**31 + 1, 7],
+    ]

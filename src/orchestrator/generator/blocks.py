@@ -32,7 +32,7 @@ VECTOR_BLOCK = 1 << 15
 SMALLEST_VECTOR_BLOCK = 1 << 12
 LARGEST_BLOCK = 1 << 24
 """More would pass upstream's limit on the number of tiles."""
-LARGEST_SWEPT_BLOCK = 1 << 21
+LARGEST_SPILLED_BLOCK = 1 << 21
 """Each core may need room for several in the workspace."""
 ROW_BLOCK = 1 << 12
 """Of a dynamic row that is reduced."""
@@ -139,7 +139,7 @@ class Blocking:
         block = self._vector_block(extent, traits)
         if value.op is swept:  # each index brings a slice of the source with it
             behind = math.prod(n for at, n in enumerate(others) if at != value.attrs["axis"])
-            block = min(block, power_below(max(LARGEST_SWEPT_BLOCK // behind, 1)))
+            block = min(block, power_below(max(LARGEST_SPILLED_BLOCK // behind, 1)))
         return max(block, FEWEST_ROWS)
 
     def pieces(self, value: Value, region: Region) -> list[Region]:
@@ -236,10 +236,19 @@ class Blocking:
             return Cut(axis, block, block)
         if traits.is_matrix:
             return Cut(axis, max(MATRIX_COLUMNS, columns), max(MATRIX_COLUMNS, columns))
-        block = self._vector_block(extent, traits)
+        block = min(self._vector_block(extent, traits), self._room_behind_rows(traits))
         floor = columns if axis == value.rank - 1 else rows if axis == value.rank - 2 else 1
         smallest = max(SMALLEST_VECTOR_BLOCK // self._width(traits), self._shortest(traits), floor)
         return Cut(axis, max(block, floor), block if traits.is_folded else smallest)
+
+    def _room_behind_rows(self, traits: Axis) -> int:
+        """For an axis that comes after one which every block holds whole, as a sort's."""
+        rows = max(
+            math.prod(self.bounds.get(extent, 1) for extent in value.shape[:at])
+            for value, at in traits.places
+        )
+        room = LARGEST_SPILLED_BLOCK // (rows * self._width(traits))
+        return max(power_below(max(room, 1)), FEWEST_ROWS) if rows > 1 else LARGEST_BLOCK
 
     def _vector_block(self, extent: Scalar, traits: Axis) -> int:
         block = max(power_below(VECTOR_BLOCK // self._width(traits)), self._shortest(traits))

@@ -40,7 +40,8 @@ def rewrite(value: Value) -> Value | None:
     if value.dtype is BOOL or value.dtype.size == 8 or _is_native(value):
         return None
     dtype, data = value.dtype, data_of(value)
-    if dtype is U32 and value.op in _ORDERED:
+    comparing = value.op.reduction if isinstance(value.op, ops.Scan) else value.op
+    if dtype is U32 and (value.attrs.get("combine") or comparing) in _ORDERED:
         flipped = [ops.bitcast(x, I32) + I32.lowest for x in data]
         return ops.bitcast(with_data(value, flipped) + I32.lowest, U32)
     wide = _computing_type(dtype)
