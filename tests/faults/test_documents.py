@@ -3,8 +3,7 @@
 # One row of a table to a line.
 # ruff: noqa: E501
 
-import cProfile
-import pstats
+import sys
 from pathlib import Path
 
 import pytest
@@ -291,17 +290,28 @@ def test_a_huge_extent_is_refused_for_its_size(tmp_path, column):
     assert "the limit is 2,147,483,647" in refusal(design, column)
 
 
-def calls_to_read(path, text):
+def work_to_read(path, text):
+    """Calls, and the characters that some of them go through, since a clock would be unsteady."""
     path.write_text(text, encoding="utf-8")
-    with cProfile.Profile() as profile:
+    work = 0
+
+    def count(frame, event, callee):
+        nonlocal work
+        scans = event == "c_call" and callee.__name__ in ("split", "splitlines", "replace")
+        work += len(callee.__self__) if scans and isinstance(callee.__self__, str) else 1
+
+    sys.setprofile(count)
+    try:
         read_spec(path)
-    return pstats.Stats(profile).total_calls
+    finally:
+        sys.setprofile(None)
+    return work
 
 
 def test_the_work_of_reading_grows_no_faster_than_the_spec(tmp_path):
     _, short, long = (
-        calls_to_read(tmp_path / "SPEC.md", "".join(f"word {n}\n\n" for n in range(count)) + tensors())
-        for count in (1, 200, 2000)
+        work_to_read(tmp_path / "SPEC.md", "".join(f"word {n}\n\n" for n in range(count)) + tensors())
+        for count in (1, 100, 1000)
     )  # fmt: skip
     assert long < 11 * short
 
