@@ -1,0 +1,164 @@
+"""Estimates the designs, and cann-bench's odd cases, and compares them with `estimates.json`.
+
+Each operator is generated as `pypto build` would, without the gates, and profiled with the
+arithmetic skipped. The exit status is 1 if one has become more than 5% slower.
+"""
+
+import argparse
+import json
+import math
+import multiprocessing
+import os
+import signal
+import statistics
+import sys
+import tempfile
+import warnings
+from dataclasses import replace
+from fnmatch import fnmatch
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import pypto
+from orchestrator.documents.design_set import read_design_set
+from orchestrator.gates.cases import CasePlanner
+from orchestrator.gates.gate import load_implementation
+from orchestrator.gates.inputs import Inputs
+from orchestrator.gates.reference import call_wrapper
+from orchestrator.generator import generate
+from orchestrator.scaffold.draft import draft
+from orchestrator.scaffold.saving import save
+from orchestrator.scaffold.task import from_case
+from orchestrator.tasks import inputs
+from orchestrator.tasks.folder import find_tasks, read_task
+from orchestrator.understanding.sizes import performance_extents
+from orchestrator.understanding.understand import understand
+from pypto.error import PyptoGeneralError, PyptoNote
+from pypto.graph.dtypes import DataType
+
+HERE = Path(__file__).resolve().parent
+RECORD = HERE / "estimates.json"
+PLATFORM = "Ascend910B2"
+TOLERATED = 1.05
+SECONDS_FOR_A_CASE = 20
+"""Of processor time. The few cases that take longer are not recorded."""
+
+
+def wrapper_of(operator, folder):
+    path = folder / f"{operator.name}_impl.py"
+    path.write_text(generate(operator.phase(None, PLATFORM)).source, encoding="utf-8")
+    return getattr(load_implementation(path), f"{operator.name}_wrapper")
+
+
+def estimate(call):
+    with pypto.profile(arithmetic=False, trace_limit=0) as profile:
+        call()
+    return round(profile.estimated_us, 2)
+
+
+def design_estimates(name, folder, design):
+    operator, found = understand(read_design_set(design)), {}
+    wrapper, names = wrapper_of(operator, folder), operator.parameters(None)
+    for variant in (variant for variant in operator.variants if not variant.flags):
+        planner = CasePlanner(operator, variant, is_consolidated=True)
+        for extents in performance_extents(operator.interface, {}):
+            case = planner.case(f"{operator.label(variant)}, ", extents)
+            arguments = Inputs(operator.interface.made).arguments(case)
+            found[f"{name} {case.name}"] = estimate(
+                lambda: call_wrapper(wrapper, names, arguments, operator.golden.library)  # noqa: B023
+            )
+    return found
+
+
+def task_estimates(name, folder, task, case):
+    save(draft(from_case(task, case)).files, folder / "design")
+    operator = understand(read_design_set(folder / "design"))
+    wrapper, golden = wrapper_of(operator, folder), operator.golden
+
+    def drawn(tensor, generator, draw=inputs.draw):
+        """Integers may steer the kernel. Large floats are never read, so they take no memory."""
+        dtype = DataType(tensor.dtype)
+        is_large = dtype.is_float and math.prod(tensor.shape) > 1 << 16
+        return np.zeros(tensor.shape, dtype.numpy) if is_large else draw(tensor, generator)
+
+    inputs.draw, hook = drawn, golden.namespace.get("get_input")
+    tensors = inputs.make_inputs(case.inputs, case.attributes, golden.library, hook, case.number)
+    return {name: estimate(lambda: wrapper(**tensors, **case.attributes))}
+
+
+def attempt(job):
+    name, folder, function, *arguments = job
+
+    def give_up(*_):
+        raise TimeoutError("it takes too long")
+
+    signal.signal(signal.SIGPROF, give_up)
+    signal.setitimer(signal.ITIMER_PROF, SECONDS_FOR_A_CASE)
+    folder.mkdir(parents=True)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", PyptoNote)
+        try:
+            found = function(name, folder, *arguments)
+        except (PyptoGeneralError, TimeoutError, MemoryError) as error:
+            print(f"{name}: no estimate: {str(error)[:120]}", flush=True)
+            return {}
+        finally:
+            signal.setitimer(signal.ITIMER_PROF, 0)
+    for note in (x for x in caught if x.category is PyptoNote):
+        print(f"{name}: {note.message}", flush=True)
+    return found
+
+
+def jobs(tasks):
+    for design in sorted((HERE.parent / "designs").iterdir()):
+        yield f"designs/{design.name}", design_estimates, design
+    for task in map(read_task, find_tasks(tasks) if tasks else []):
+        for case in (case for case in task.cases if case.number % 2):
+            yield f"{task.name}/{case.number}", task_estimates, replace(task, cases=[case]), case
+
+
+def compare(found, recorded):
+    ratios = {name: us / recorded[name] for name, us in found.items() if recorded.get(name)}
+    for name, ratio in ratios.items():
+        if not 1 / TOLERATED <= ratio <= TOLERATED:
+            print(f"{name}: {recorded[name]} us, now {found[name]}: {ratio:.2f}x")
+    slower = sum(ratio > TOLERATED for ratio in ratios.values())
+    mean = statistics.geometric_mean(ratios.values()) if ratios else 1
+    print(f"{len(ratios)} compared, {slower} slower; the geometric mean is {mean:.3f}x")
+    return slower
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tasks", nargs="?", type=Path, help="cann-bench's folder of tasks")
+    parser.add_argument("--only", nargs="+", default=["*"], help="patterns, such as 'gelu/*'")
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--keep", type=Path, help="a new folder for the generated files")
+    parser.add_argument("--record", action="store_true", help=f"update {RECORD.name}")
+    options = parser.parse_args()
+    os.environ.update(PYPTO_PLATFORM=PLATFORM, PYPTO_RUN_MODE="sim")
+    torch.set_num_threads(1)
+    understand(read_design_set(HERE.parent / "designs" / "dynamic_quant"))  # imports, only once
+    found = {}
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        multiprocessing.get_context("fork").Pool(options.jobs, maxtasksperchild=1) as pool,
+    ):
+        root = options.keep or Path(scratch)
+        chosen = [
+            (name, root / name, *rest)
+            for name, *rest in jobs(options.tasks)
+            if any(fnmatch(name, pattern) for pattern in options.only)
+        ]
+        for estimates in pool.imap(attempt, chosen):
+            found |= estimates
+    recorded = json.loads(RECORD.read_bytes()) if RECORD.exists() else {}
+    if options.record:
+        RECORD.write_text(json.dumps(recorded | found, indent=0) + "\n", encoding="utf-8")
+    return bool(compare(found, recorded))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
