@@ -22,19 +22,19 @@ import numpy as np
 import torch
 
 import pypto
-from orchestrator.documents.design_set import read_design_set
-from orchestrator.gates.cases import CasePlanner
-from orchestrator.gates.gate import load_implementation
-from orchestrator.gates.inputs import Inputs
-from orchestrator.gates.reference import call_wrapper
-from orchestrator.generator import generate
-from orchestrator.scaffold.draft import draft
-from orchestrator.scaffold.saving import save
-from orchestrator.scaffold.task import from_case
+from orchestrator.building.gates.cases import CasePlanner
+from orchestrator.building.gates.gate import load_implementation
+from orchestrator.design.cases.inputs import Inputs
+from orchestrator.design.cases.reference import call_wrapper
+from orchestrator.design.documents.design_set import read_design_set
+from orchestrator.design.understanding.sizes import performance_extents
+from orchestrator.design.understanding.understand import understand
+from orchestrator.printing import generate
 from orchestrator.tasks import inputs
 from orchestrator.tasks.folder import find_tasks, read_task
-from orchestrator.understanding.sizes import performance_extents
-from orchestrator.understanding.understand import understand
+from orchestrator.workflow.scaffold.draft import draft
+from orchestrator.workflow.scaffold.saving import save
+from orchestrator.workflow.scaffold.task import from_case
 from pypto.error import PyptoGeneralError, PyptoNote
 from pypto.graph.dtypes import DataType
 
@@ -85,7 +85,7 @@ def task_estimates(name, folder, task, case):
 
     inputs.draw, hook = drawn, golden.namespace.get("get_input")
     tensors = inputs.make_inputs(case.inputs, case.attributes, golden.library, hook, case.number)
-    return {name: estimate(lambda: wrapper(**tensors, **case.attributes))}
+    return {name: estimate(lambda: wrapper(**tensors | case.attributes))}
 
 
 def attempt(job):
@@ -102,7 +102,7 @@ def attempt(job):
         try:
             found = function(name, folder, *arguments)
         except (PyptoGeneralError, TimeoutError, MemoryError) as error:
-            print(f"{name}: no estimate: {str(error)[:120]}", flush=True)
+            print(f"{name}: no estimate: {str(error).splitlines()[-1]}", flush=True)
             return {}
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)

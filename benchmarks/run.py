@@ -1,4 +1,4 @@
-"""Prints all tables, or one: `python benchmarks/run.py [turnaround|kernels|checks]`."""
+"""Prints all tables, or one: `python benchmarks/run.py [turnaround|kernels|checks|dynamic]`."""
 
 import importlib
 import sys
@@ -8,6 +8,7 @@ TABLES = {
     "turnaround": "Turnaround on this machine",
     "kernels": "Kernels on the Ascend910B2 model (estimates)",
     "checks": "Checking indices on the Ascend910B2 model (estimates)",
+    "dynamic": "Dynamic axes on the Ascend910B2 model (estimates)",
 }
 VERDICTS = {True: "met", False: "missed", None: ""}
 

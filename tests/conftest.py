@@ -1,3 +1,7 @@
+import os
+from unittest import mock
+
+import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -8,3 +12,10 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_environment():
+    """A command that runs in this process may set the platform for the rest of it."""
+    with mock.patch.dict(os.environ):
+        yield

@@ -43,7 +43,6 @@ from pypto.frontend.options import (
     get_pass_options,
     get_vec_tile_shapes,
     get_verify_options,
-    options,
     reset_options,
     set_codegen_options,
     set_cube_tile_shapes,
@@ -70,6 +69,7 @@ from pypto.frontend.paths import cond
 from pypto.frontend.platform import platform
 from pypto.frontend.probes import pass_verify_print, pass_verify_save, set_print_options
 from pypto.frontend.recording import Function, get_current_function, get_last_function
+from pypto.frontend.scoped_options import options
 from pypto.frontend.symbolic import Element, ceildiv, max, min
 from pypto.graph import dtypes as _dtypes
 from pypto.graph.dtypes import DataType
@@ -91,7 +91,11 @@ globals().update(
 )
 
 # The runtime takes a while to import, and defining a kernel does not need it.
-_DEFERRED = {"KernelFault": "pypto.runtime.faults", "profile": "pypto.runtime"}
+_DEFERRED = {
+    "KernelFault": "pypto.runtime.faults",
+    "profile": "pypto.runtime",
+    "compile_function": "pypto.tracing.compiling",
+}
 
 
 def bytes_of(dtype: DataType) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from pypto.chips import Chip
 from pypto.compiled import CompiledKernel, StageSummary
@@ -10,20 +11,35 @@ from pypto.graph import ir, scalars
 from pypto.graph.printer import format_graph
 from pypto.lower import place
 from pypto.lower.builder import Code
+from pypto.lower.cores import SideBuilder
 from pypto.lower.emit import emit_kernel, entry_name
 from pypto.lower.program import Memory, Statement
-from pypto.lower.sides import SideBuilder
 from pypto.lower.sync import insert_sync
 from pypto.lower.vector_stage import OnChip, emit_preload, emit_vector_stage
-from pypto.tiling import describe, plan
-from pypto.tiling.plan import Unit
-from pypto.tiling.planner import make_plan
-from pypto.tiling.slots import Need
-from pypto.tiling.workspace import lay_out
+from pypto.tiling.blocking.tile_shapes import Retyping
+from pypto.tiling.passes import Watcher, ready_to_plan, unwatched
+from pypto.tiling.planning import describe, plan
+from pypto.tiling.planning.plan import Unit
+from pypto.tiling.planning.planner import make_plan
+from pypto.tiling.planning.slots import Need
+from pypto.tiling.planning.workspace import lay_out
+from pypto.tiling.schedule import Schedule
+from pypto.tiling.scheduler import Scheduled, Scheduler
 
 
-def compile_graph(graph: ir.Graph, chip: Chip) -> CompiledKernel:
-    kernel = make_plan(graph, chip, lambda stage: _footprint(stage, chip))
+def schedule_graph(
+    graph: ir.Graph,
+    schedule: Schedule,
+    chip: Chip,
+    variants: Sequence[Retyping] = (),
+    watch: Watcher = unwatched,
+) -> Scheduled:
+    """From whole tensors to loops over blocks, whose tiles fit in each of the `variants` too."""
+    return Scheduler(schedule, chip, watch).run(graph, partial(_footprint, chip=chip), variants)
+
+
+def compile_graph(graph: ir.Graph, chip: Chip, watch: Watcher = unwatched) -> CompiledKernel:
+    kernel = make_plan(ready_to_plan(graph, chip, watch), chip, partial(_footprint, chip=chip))
     layout = lay_out(kernel, chip)
     builders = [SideBuilder(kernel, layout, chip, unit) for unit in _units(kernel)]
     sides = []

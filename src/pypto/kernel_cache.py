@@ -16,7 +16,7 @@ from pypto.graph.fingerprint import fingerprint
 from pypto.graph.scalars import Call, Expr, Scalar, Var
 from pypto.runtime.cache import cache_path, digest, ensure
 
-_COMPILER = ("graph", "tiling", "lower")
+_COMPILER = ("chips", "graph", "tiling", "lower")
 
 
 def compile_cached(graph: ir.Graph, chip: Chip) -> CompiledKernel:
@@ -55,7 +55,7 @@ def _to_plain(kernel: CompiledKernel) -> dict[str, Any]:
         "blocks": plain(kernel.blocks),
         "workspace_bytes": plain(kernel.workspace_bytes),
         "stages": [asdict(stage) for stage in kernel.stages],
-        "failures": [asdict(failure) for failure in kernel.failures],
+        "failures": [(failure.error, failure.message) for failure in kernel.failures],
         "requirements": [(plain(condition), text) for condition, text in kernel.requirements],
     }
 
@@ -80,7 +80,7 @@ def _from_plain(stored: dict[str, Any], extents: tuple[Var, ...]) -> CompiledKer
         "blocks": scalar(stored["blocks"]),
         "workspace_bytes": scalar(stored["workspace_bytes"]),
         "stages": tuple(StageSummary(**frozen(stage)) for stage in stored["stages"]),
-        "failures": tuple(ir.Failure(**failure) for failure in stored["failures"]),
+        "failures": tuple(ir.Failure(*failure) for failure in stored["failures"]),
         "requirements": tuple((scalar(plain), text) for plain, text in stored["requirements"]),
     }
     return CompiledKernel(**(frozen(stored) | restored))

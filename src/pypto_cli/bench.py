@@ -12,7 +12,7 @@ from pypto_cli.common import JsonOption, PlatformOption
 from pypto_cli.jobs import JobsOption, SchedulerOption, executor
 
 if TYPE_CHECKING:
-    from orchestrator.bench.results import BenchReport
+    from orchestrator.workflow.bench.results import BenchReport
 
 _STYLES = {"pass": "green", "fail": "red", "refused": "yellow", "error": "red"}
 
@@ -46,14 +46,14 @@ def bench(
     as_json: JsonOption = False,
 ) -> None:
     """Build cases of benchmark tasks, and judge them by the benchmark's rules. Runs the goldens."""
-    from orchestrator.bench.campaign import Selection, run_cases, task_folders
-    from orchestrator.bench.results import BenchReport
-    from orchestrator.bench.timings import read_timings
-    from orchestrator.workflow.build import Options
+    from orchestrator.workflow.bench.campaign import CaseFilter, run_cases, task_folders
+    from orchestrator.workflow.bench.results import BenchReport
+    from orchestrator.workflow.bench.timings import read_timings
+    from orchestrator.workflow.build import BuildOptions
     from pypto.chips import find_chip
 
-    options = Options(out, find_chip(platform).name, force=force)
-    folders, selection = task_folders(tasks), Selection(cases or (), odd, smallest)
+    options = BuildOptions(out, find_chip(platform).name, force=force)
+    folders, selection = task_folders(tasks), CaseFilter(cases or (), odd, smallest)
     measured = read_timings(timings, options.platform) if timings else {}
     out.mkdir(parents=True, exist_ok=True)
     with executor(jobs, scheduler) as opened:

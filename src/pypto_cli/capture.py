@@ -13,7 +13,7 @@ from pypto_cli import common
 from pypto_cli.common import JsonOption, PlatformOption
 
 if TYPE_CHECKING:
-    from pypto.rounds.archive import Captured
+    from pypto.captures.archive import Captured
 
 
 def capture(
@@ -32,8 +32,8 @@ def capture(
     as_json: JsonOption = False,
 ) -> None:
     """Print the Ascend C of the kernels in a file, count it, or store it as a round."""
-    from pypto.rounds import archive
-    from pypto.rounds.stats import count
+    from pypto.captures import archive
+    from pypto.captures.stats import count
 
     if round_folder and not force:
         archive.refuse_overwrite(round_folder)
@@ -57,16 +57,16 @@ def capture(
 def _kernels_in(
     path: Path, wanted: str | None, platform: str | None
 ) -> tuple[list[Captured], list[str]]:
-    from orchestrator import worker
+    from orchestrator.base import worker
+    from pypto.captures.archive import read_ascend_c
     from pypto.chips import find_chip
-    from pypto.rounds.archive import read_ascend_c
 
     find_chip(platform)
     if not path.is_file():
         raise FeError(f"{path} is not a file; --operator-file takes Python or Ascend C")
     if path.suffix.lower() == ".py":
         kernels, notes = worker.call(
-            "pypto.rounds.collect:collect", path=path, wanted=wanted, platform=platform
+            "pypto.captures.collect:collect", path=path, wanted=wanted, platform=platform
         )
         return kernels, notes
     kernels = read_ascend_c(path)
@@ -76,7 +76,7 @@ def _kernels_in(
 
 
 def _print_stats(kernel: Captured) -> None:
-    from pypto.rounds.stats import count
+    from pypto.captures.stats import count
 
     stats = count(kernel.source)
     common.say((kernel.name, "bold"))

@@ -11,7 +11,7 @@ from pypto_cli import common
 from pypto_cli.common import JsonOption
 
 if TYPE_CHECKING:
-    from pypto.rounds.difference import Change, KernelDifference
+    from pypto.captures.difference import Change, KernelDifference
 
 _STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _TITLES = {
@@ -30,8 +30,8 @@ def diff(
     as_json: JsonOption = False,
 ) -> None:
     """Show the change in source, counts and estimate between two rounds."""
-    from pypto.rounds.archive import read_round
-    from pypto.rounds.difference import compare
+    from pypto.captures.archive import read_round
+    from pypto.captures.difference import compare
 
     labels = str(before), str(after)
     differences = compare(read_round(before), read_round(after), labels)

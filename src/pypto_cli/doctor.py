@@ -19,7 +19,7 @@ _STYLES = {"ok": "green", "absent": "yellow", "missing": "bold red"}
 
 
 @dataclass(frozen=True)
-class Check:
+class Diagnosis:
     name: str
     state: Literal["ok", "absent", "missing"]
     """`absent`: only some features need it. `missing`: nothing runs without it."""
@@ -43,57 +43,63 @@ def doctor(as_json: JsonOption = False) -> None:
     raise typer.Exit(0 if is_ready else common.MISSING_ON_MACHINE)
 
 
-def _python() -> Iterator[Check]:
-    yield Check("python", "ok", f"{platform.python_version()}, NumPy {metadata.version('numpy')}")
+def _python() -> Iterator[Diagnosis]:
+    yield Diagnosis(
+        "python", "ok", f"{platform.python_version()}, NumPy {metadata.version('numpy')}"
+    )
     try:
-        yield Check("torch", "ok", metadata.version("torch"))
+        yield Diagnosis("torch", "ok", metadata.version("torch"))
     except metadata.PackageNotFoundError:
-        yield Check("torch", "absent", "needed only for torch goldens; install the `torch` extra")
+        yield Diagnosis(
+            "torch", "absent", "needed only for torch goldens; install the `torch` extra"
+        )
 
 
-def _model() -> Iterator[Check]:
+def _model() -> Iterator[Diagnosis]:
     from pypto.runtime import toolchain
 
     facts = toolchain.machine_facts()
     try:
         toolchain.compiler()
         state: Literal["ok", "missing"] = "ok" if facts.compiler_version else "missing"
-        yield Check(
+        yield Diagnosis(
             "compiler",
             state,
             f"{facts.compiler}: {facts.compiler_version or 'does not run; set CXX'}",
         )
     except MachineError as error:
-        yield Check("compiler", "missing", error.cause)
+        yield Diagnosis("compiler", "missing", error.cause)
     nearest = next(path for path in (facts.cache_dir, *facts.cache_dir.parents) if path.exists())
     if nearest.is_dir() and os.access(nearest, os.W_OK):
-        yield Check("cache", "ok", f"{facts.cache_dir}, {facts.cache_bytes / 2**20:.0f} MiB")
+        yield Diagnosis("cache", "ok", f"{facts.cache_dir}, {facts.cache_bytes / 2**20:.0f} MiB")
     else:
-        yield Check("cache", "missing", f"cannot write to {facts.cache_dir}; set PYPTO_CACHE_DIR")
+        yield Diagnosis(
+            "cache", "missing", f"cannot write to {facts.cache_dir}; set PYPTO_CACHE_DIR"
+        )
     if facts.library_built:
-        yield Check("CPU model", "ok", f"built; runs on {facts.threads} threads")
+        yield Diagnosis("CPU model", "ok", f"built; runs on {facts.threads} threads")
     else:
-        yield Check("CPU model", "absent", "not built yet; the first kernel to run builds it")
+        yield Diagnosis("CPU model", "absent", "not built yet; the first kernel to run builds it")
 
 
-def _toolkit() -> Iterator[Check]:
+def _toolkit() -> Iterator[Diagnosis]:
     from pypto.runtime.device import find_toolkit
 
     toolkit = find_toolkit()
     if toolkit is None:
         named = os.environ.get("ASCEND_HOME_PATH")
         absence = f"ASCEND_HOME_PATH names {named}, which is not there" if named else "not found"
-        yield Check("CANN", "absent", f"{absence}; needed only for a device")
+        yield Diagnosis("CANN", "absent", f"{absence}; needed only for a device")
     elif not toolkit.is_set_up:
         detail = f"{toolkit.home}, but its environment is not set up"
-        yield Check("CANN", "absent", detail, tuple(toolkit.setup_lines))
+        yield Diagnosis("CANN", "absent", detail, tuple(toolkit.setup_lines))
     else:
-        yield Check("CANN", "ok", str(toolkit.home), tuple(toolkit.setup_lines))
+        yield Diagnosis("CANN", "ok", str(toolkit.home), tuple(toolkit.setup_lines))
         for name, path in (("bisheng", toolkit.bisheng), ("ACL", toolkit.acl)):
-            yield Check(name, "ok" if path else "absent", str(path or "not in this CANN"))
+            yield Diagnosis(name, "ok" if path else "absent", str(path or "not in this CANN"))
 
 
-def _devices() -> Iterator[Check]:
+def _devices() -> Iterator[Diagnosis]:
     from pypto.runtime.device.smi import list_npus, pick_idle, platform_of
 
     try:
@@ -101,13 +107,13 @@ def _devices() -> Iterator[Check]:
         idle = pick_idle(npus or [])
         platform = idle and platform_of(idle)
     except MachineError as error:
-        yield Check("devices", "absent", error.cause)
+        yield Diagnosis("devices", "absent", error.cause)
         return
     if npus is None:
-        yield Check("devices", "absent", "npu-smi is not on PATH; kernels run on the CPU model")
+        yield Diagnosis("devices", "absent", "npu-smi is not on PATH; kernels run on the CPU model")
         return
     for npu in npus:
-        yield Check(
+        yield Diagnosis(
             f"NPU {npu.id}",
             "ok" if npu.health == "OK" else "absent",
             f"{npu.name}, health {npu.health}, AI cores {npu.ai_core_percent}% busy, "
@@ -117,6 +123,6 @@ def _devices() -> Iterator[Check]:
         lines = [f"export ASCEND_RT_VISIBLE_DEVICES={idle.id}"]
         lines += [f"export PYPTO_PLATFORM={platform}"] if platform else []
         lines.append("export PYPTO_RUN_MODE=npu")
-        yield Check("devices", "ok", f"NPU {idle.id} is idle", tuple(lines))
+        yield Diagnosis("devices", "ok", f"NPU {idle.id} is idle", tuple(lines))
     else:
-        yield Check("devices", "absent", "no NPU is both healthy and idle")
+        yield Diagnosis("devices", "absent", "no NPU is both healthy and idle")

@@ -18,7 +18,7 @@ def explain(
     as_json: JsonOption = False,
 ) -> None:
     """Say what an error code, a lint rule or a kind of fault means, and what to do."""
-    from orchestrator import explanations
+    from orchestrator.workflow import explanations
 
     entries = [explanations.explain(code)] if code else explanations.catalogue()
     if as_json:

@@ -12,7 +12,7 @@ from pypto_cli import common
 from pypto_cli.common import DesignArgument, JsonOption, PlatformOption
 
 
-class Backend(str, Enum):
+class ExportTarget(str, Enum):
     model = "model"
     npu = "npu"
 
@@ -21,7 +21,7 @@ def export(
     design: DesignArgument,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the operator.")],
     backend: Annotated[
-        Backend | None,
+        ExportTarget | None,
         typer.Option(
             case_sensitive=False,
             help="What kernel.o is for. Default: npu if PYPTO_RUN_MODE says so, else model.",
@@ -36,21 +36,21 @@ def export(
     as_json: JsonOption = False,
 ) -> None:
     """Write a standalone operator: sources, CMake file, kernel.o and liboptiling.so."""
-    from orchestrator import worker
-    from orchestrator.documents.design_set import read_design_set
-    from orchestrator.errors import DesignError, Problem
+    from orchestrator.base import worker
+    from orchestrator.base.errors import DesignError, Problem
+    from orchestrator.design.documents.design_set import read_design_set
     from orchestrator.workflow.verified import verified_on_model
     from pypto.runtime.device import bisheng, choose_npu
 
-    backend = backend or (Backend.npu if choose_npu(None) else Backend.model)
-    if backend is Backend.npu:
+    backend = backend or (ExportTarget.npu if choose_npu(None) else ExportTarget.model)
+    if backend is ExportTarget.npu:
         bisheng.find_bisheng("a kernel.o for an NPU", "export with --backend model")
     if out.exists() and not out.is_dir():
         raise DesignError(Problem.BAD_ARGUMENT, f"{out} is a file; --out needs a folder")
     with common.activity(str(design)) as on_event:
         report = verified_on_model(design, built, platform, on_event)
         record = worker.call(
-            "orchestrator.export.export:export_operator",
+            "orchestrator.workflow.export.export:export_operator",
             on_event,
             documents=read_design_set(design),
             built=Path(report.out),
@@ -62,7 +62,7 @@ def export(
     if as_json:
         common.emit_json({"status": "done", "out": str(out), **record.model_dump()})
         return
-    target = "an NPU" if backend is Backend.npu else "the CPU model"
+    target = "an NPU" if backend is ExportTarget.npu else "the CPU model"
     common.say(
         (record.op_type, "bold"), f" for {record.platform} is in {out}; kernel.o is for {target}"
     )

@@ -10,8 +10,8 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.jobs import Executor, Finished, Job, open_executor
-from orchestrator.jobs.job import Listener, ignore
+from orchestrator.building.jobs import Executor, Finished, Job, open_executor
+from orchestrator.building.jobs.job import Listener, ignore
 from pypto_cli import common
 from pypto_cli.progress import Spinner
 

@@ -67,8 +67,8 @@ def measure(
 def _measure(
     design: Path, platform: str, repeat: int, on_event: Callable[[str], None]
 ) -> Measurement:
-    from orchestrator import worker
-    from orchestrator.documents.design_set import read_design_set
+    from orchestrator.base import worker
+    from orchestrator.design.documents.design_set import read_design_set
     from orchestrator.workflow.verified import verified_on_model
 
     # Verified on the model first, so that a failure afterwards is one between model and device.

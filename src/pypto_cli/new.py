@@ -47,10 +47,10 @@ def new(
     as_json: JsonOption = False,
 ) -> None:
     """Write SPEC.md, DESIGN.md and module_interfaces.yaml for a golden. This runs the golden."""
-    from orchestrator import worker
-    from orchestrator.scaffold.request import bad_argument, from_flags
-    from orchestrator.scaffold.saving import save
-    from orchestrator.scaffold.task import from_task
+    from orchestrator.base import worker
+    from orchestrator.workflow.scaffold.request import bad_argument, from_flags
+    from orchestrator.workflow.scaffold.saving import save
+    from orchestrator.workflow.scaffold.task import from_task
 
     if source.is_dir():
         if inputs or sizes or scalars or ranges or name:
@@ -60,7 +60,7 @@ def new(
         raise bad_argument(f"--case is for a cann-bench task folder, and {source} is none")
     else:
         request = from_flags(source, name, inputs or [], sizes or [], scalars or [], ranges or [])
-    draft = worker.call("orchestrator.scaffold.trial:buildable_draft", request=request)
+    draft = worker.call("orchestrator.workflow.scaffold.trial:buildable_draft", request=request)
     folder = out or Path("designs", draft.name)
     save(draft.files, folder)
     if as_json:

@@ -21,7 +21,7 @@ from pypto_cli import common
 from pypto_cli.common import JsonOption, OutOption, PlatformOption, SizesOption
 
 if TYPE_CHECKING:
-    from orchestrator.documents.design_set import DesignSet
+    from orchestrator.design.documents.design_set import DesignSet
     from pypto.runtime.estimate import Launch
 
 _SHOWN = 5
@@ -162,8 +162,8 @@ def _argument(text: str) -> Any:
 def _design(
     design: Path, out: Path | None, sizes: dict[str, int], options: dict[str, bool], as_json: bool
 ) -> list[Launch]:
-    from orchestrator import worker
-    from orchestrator.documents.design_set import read_design_set
+    from orchestrator.base import worker
+    from orchestrator.design.documents.design_set import read_design_set
     from orchestrator.workflow.build import build
     from pypto_cli.summary import print_report
 
@@ -187,13 +187,13 @@ def profile_operator(
     documents: DesignSet, out: Path, sizes: dict[str, int], options: dict[str, Any]
 ) -> list[Launch]:
     """One call of the built operator, at its largest performance shape as changed by `sizes`."""
-    from orchestrator.gates.cases import CasePlanner
-    from orchestrator.gates.gate import load_implementation
-    from orchestrator.gates.inputs import Inputs
-    from orchestrator.gates.reference import call_wrapper
-    from orchestrator.output.names import PhaseFiles
-    from orchestrator.understanding.sizes import performance_extents
-    from orchestrator.understanding.understand import understand
+    from orchestrator.building.gates.cases import CasePlanner
+    from orchestrator.building.gates.gate import load_implementation
+    from orchestrator.building.output.names import PhaseFiles
+    from orchestrator.design.cases.inputs import Inputs
+    from orchestrator.design.cases.reference import call_wrapper
+    from orchestrator.design.understanding.sizes import performance_extents
+    from orchestrator.design.understanding.understand import understand
 
     operator = understand(documents)
     interface = operator.interface

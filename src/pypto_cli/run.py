@@ -39,9 +39,9 @@ def run(
     as_json: JsonOption = False,
 ) -> None:
     """Run the operator on your own arrays, building it first if need be."""
-    from orchestrator import worker
-    from orchestrator.documents.design_set import read_design_set
-    from orchestrator.errors import DesignError, Problem
+    from orchestrator.base import worker
+    from orchestrator.base.errors import DesignError, Problem
+    from orchestrator.design.documents.design_set import read_design_set
     from orchestrator.workflow.build import build
     from pypto_cli.summary import print_report
 

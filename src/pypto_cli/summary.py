@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from orchestrator.results import OPERATOR, BuildReport, PhaseResult, TileChoice
+from orchestrator.building.results import OPERATOR, BuildReport, PhaseResult, ReportedTile
 from pypto_cli.common import print_table, say
 
 _STYLES = {"pass": "green", "verified": "green", "fail": "bold red", "failed": "bold red"}
@@ -79,7 +79,7 @@ def _row(report: BuildReport, phase: PhaseResult) -> list[str | tuple[str, str]]
     ]
 
 
-def print_choices(choices: list[TileChoice]) -> None:
+def print_choices(choices: list[ReportedTile]) -> None:
     groups: dict[tuple[str, str], list[str]] = {}
     for choice in choices:
         reason = f" ({choice.reason})" if choice.reason not in ("", "DESIGN.md gives none") else ""

@@ -17,8 +17,8 @@ from pypto_cli import common
 from pypto_cli.common import JsonOption
 
 if TYPE_CHECKING:
-    from pypto.tile.profiling import Task
-    from pypto.tile.static_check import Script
+    from pypto.asctile.profiling import Task
+    from pypto.asctile.static_check import Script
 
 
 def verify(
@@ -35,8 +35,8 @@ def verify(
     as_json: JsonOption = False,
 ) -> None:
     """Run a kernel script. Where the backend is missing, check it statically, with status 3."""
-    from pypto.tile import target, verification
-    from pypto.tile.static_check import Script
+    from pypto.asctile import target, verification
+    from pypto.asctile.static_check import Script
 
     usual = "NPU" if os.environ.get("PYPTO_RUN_MODE", "").lower() == "npu" else "Model"
     chosen = target.member(target.Backend, backend or usual)

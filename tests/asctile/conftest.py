@@ -1,6 +1,6 @@
 import pytest
 
-from pypto.tile import target
+from pypto.asctile import target
 from support.cann.fixtures import cann, machine_without_cann  # noqa: F401
 from support.kernels import CHIPS
 

@@ -10,8 +10,8 @@ import pytest
 import asc2
 import asctile as at
 from asc.runtime import config
+from pypto.asctile import language
 from pypto.error import MachineError
-from pypto.tile import language
 from support.kernels import random
 from support.tiles import whole, write
 

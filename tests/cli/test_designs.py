@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 import pypto
-from orchestrator.documents.design_set import read_design_set
-from orchestrator.gates.distributions import Distributions
-from orchestrator.gates.gate import load_implementation
-from orchestrator.gates.inputs import draw
-from orchestrator.gates.reference import call_wrapper
-from orchestrator.tracing import run_golden
-from orchestrator.understanding.understand import understand
+from orchestrator.building.gates.gate import load_implementation
+from orchestrator.design.cases.distributions import Distributions
+from orchestrator.design.cases.inputs import draw
+from orchestrator.design.cases.reference import call_wrapper
+from orchestrator.design.documents.design_set import read_design_set
+from orchestrator.design.goldens.native import run_golden
+from orchestrator.design.understanding.understand import understand
 from orchestrator.workflow.build import build
 from orchestrator.workflow.lint import lint
 from support.designs import DESIGNS, SETS, run_python

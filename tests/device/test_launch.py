@@ -13,7 +13,7 @@ from pypto.runtime import load_text
 from pypto.runtime.device import DeviceError, DeviceKernel, Npu, device_times, open_device, toolkit
 from pypto.runtime.device.acl import load_acl
 from pypto.runtime.device.chip import selected
-from pypto.runtime.device.memory import HostSpan, Scope
+from pypto.runtime.device.memory import Allocations, HostSpan
 from pypto.runtime.executable import Executable
 from support.cann import LAUNCH_US
 
@@ -186,7 +186,7 @@ def test_torch_npu_tensors_are_used_in_place_on_the_current_stream(cann, monkeyp
 
     x, y, out = vectors()
     spans = [HostSpan(a.ctypes.data, a.nbytes, a is out) for a in (x, out)]
-    with selected(1) as (acl, _), Scope(acl) as scope:
+    with selected(1) as (acl, _), Allocations(acl) as scope:
         places = scope.upload(spans)
         tensors = [torch.empty(len(x)).as_subclass(NpuTensor) for _ in spans]
         for tensor, span in zip(tensors, spans, strict=True):
@@ -234,7 +234,7 @@ def test_cann_without_its_environment_or_a_device(cann, monkeypatch):
 
 def test_the_stand_in_refuses_misuse(cann):
     acl, host = load_acl(), ctypes.create_string_buffer(64)
-    with selected(0), Scope(acl) as scope:
+    with selected(0), Allocations(acl) as scope:
         address = scope.allocate(32)
         for misuse in (
             lambda: acl.aclrtMemcpy(address, 64, host, 64, 1),

@@ -9,7 +9,7 @@ import ml_dtypes
 import numpy as np
 from differential.steps import ATTENTION, KINDS, SORTS, Step
 
-from orchestrator.tracing.goldens.conversion import to_numpy, to_torch
+from pypto.tracing.conversion import to_numpy, to_torch
 
 HEADERS = {
     "numpy": """import math

@@ -6,17 +6,19 @@ import re
 import numpy as np
 from differential.goldens import EXAMPLES, numpy_type, sized
 
-from orchestrator.computation import TensorType
-from orchestrator.documents.design_set import read_design_set
-from orchestrator.generator import generate
-from orchestrator.scaffold.draft import draft
-from orchestrator.scaffold.request import from_flags
-from orchestrator.scaffold.saving import save
-from orchestrator.tracing import evaluate_computation, guards_hold, load_golden, trace_golden
-from orchestrator.tracing.goldens.conversion import to_numpy
-from orchestrator.understanding.understand import understand
+from orchestrator.design.documents.design_set import read_design_set
+from orchestrator.design.goldens.golden import load_golden
+from orchestrator.design.understanding.understand import understand
+from orchestrator.printing import generate
+from orchestrator.workflow.scaffold.draft import draft
+from orchestrator.workflow.scaffold.request import from_flags
+from orchestrator.workflow.scaffold.saving import save
 from pypto.graph import dtypes
 from pypto.graph.scalars import Var
+from pypto.tracing.computation import TensorType
+from pypto.tracing.conversion import to_numpy
+from pypto.tracing.entry import trace_golden
+from pypto.tracing.evaluation import evaluate_computation, guards_hold
 
 
 class Operator:

@@ -14,7 +14,7 @@ import numpy as np
 from differential import rounding
 from differential.goldens import kind_of
 
-from orchestrator.tracing.goldens.conversion import to_numpy
+from pypto.tracing.conversion import to_numpy
 
 ROUNDINGS = 12
 """Of float32, for one step: docs/ops.md gives at most 6 units in the last place."""
@@ -42,7 +42,7 @@ def _settled_order(golden):
     """Ties and repeated indices go by position, as docs/goldens.md says."""
     if golden.library != "torch":
         return contextlib.nullcontext()
-    from orchestrator.tracing.from_torch.reference import deterministic
+    from orchestrator.design.goldens.torch_settings import deterministic
 
     return deterministic()
 

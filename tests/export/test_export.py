@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import pypto
-from orchestrator.export.folder import Record, install
+from orchestrator.workflow.export.folder import ExportRecord, install
 from pypto.error import FeError, MachineError
 from pypto.exported import register_torch_op, tiling
 from support.cann import HERE as STAND_INS
@@ -214,9 +214,9 @@ def test_edited_files_are_kept_unless_forced(exported, tmp_path):
     out, record = shutil.copytree(exported, tmp_path / "op"), (exported / "export.json").read_text()
     (out / "README.md").write_text("mine")
     with pytest.raises(FeError, match=r"has its own README\.md"):
-        install(exported, Record(**json.loads(record)), out, force=False)
+        install(exported, ExportRecord(**json.loads(record)), out, force=False)
     assert (out / "README.md").read_text() == "mine"
-    install(exported, Record(**json.loads(record)), out, force=True)
+    install(exported, ExportRecord(**json.loads(record)), out, force=True)
     assert (out / "README.md").read_text().startswith("# ScaledNorm")
 
 

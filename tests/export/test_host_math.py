@@ -3,9 +3,9 @@ import subprocess
 
 import pytest
 
-from orchestrator.export import host_math
-from orchestrator.export.describe import op_type
-from orchestrator.export.tiling_code import string
+from orchestrator.workflow.export import host_math
+from orchestrator.workflow.export.describe import op_type
+from orchestrator.workflow.export.tiling_code import string
 from pypto.error import FeError
 from pypto.runtime import toolchain
 

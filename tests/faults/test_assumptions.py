@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from generator.kit import load, phase_of
+from printing.kit import load, phase_of
 from tracing.golden_kit import Case
 
 import pypto
-from orchestrator.generator import generate
+from orchestrator.printing import generate
 from support.designs import pypto as command
 
 torch = pytest.importorskip("torch")

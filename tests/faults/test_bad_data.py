@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from generator.kit import Operator
+from printing.kit import Operator
 
 import pypto
 from pypto.error import FeError

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.documents.spec import read_spec
-from orchestrator.errors import DesignError
+from orchestrator.base.errors import DesignError
+from orchestrator.design.documents.spec import read_spec
 from support.designs import checked, facts, write_set
 
 KEYS = "op_name: op\ndynamic_axes: [B]\np0_shapes: [{x: [5, 8]}, {x: [70, 8]}]\n"

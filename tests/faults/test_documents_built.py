@@ -5,11 +5,11 @@ import importlib.util
 import numpy as np
 import pytest
 
-from orchestrator.documents.design_set import read_design_set
-from orchestrator.errors import DesignError
-from orchestrator.gates.cases import CasePlanner
-from orchestrator.generator import generate
-from orchestrator.understanding.understand import understand
+from orchestrator.base.errors import DesignError
+from orchestrator.building.gates.cases import CasePlanner
+from orchestrator.design.documents.design_set import read_design_set
+from orchestrator.design.understanding.understand import understand
+from orchestrator.printing import generate
 from support.designs import checked, write_set
 
 GAINS = """

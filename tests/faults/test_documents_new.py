@@ -6,17 +6,17 @@ import pytest
 from hypothesis import given, settings
 from tracing.awkward_goldens import Flags, flags_for_new
 
-from orchestrator.documents.design_set import read_design_set
-from orchestrator.gates.golden_runs import GoldenRuns
-from orchestrator.gates.trials import try_golden
-from orchestrator.generator import generate
-from orchestrator.lint import lint_file
-from orchestrator.lint.context import context_of_phase
-from orchestrator.scaffold.draft import draft
-from orchestrator.scaffold.request import from_flags
-from orchestrator.scaffold.saving import save
-from orchestrator.understanding.sizes import extents_of
-from orchestrator.understanding.understand import understand
+from orchestrator.building.gates.golden_runs import GoldenRuns
+from orchestrator.building.gates.trials import try_golden
+from orchestrator.building.lint import lint_file
+from orchestrator.building.lint.context import context_of_phase
+from orchestrator.design.documents.design_set import read_design_set
+from orchestrator.design.understanding.sizes import extents_of
+from orchestrator.design.understanding.understand import understand
+from orchestrator.printing import generate
+from orchestrator.workflow.scaffold.draft import draft
+from orchestrator.workflow.scaffold.request import from_flags
+from orchestrator.workflow.scaffold.saving import save
 from support.designs import pypto, write_set
 
 EXAMPLES = int(os.environ.get("PYPTO_TEST_EXAMPLES", 15))

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from generator.kit import Operator
 from ops.harness import run
+from printing.kit import Operator
 
 from pypto.graph import ops
 
@@ -190,3 +190,9 @@ def test_running_and_scattered_extremes_take_uint32_as_unsigned():
         [5, 5, 5],
         [2**31 + 1, 2**31 + 1, 7],
     ]
+
+
+@pytest.mark.parametrize("key", ["1::3", "1::2", ":0:-2"])
+def test_a_write_to_a_stepped_slice_that_is_empty_changes_nothing(tmp_path, key):
+    operator = built(tmp_path, "x: f32[B]", f"y = x * 2\ny[{key}] = 0.5\nreturn y")
+    operator.agrees({"B": 1}, {"B": 2}, {"B": 8})

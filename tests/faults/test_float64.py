@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from orchestrator.documents.design_set import read_design_set
-from orchestrator.tracing import evaluate_computation, run_golden
-from orchestrator.understanding.understand import understand
+from orchestrator.design.documents.design_set import read_design_set
+from orchestrator.design.goldens.native import run_golden
+from orchestrator.design.understanding.understand import understand
+from pypto.tracing.evaluation import evaluate_computation
 from support.designs import write_set
 
 RANDOM = np.random.default_rng(0)

@@ -15,7 +15,7 @@ USES_EVERY_CACHE = """
 import numpy as np
 import asctile as at
 import pypto
-from orchestrator.output.rendering import _environment
+from orchestrator.building.output.rendering import _environment
 
 Vector = pypto.Tensor([64], pypto.DT_FP32)
 

@@ -10,13 +10,13 @@ import pytest
 
 import asctile as at
 import pypto
+from pypto.asctile.target import Platform, Target, platform_to_arch
 from pypto.chips import find_chip
 from pypto.runtime import toolchain
 from pypto.runtime.device import DeviceError, open_device
 from pypto.runtime.device.acl import load_acl
 from pypto.runtime.device.chip import selected
-from pypto.runtime.device.memory import Scope
-from pypto.tile.target import Platform, Target, platform_to_arch
+from pypto.runtime.device.memory import Allocations
 from support.cann.fixtures import cann, machine_without_cann  # noqa: F401
 from support.commands import cli
 
@@ -81,7 +81,7 @@ def run_from_c(export, device, x):
     given = ctypes.byref(Tensor(b"float32", 1, x.shape))
     assert ctypes.CDLL(str(export / "liboptiling.so")).TwiceTiling(given, None, 0, plan) == 0
     y = np.zeros_like(x)
-    with selected(device) as (acl, _), Scope(acl) as scope:
+    with selected(device) as (acl, _), Allocations(acl) as scope:
         stream = ctypes.c_void_p(scope.make("aclrtCreateStream", "aclrtDestroyStream"))
         tensors = (ctypes.c_void_p * 2)(*(scope.allocate(x.nbytes) for _ in range(2)))
         acl.aclrtMemcpy(tensors[0], x.nbytes, x.ctypes.data, x.nbytes, 1)

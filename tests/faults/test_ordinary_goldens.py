@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from generator.kit import load, phase_of
+from printing.kit import load, phase_of
 from tracing.golden_kit import Case
 
-from orchestrator.generator import generate
+from orchestrator.printing import generate
 from pypto.error import FeError
 from support.designs import pypto
 

@@ -7,10 +7,10 @@ import textwrap
 import numpy as np
 import pytest
 
-from orchestrator.documents.design_set import read_design_set
-from orchestrator.gates.cases import CasePlanner
-from orchestrator.gates.inputs import Inputs
-from orchestrator.understanding.understand import understand
+from orchestrator.building.gates.cases import CasePlanner
+from orchestrator.design.cases.inputs import Inputs
+from orchestrator.design.documents.design_set import read_design_set
+from orchestrator.design.understanding.understand import understand
 from support.designs import edit, pypto, run_python, write_set
 
 RANDOM = np.random.default_rng(0)

@@ -8,7 +8,7 @@ import mskl
 import numpy as np
 import pytest
 import torch
-from generator.kit import Operator
+from printing.kit import Operator
 
 from pypto.exported import register_torch_op
 from support.commands import cli

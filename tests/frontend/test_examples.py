@@ -21,7 +21,7 @@ def test_example(path, chip):
 def test_the_code_in_the_reference_runs(tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", REFERENCE, re.DOTALL)
     (script := tmp_path / "reference.py").write_text("\n".join(blocks))
-    assert isinstance(runpy.run_path(str(script))["scale_rows"], pypto.frontend.kernel.Kernel)
+    assert isinstance(runpy.run_path(str(script))["scale_rows"], pypto.frontend.kernel.JitFunction)
 
 
 def test_the_reference_names_every_op():

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import orchestrator
-from orchestrator.jobs import Job, open_executor, parcel
-from orchestrator.jobs import cluster as dask_side
+from orchestrator.building.jobs import Job, open_executor, parcel
+from orchestrator.building.jobs import cluster as dask_side
 from pypto.error import FeError, MachineError
 from support.cluster import cluster_in
 from support.commands import cli
@@ -133,7 +133,7 @@ def test_lost_workers_and_workers_of_another_version(tmp_path, home, monkeypatch
         other = tmp_path / "other release"
         shutil.copytree(Path(orchestrator.__file__).parent, other / "orchestrator")
         (other / "orchestrator" / "limits.py").write_text(
-            "# another release\n" + Path(orchestrator.limits.__file__).read_text()
+            "# another release\n" + Path(orchestrator.base.limits.__file__).read_text()
         )
         cluster.add_worker(first_on_path=other)
         (late,) = executor.run([job("crash")])

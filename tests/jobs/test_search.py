@@ -5,16 +5,16 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.jobs import Finished
-from orchestrator.phase import Choice
-from orchestrator.tuning.journal import Journal
-from orchestrator.tuning.plan import ModulePlan, Plan
-from orchestrator.tuning.plan_file import Basis
-from orchestrator.tuning.records import Estimate, Subject, Survey
-from orchestrator.tuning.search import Search
+from orchestrator.building.jobs import Finished
+from orchestrator.building.tuning.journal import Journal
+from orchestrator.building.tuning.plan import ModulePlan, Pins
+from orchestrator.building.tuning.plan_file import Basis
+from orchestrator.building.tuning.records import PlanEstimate, Subject, Survey
+from orchestrator.building.tuning.search import Search
+from orchestrator.printing.phase import Choice
 from pypto.error import InternalError, MachineError
 
-DESIGN = Plan(modules={"m": ModulePlan(blocks={"R": 2}, vector_tile=(1, 64))})
+DESIGN = Pins(modules={"m": ModulePlan(blocks={"R": 2}, vector_tile=(1, 64))})
 
 
 def shapes(plan):
@@ -31,7 +31,7 @@ def estimate_of(plan, cost):
     block, tile = shapes(plan)
     values = {"block of R": block, "vector tile": tile}
     choices = [Choice("m", subject, str(value), True) for subject, value in values.items()]
-    return Estimate(source=str(values), choices=choices, times=cost(block, tile))
+    return PlanEstimate(source=str(values), choices=choices, times=cost(block, tile))
 
 
 class Costs:

@@ -9,9 +9,9 @@ from pypto.graph import dtypes, ir, ops
 from pypto.graph.builder import Builder, argument
 from pypto.graph.dtypes import BOOL, F16, F32, I32
 from pypto.graph.evaluate import evaluate_graph
+from pypto.graph.verify import verify
 from pypto.runtime.executable import Executable
 from pypto.tiling.legalise import legalise
-from pypto.tiling.legalise.conversions import INSTRUCTION_MODES
 
 LEGALISED = "legalised"
 CHIPS = ["Ascend910B2", "Ascend950PR_9599"]
@@ -38,7 +38,8 @@ def trace(function, arrays):
 
 def execute(level, graph, arrays, extents=None):
     if level == LEGALISED:
-        legal = legalise(graph)
+        legal = legalise(graph, find_chip())
+        verify(legal)
         assert_legal(legal)
         evaluate_graph(legal, arrays, extents or {})
     else:
@@ -59,11 +60,12 @@ def assert_legal(graph):
         op, dtype = value.op, value.dtype
         assert dtype is not BOOL and dtype.size < 8 and op not in (ops.where, ops.argsort), value
         if isinstance(op, ops.Elementwise | ops.Shift):
-            assert op.instruction and dtype in op.instruction.dtypes, value
+            assert dtype.value in find_chip().dtypes.vector[op.instruction.name], value
         elif isinstance(op, ops.Reduction):
             assert dtype in (F32, I32) or (dtype is F16 and op in (ops.amax, ops.amin)), value
         elif op is ops.cast:
-            assert value.attrs["mode"] in INSTRUCTION_MODES[value.inputs[0].dtype, dtype], value
+            modes = find_chip().dtypes.casts[value.inputs[0].dtype.value][dtype.value]
+            assert value.attrs["mode"].name.removeprefix("CAST_") in modes, value
             assert value.attrs["saturate"], value
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from ops.harness import LEGALISED, LEVELS, assert_same, execute, run, trace
 
+from pypto.chips import find_chip
 from pypto.error import PassError
 from pypto.graph import ir, ops
 from pypto.graph.builder import Builder, argument
@@ -16,7 +17,9 @@ from pypto.tiling.legalise import legalise
 
 
 def values_of(graph):
-    return [value for value in ir.walk(legalise(graph).body) if isinstance(value, ir.Value)]
+    return [
+        value for value in ir.walk(legalise(graph, find_chip()).body) if isinstance(value, ir.Value)
+    ]
 
 
 def work_of(function, *dtypes):
@@ -85,7 +88,7 @@ def test_an_atomic_store_is_not_split_into_words():
     with Builder() as builder:
         builder.add(ir.Store(ops.full((4,), 1, I64), total, (0,), combine=ops.add))
     with pytest.raises(PassError, match="not DT_INT64"):
-        legalise(ir.Graph("kernel", {"total": total}, (), builder.body))
+        legalise(ir.Graph("kernel", {"total": total}, (), builder.body), find_chip())
 
 
 @pytest.mark.parametrize("level", LEVELS)

@@ -11,13 +11,13 @@ from runtime.device_rules import strict_headers, violations
 from runtime.kit import A2, A5
 from runtime.ordering import Ordering
 
-from orchestrator.documents.design_set import read_design_set
-from orchestrator.gates.cases import CasePlanner
-from orchestrator.gates.gate import load_implementation
-from orchestrator.gates.inputs import Inputs
-from orchestrator.gates.reference import call_wrapper
-from orchestrator.generator import generate
-from orchestrator.understanding.understand import understand
+from orchestrator.building.gates.cases import CasePlanner
+from orchestrator.building.gates.gate import load_implementation
+from orchestrator.design.cases.inputs import Inputs
+from orchestrator.design.cases.reference import call_wrapper
+from orchestrator.design.documents.design_set import read_design_set
+from orchestrator.design.understanding.understand import understand
+from orchestrator.printing import generate
 from pypto.runtime import KernelFault, executable, load_text
 from support.designs import DESIGNS
 

@@ -12,12 +12,12 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from orchestrator.documents.design_set import read_design_set
+from orchestrator.design.documents.design_set import read_design_set
 from orchestrator.workflow.check import check_documents
 from pypto_cli import app
 
 DESIGNS = Path(__file__).parents[2] / "designs"
-SETS = Path(__file__).parents[1] / "orchestrator" / "sets"
+SETS = Path(__file__).parents[1] / "design" / "sets"
 COMMAND = [sys.executable, "-m", "pypto_cli"]
 # Compiling our own modules again would double the cost of every command.
 _WITH_BYTECODE = {"PYTHONDONTWRITEBYTECODE": ""}

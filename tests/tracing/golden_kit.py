@@ -7,17 +7,14 @@ import textwrap
 import ml_dtypes
 import numpy as np
 
-from orchestrator.computation import TensorType
-from orchestrator.tracing import (
-    evaluate_computation,
-    guards_hold,
-    load_golden,
-    run_golden,
-    trace_golden,
-)
+from orchestrator.design.goldens.golden import load_golden
+from orchestrator.design.goldens.native import run_golden
 from pypto.graph import scalars
 from pypto.graph.dtypes import BF16, BOOL, F16, F32, I8, I32, I64, U8
 from pypto.graph.scalars import Var
+from pypto.tracing.computation import TensorType
+from pypto.tracing.entry import trace_golden
+from pypto.tracing.evaluation import evaluate_computation, guards_hold
 
 DTYPES = {
     "f32": F32,

@@ -6,18 +6,15 @@ import sys
 import numpy as np
 import pytest
 
-from orchestrator.computation import TensorType
-from orchestrator.tracing import (
-    Formula,
-    evaluate_computation,
-    formula_golden,
-    load_golden,
-    run_golden,
-    trace_golden,
-)
+from orchestrator.design.goldens.formulas import Formula, formula_golden
+from orchestrator.design.goldens.golden import load_golden
+from orchestrator.design.goldens.native import run_golden
 from pypto.error import FeError
 from pypto.graph.dtypes import F32
 from pypto.source import Location
+from pypto.tracing.computation import TensorType
+from pypto.tracing.entry import trace_golden
+from pypto.tracing.evaluation import evaluate_computation
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 
@@ -101,8 +98,10 @@ def test_a_numpy_golden_never_imports_torch(tmp_path):
     path = write(tmp_path / "g.py", "def op_golden(x): return x.sum(0)")
     script = """
 import sys, numpy
-from orchestrator.computation import TensorType
-from orchestrator.tracing import load_golden, run_golden, trace_golden
+from pypto.tracing.computation import TensorType
+from orchestrator.design.goldens.golden import load_golden
+from orchestrator.design.goldens.native import run_golden
+from pypto.tracing.entry import trace_golden
 from pypto.graph.dtypes import F32
 golden = load_golden(sys.argv[1])
 trace_golden(golden, {"x": TensorType((2, 3), F32)}, {}, {})

@@ -7,12 +7,12 @@ import sys
 import pytest
 import yaml
 
-from orchestrator.documents.design_set import read_design_set
-from orchestrator.scaffold.draft import draft
-from orchestrator.scaffold.request import from_flags
-from orchestrator.scaffold.saving import save
-from orchestrator.scaffold.task import from_task
-from orchestrator.understanding.understand import understand
+from orchestrator.design.documents.design_set import read_design_set
+from orchestrator.design.understanding.understand import understand
+from orchestrator.workflow.scaffold.draft import draft
+from orchestrator.workflow.scaffold.request import from_flags
+from orchestrator.workflow.scaffold.saving import save
+from orchestrator.workflow.scaffold.task import from_task
 from pypto.error import FeError
 from pypto.graph.dtypes import BF16, F16, F32
 

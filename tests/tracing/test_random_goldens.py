@@ -11,12 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tracing.random_goldens import AWKWARD_SIZES, programs
 
-from orchestrator.documents.design_set import read_design_set
-from orchestrator.generator import generate
-from orchestrator.scaffold.draft import draft
-from orchestrator.scaffold.request import from_flags
-from orchestrator.scaffold.saving import save
-from orchestrator.understanding.understand import understand
+from orchestrator.design.documents.design_set import read_design_set
+from orchestrator.design.understanding.understand import understand
+from orchestrator.printing import generate
+from orchestrator.workflow.scaffold.draft import draft
+from orchestrator.workflow.scaffold.request import from_flags
+from orchestrator.workflow.scaffold.saving import save
 
 EXAMPLES = int(os.environ.get("PYPTO_TEST_EXAMPLES", 12))
 MOST_ELEMENTS = 300_000

@@ -5,7 +5,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from tracing.golden_kit import Case
 
-from orchestrator.tracing import run_golden
+from orchestrator.design.goldens.native import run_golden
 from pypto.error import FeError
 
 INPUTS = "x: f32[5, 6, 4, 7], i: i64[3], j: i64[2, 1]"

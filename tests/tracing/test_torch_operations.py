@@ -3,7 +3,7 @@
 import pytest
 from tracing.golden_kit import Case, op_names
 
-from orchestrator.tracing import load_golden
+from orchestrator.design.goldens.golden import load_golden
 
 pytest.importorskip("torch")
 

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from tracing.golden_kit import FIRST_LINE, Case
 
-from orchestrator.tracing import evaluate_computation, guards_hold, run_golden, trace_golden
-from orchestrator.tracing.trace import ancestors
+from orchestrator.design.goldens.native import run_golden
 from pypto.error import FeError
 from pypto.graph.scalars import Var
+from pypto.tracing.entry import trace_golden
+from pypto.tracing.evaluation import evaluate_computation, guards_hold
+from pypto.tracing.trace import ancestors
 
 LIBRARIES = ["numpy", "torch"]
 
@@ -250,7 +252,7 @@ def test_a_golden_that_exits_is_an_error(case):
 
 
 def test_an_endless_golden_meets_the_size_limit(case, monkeypatch):
-    monkeypatch.setattr("orchestrator.tracing.trace.MAX_VALUES", 50)
+    monkeypatch.setattr("pypto.tracing.trace.MAX_VALUES", 50)
     number, cause = refusal(case("x: f32[B, 8]", "while True:\n    x = x + 1\nreturn x"))
     assert number == 2 and "more than 50 operations" in cause
 

@@ -5,7 +5,7 @@
 from typing import NoReturn
 
 from asc import runtime
-from pypto.tile.language import (
+from pypto.asctile.language import (
     ConstExpr,
     DataType,
     GlobalAddress,
@@ -33,10 +33,10 @@ from pypto.tile.language import (
     uint32,
     uint64,
 )
-from pypto.tile.language import block_idx as get_block_idx
-from pypto.tile.language import block_num as get_block_num
-from pypto.tile.language import sub_block_idx as get_sub_block_idx
-from pypto.tile.language import sub_block_num as get_sub_block_num
+from pypto.asctile.language import block_idx as get_block_idx
+from pypto.asctile.language import block_num as get_block_num
+from pypto.asctile.language import sub_block_idx as get_sub_block_idx
+from pypto.asctile.language import sub_block_num as get_sub_block_num
 
 
 def __getattr__(name: str) -> NoReturn:

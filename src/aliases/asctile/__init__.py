@@ -1,3 +1,3 @@
 """The AscTile language."""
 
-from pypto.tile.language import *  # noqa: F403
+from pypto.asctile.language import *  # noqa: F403

@@ -55,7 +55,7 @@ def _is_ours(config: pytest.Config, name: str) -> bool:
 
 
 def _chosen(config: pytest.Config, kind: str) -> Any:
-    from pypto.tile import target
+    from pypto.asctile import target
 
     try:
         return target.member(getattr(target, kind), _option(config, f"--{kind.lower()}"))
@@ -97,7 +97,7 @@ def torch_seed(pytestconfig: pytest.Config) -> Any:
 @pytest.fixture
 def require_c310(platform: Any) -> Callable[..., None]:
     """A function that skips the test unless the platform is an Ascend 950."""
-    from pypto.tile.target import CompilationArch, platform_to_arch
+    from pypto.asctile.target import CompilationArch, platform_to_arch
 
     def require(chip: Any = platform) -> None:
         if platform_to_arch(chip) is not CompilationArch.C310:
@@ -113,7 +113,7 @@ def profiler(request: pytest.FixtureRequest) -> Iterator[Any]:
     if not _option(config, "--profile"):
         yield SimpleNamespace(profile=nullcontext)
         return
-    from pypto.tile.profiling import Profiler, task_time_median
+    from pypto.asctile.profiling import Profiler, task_time_median
 
     folder = _option(config, "--profile-path")
     timer = Profiler(folder and Path(folder, re.sub(r"\W+", "_", test)))
@@ -128,7 +128,7 @@ def _tests_tiles(item: pytest.Item) -> bool:
     """Whether the test's file uses the language, or a kernel written in it."""
     if not any(name in sys.modules for name in _PACKAGES):
         return False
-    from pypto.tile.kernel import JITFunction
+    from pypto.asctile.kernel import JITFunction
 
     values = vars(getattr(item, "module", None) or SimpleNamespace()).values()
     packages = [sys.modules.get(name) for name in _PACKAGES if name in sys.modules]
@@ -142,7 +142,7 @@ def _asctile_platform(request: pytest.FixtureRequest) -> Iterator[None]:
     if not _tests_tiles(request.node):
         yield
         return
-    from pypto.tile import target
+    from pypto.asctile import target
 
     before = target.current_target()
     is_ours = all(_is_ours(config, name) for name in ("--backend", "--platform", "--device"))

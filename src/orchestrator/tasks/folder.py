@@ -10,10 +10,10 @@ from typing import Annotated, Any, Literal, TypeVar
 import yaml
 from pydantic import BaseModel, Field, NonNegativeInt, TypeAdapter, ValidationError
 
-from orchestrator.documents.notation import refuse_too_large
-from orchestrator.documents.text import read_document
-from orchestrator.documents.yaml_tree import parse_yaml
-from orchestrator.errors import DesignError, Problem
+from orchestrator.base.errors import DesignError, Problem
+from orchestrator.design.documents.notation import refuse_too_large
+from orchestrator.design.documents.text import read_document
+from orchestrator.design.documents.yaml_tree import parse_yaml
 from pypto.source import Location
 
 PROTO, CASES, GOLDEN = "proto.yaml", "cases.yaml", "golden.py"
@@ -21,7 +21,7 @@ _DEFAULT_RANGE = (0.0, 1.0)
 
 
 @dataclass(frozen=True)
-class Uniform:
+class RandomTensor:
     """A random tensor. Ends that are NaN or infinite ask for such values among the rest."""
 
     shape: tuple[int, ...]
@@ -30,18 +30,18 @@ class Uniform:
     high: float
 
 
-Given = Uniform | list[Uniform] | None
+Given = RandomTensor | list[RandomTensor] | None
 
 
 @dataclass(frozen=True)
-class Case:
+class TaskCase:
     number: int
     inputs: dict[str, Given]
     attributes: dict[str, Any]
 
     @property
-    def tensors(self) -> list[Uniform]:
-        lists = ([x] if isinstance(x, Uniform) else x or [] for x in self.inputs.values())
+    def tensors(self) -> list[RandomTensor]:
+        lists = ([x] if isinstance(x, RandomTensor) else x or [] for x in self.inputs.values())
         return [tensor for tensors in lists for tensor in tensors]
 
     @property
@@ -58,7 +58,7 @@ class IndexGather(BaseModel):
     value_reduce: Literal["amax", "amin"] | None = None
 
 
-class Output(BaseModel):
+class TaskOutput(BaseModel):
     name: str
     compare: bool = True
     index_gather: IndexGather | None = None
@@ -73,7 +73,7 @@ class _Operator(BaseModel):
     description: str = ""
     inputs: list[_Named]
     attrs: list[_Named] | None = None
-    outputs: list[Output] = []
+    outputs: list[TaskOutput] = []
     precision_thresholds: dict[str, float] | None = None
 
 
@@ -98,16 +98,16 @@ _RANGE: TypeAdapter[tuple[int | float, int | float]] = TypeAdapter(tuple[int | f
 
 
 @dataclass(frozen=True)
-class Task:
+class BenchTask:
     folder: Path
     name: str
     description: str
-    outputs: list[Output]
+    outputs: list[TaskOutput]
     thresholds: dict[str, float]
     """By dtype: for floats the limit of the mean relative error, for integers of the absolute."""
-    cases: list[Case]
+    cases: list[TaskCase]
 
-    def case(self, number: int | None) -> Case:
+    def case(self, number: int | None) -> TaskCase:
         """Without `number`, the first."""
         for case in self.cases:
             if number in (None, case.number):
@@ -127,7 +127,7 @@ def find_tasks(folder: Path) -> list[Path]:
     raise DesignError(Problem.MISSING, message)
 
 
-def read_task(folder: Path) -> Task:
+def read_task(folder: Path) -> BenchTask:
     operator = _read(folder / PROTO, _Proto).operator
     cases = []
     for written in _read(folder / CASES, _Cases).cases:
@@ -140,10 +140,10 @@ def read_task(folder: Path) -> Task:
             ) from None
     thresholds = operator.precision_thresholds or {}
     name = folder.resolve().name
-    return Task(folder, name, operator.description, operator.outputs, thresholds, cases)
+    return BenchTask(folder, name, operator.description, operator.outputs, thresholds, cases)
 
 
-def _case(written: _Case, operator: _Operator) -> Case:
+def _case(written: _Case, operator: _Operator) -> TaskCase:
     if any(shape is not None for shape in written.input_shape[len(operator.inputs) :]):
         raise ValueError(f"it has more shapes than the {len(operator.inputs)} inputs of {PROTO}")
     inputs: dict[str, Given] = dict.fromkeys(entry.name for entry in operator.inputs)
@@ -161,7 +161,7 @@ def _case(written: _Case, operator: _Operator) -> Case:
         name: _as_float(value) if "float" in types.get(name, "") else value
         for name, value in (written.attrs or {}).items()
     }
-    return Case(written.case_id, inputs, attributes)
+    return TaskCase(written.case_id, inputs, attributes)
 
 
 def _item(written: Any, at: int) -> Any:
@@ -180,7 +180,7 @@ def _is_number(value: Any) -> bool:
     return True
 
 
-def _uniform(name: str, shape: Any, dtype: str | None, ends: Any) -> Uniform:
+def _uniform(name: str, shape: Any, dtype: str | None, ends: Any) -> RandomTensor:
     if not dtype:
         raise ValueError(f"`{name}` has a shape but no dtype")
     try:
@@ -190,7 +190,7 @@ def _uniform(name: str, shape: Any, dtype: str | None, ends: Any) -> Uniform:
     if low > high:
         raise ValueError(f"the range of `{name}` runs from {low} down to {high}")
     refuse_too_large(max(shape, default=0))
-    return Uniform(tuple(shape), dtype, low, high)
+    return RandomTensor(tuple(shape), dtype, low, high)
 
 
 def _as_float(value: Any) -> Any:

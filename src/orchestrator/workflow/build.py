@@ -8,25 +8,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from orchestrator import worker
-from orchestrator.digests import file_digest, product_digest, text_digest
-from orchestrator.documents.layout import Layout, find_layout
-from orchestrator.errors import DesignError, Problem
-from orchestrator.output.folder import open_folder
-from orchestrator.output.state import read_state
-from orchestrator.results import BuildReport, Failure, Place
+from orchestrator.base import worker
+from orchestrator.base.digests import file_digest, product_digest, text_digest
+from orchestrator.base.errors import DesignError, Problem
+from orchestrator.building.output.folder import open_folder
+from orchestrator.building.output.state import read_state
+from orchestrator.building.results import BuildReport, GateFailure, Place
+from orchestrator.design.documents.layout import DesignFiles, find_layout
 from orchestrator.workflow import progress
 from pypto.chips import find_chip
 from pypto.error import MachineError, PyptoGeneralError
 
 if TYPE_CHECKING:
-    from orchestrator.documents.design_set import DesignSet
+    from orchestrator.design.documents.design_set import DesignSet
 
 Language = Literal["zh", "en"]
 
 
 @dataclass(frozen=True)
-class Options:
+class BuildOptions:
     out: Path
     platform: str
     language: Language = "zh"
@@ -76,24 +76,24 @@ def look_up(
     language: Language | None = None,
     module: int | None = None,
     force: bool = False,
-) -> BuildReport | tuple[DesignSet, Options]:
+) -> BuildReport | tuple[DesignSet, BuildOptions]:
     """The report of a build that is up to date, or else what there is to build."""
     chip = find_chip(platform).name
     if out is not None and out.exists() and not out.is_dir():
         raise DesignError(Problem.BAD_ARGUMENT, f"{out} is a file; --out needs a folder")
     earlier = [out] if out else progress.builds_of(design)
 
-    def options_for(folder: Path) -> Options:
+    def options_for(folder: Path) -> BuildOptions:
         state = read_state(folder)
         chosen = language or (state.workbench.language if state else "zh")
-        return Options(folder, chip, chosen, module, force)
+        return BuildOptions(folder, chip, chosen, module, force)
 
     try:
         layout = find_layout(design)
         for folder in earlier if module is None else []:
             if report := current_report(layout, options_for(folder)):
                 return report
-        from orchestrator.documents.design_set import read_design_set
+        from orchestrator.design.documents.design_set import read_design_set
 
         documents = read_design_set(design)
     except DesignError as error:
@@ -104,7 +104,7 @@ def look_up(
 
 
 def _run(
-    design: Path, documents: DesignSet, options: Options, on_event: Callable[[str], None]
+    design: Path, documents: DesignSet, options: BuildOptions, on_event: Callable[[str], None]
 ) -> BuildReport:
     out = options.out
     try:
@@ -117,7 +117,7 @@ def _run(
     except worker.GatedCodeDied as error:
         with open_folder(out, documents.name.value) as opened:
             place = Place.of(error.location) if error.location else None
-            failure = Failure(category="host_crash", message=error.cause, place=place)
+            failure = GateFailure(category="host_crash", message=error.cause, place=place)
             return progress.fail_active_phase(opened, failure)
     except MachineError:
         raise
@@ -128,7 +128,7 @@ def _run(
     return result
 
 
-def current_report(layout: Layout, options: Options) -> BuildReport | None:
+def current_report(layout: DesignFiles, options: BuildOptions) -> BuildReport | None:
     """The stored report, if nothing that it rests on has changed."""
     if not options.may_reuse or (state := read_state(options.out)) is None:
         return None

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from orchestrator import worker
-from orchestrator.documents.design_set import DesignSet, read_design_set
-from orchestrator.results import REPORT_FORMAT, Place
+from orchestrator.base import worker
+from orchestrator.building.results import REPORT_FORMAT, Place
+from orchestrator.design.documents.design_set import DesignSet, read_design_set
 
 
 class Understood(BaseModel):
@@ -36,9 +36,9 @@ def check(design: Path) -> CheckReport:
 
 
 def check_documents(documents: DesignSet) -> CheckReport:
-    from orchestrator.gates.golden_runs import GoldenRuns
-    from orchestrator.gates.trials import try_golden
-    from orchestrator.understanding.understand import understand
+    from orchestrator.building.gates.golden_runs import GoldenRuns
+    from orchestrator.building.gates.trials import try_golden
+    from orchestrator.design.understanding.understand import understand
     from orchestrator.workflow.facts import facts_of
 
     operator = understand(documents)

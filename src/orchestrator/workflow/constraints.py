@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from orchestrator.understanding.cutting import describe
-from orchestrator.understanding.operator import Operator
-from orchestrator.understanding.patterns import show
+from orchestrator.design.understanding.cutting import describe
+from orchestrator.design.understanding.operator import Operator
+from orchestrator.design.understanding.patterns import show
 from pypto.graph import ops
 
 _ALWAYS = (

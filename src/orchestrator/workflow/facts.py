@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from orchestrator import limits
-from orchestrator.gates.cases import describe as describe_extents
-from orchestrator.understanding.cutting import describe
-from orchestrator.understanding.operator import Operator
-from orchestrator.understanding.patterns import show
-from orchestrator.understanding.sizes import extents_of
+from orchestrator.base import limits
+from orchestrator.building.gates.cases import describe as describe_extents
+from orchestrator.design.understanding.cutting import describe
+from orchestrator.design.understanding.operator import Operator
+from orchestrator.design.understanding.patterns import show
+from orchestrator.design.understanding.sizes import extents_of
 from pypto.source import Location
 
 Row = tuple[Any, ...]

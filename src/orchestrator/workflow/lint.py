@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from orchestrator import worker
-from orchestrator.documents.design_set import read_design_set
-from orchestrator.errors import DesignError, Problem
-from orchestrator.lint import kind_of, lint_file
-from orchestrator.lint.context import Context
-from orchestrator.output.state import read_state
-from orchestrator.results import Finding
+from orchestrator.base import worker
+from orchestrator.base.errors import DesignError, Problem
+from orchestrator.building.lint import kind_of, lint_file
+from orchestrator.building.lint.context import Context
+from orchestrator.building.output.state import read_state
+from orchestrator.building.results import Finding
+from orchestrator.design.documents.design_set import read_design_set
 from pypto.error import PyptoGeneralError
 
 
@@ -27,7 +27,7 @@ def lint(paths: list[Path], design: Path | None) -> tuple[list[Path], list[Findi
         contexts: list[Context | None] = [None] * len(members)
         try:
             if folder:
-                target = "orchestrator.lint.context:contexts_of_files"
+                target = "orchestrator.building.lint.context:contexts_of_files"
                 contexts = worker.call(target, documents=read_design_set(folder), files=members)
         except PyptoGeneralError as error:
             if design:

@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from orchestrator.errors import DesignError, Problem
-from orchestrator.jobs import Executor, Finished, Job
-from orchestrator.jobs.job import attempt
-from orchestrator.results import BuildReport
+from orchestrator.base.errors import DesignError, Problem
+from orchestrator.building.jobs import Executor, Finished, Job
+from orchestrator.building.jobs.job import attempt
+from orchestrator.building.results import BuildReport
 from orchestrator.workflow import progress
 from orchestrator.workflow.build import look_up
 

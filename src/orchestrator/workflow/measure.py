@@ -12,19 +12,19 @@ from pathlib import Path
 from pydantic import BaseModel
 
 import pypto
-from orchestrator import worker
-from orchestrator.documents.design_set import DesignSet
-from orchestrator.gates.cases import CasePlanner
-from orchestrator.gates.gate import Gate, load_implementation
-from orchestrator.gates.golden_runs import GoldenRuns
-from orchestrator.gates.inputs import Inputs
-from orchestrator.gates.reference import call_wrapper
-from orchestrator.gates.trials import Trial, plan_trial
-from orchestrator.generator import generate
-from orchestrator.output.names import PhaseFiles
-from orchestrator.results import Failure
-from orchestrator.understanding.operator import Operator
-from orchestrator.understanding.understand import understand
+from orchestrator.base import worker
+from orchestrator.building.gates.cases import CasePlanner
+from orchestrator.building.gates.gate import Gate, load_implementation
+from orchestrator.building.gates.golden_runs import GoldenRuns
+from orchestrator.building.gates.trials import Trial, plan_trial
+from orchestrator.building.output.names import PhaseFiles
+from orchestrator.building.results import GateFailure
+from orchestrator.design.cases.inputs import Inputs
+from orchestrator.design.cases.reference import call_wrapper
+from orchestrator.design.documents.design_set import DesignSet
+from orchestrator.design.understanding.operator import Operator
+from orchestrator.design.understanding.understand import understand
+from orchestrator.printing import generate
 from pypto.error import FeError, PyptoNote
 from pypto.runtime.device import device_times
 
@@ -42,7 +42,7 @@ class Measurement(BaseModel):
     operator: str
     cases: int = 0
     worst_error: float | None = None
-    failure: Failure | None = None
+    failure: GateFailure | None = None
     times: list[CaseTime] = []
 
 

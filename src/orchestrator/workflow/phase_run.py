@@ -7,33 +7,33 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from typing import Literal
 
-from orchestrator import worker
-from orchestrator.digests import file_digest, text_digest
-from orchestrator.documents.text import read_text
-from orchestrator.errors import DesignError
-from orchestrator.gates.cases import CasePlanner
-from orchestrator.gates.gate import Gate, Outcome, Passed
-from orchestrator.gates.golden_runs import GoldenRuns
-from orchestrator.gates.trials import Trial, plan_trial
-from orchestrator.generator import generate
-from orchestrator.lint import lint_file
-from orchestrator.lint.context import context_of_phase
-from orchestrator.output import companions, module_golden
-from orchestrator.output.folder import OutputFolder
-from orchestrator.output.names import PhaseFiles
-from orchestrator.phase import Edit, Implementation, Phase
-from orchestrator.results import (
-    Failure,
+from orchestrator.base import worker
+from orchestrator.base.digests import file_digest, text_digest
+from orchestrator.base.errors import DesignError
+from orchestrator.building.gates.cases import CasePlanner
+from orchestrator.building.gates.gate import Gate, Outcome, Passed
+from orchestrator.building.gates.golden_runs import GoldenRuns
+from orchestrator.building.gates.trials import Trial, plan_trial
+from orchestrator.building.lint import lint_file
+from orchestrator.building.lint.context import context_of_phase
+from orchestrator.building.output import companions, module_golden
+from orchestrator.building.output.folder import OutputFolder
+from orchestrator.building.output.names import PhaseFiles
+from orchestrator.building.results import (
     Finding,
+    GateFailure,
     PhaseResult,
     Place,
+    ReportedTile,
     Stage,
-    TileChoice,
     TimeEstimate,
 )
-from orchestrator.tuning.applying import PlanInForce
-from orchestrator.understanding.operator import Operator
-from orchestrator.workflow.build import Options
+from orchestrator.building.tuning.applying import PlanInForce
+from orchestrator.design.documents.text import read_text
+from orchestrator.design.understanding.operator import Operator
+from orchestrator.printing import generate
+from orchestrator.printing.phase import Edit, Implementation, Phase
+from orchestrator.workflow.build import BuildOptions
 from pypto.error import FeError, PyptoGeneralError
 from pypto.runtime.pictures import roofline_svg, timeline_svg
 
@@ -47,7 +47,7 @@ class Shared:
 
     operator: Operator
     folder: OutputFolder
-    options: Options
+    options: BuildOptions
     runs: GoldenRuns
     edits: list[Edit] = field(default_factory=list)
     passed: dict[str, Passed] = field(default_factory=dict)
@@ -115,8 +115,8 @@ class PhaseRun:
         candidate = self._candidate(self.plan.is_exact)
         result = self._gate(candidate)
         is_imprecise = result.failure and result.failure.category == "precision"
-        if is_imprecise and candidate.implementation.liberties and not self.plan.tuned:
-            liberties, candidate = candidate.implementation.liberties, self._candidate(True)
+        if is_imprecise and candidate.implementation.relaxations and not self.plan.tuned:
+            liberties, candidate = candidate.implementation.relaxations, self._candidate(True)
             result = self._gate(candidate)
             result.notes.append(f"dropped, as it cost too much precision: {'; '.join(liberties)}")
         return candidate, result
@@ -185,12 +185,14 @@ class PhaseRun:
         test = companions.test_source(self.operator, self.count, trials, bool(source))
         folder.write(files.test, test)
 
-    def _choices(self, candidate: _Candidate) -> list[TileChoice]:
-        return [TileChoice(**asdict(choice)) for choice in candidate.implementation.choices]
+    def _choices(self, candidate: _Candidate) -> list[ReportedTile]:
+        return [ReportedTile(**asdict(choice)) for choice in candidate.implementation.choices]
 
-    def _lint(self, is_edited: bool) -> tuple[list[Finding], Failure | None]:
-        def failure(message: str, place: Place | None) -> Failure:
-            return Failure(category="structure", message=message, module=self.count, place=place)
+    def _lint(self, is_edited: bool) -> tuple[list[Finding], GateFailure | None]:
+        def failure(message: str, place: Place | None) -> GateFailure:
+            return GateFailure(
+                category="structure", message=message, module=self.count, place=place
+            )
 
         try:
             findings = lint_file(self.path, context_of_phase(self.operator, self.count))

@@ -5,27 +5,27 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from orchestrator import worker
-from orchestrator.digests import file_digest
-from orchestrator.documents.design_set import DesignSet
-from orchestrator.errors import DesignError, Problem
-from orchestrator.gates.golden_runs import GoldenRuns
-from orchestrator.gates.trials import try_golden
-from orchestrator.generator import generate
-from orchestrator.output import companions, golden_data
-from orchestrator.output.folder import OutputFolder, open_folder
-from orchestrator.output.names import README, REPORT, PhaseFiles
-from orchestrator.results import OPERATOR, BuildReport, ModuleOutline, PhaseResult
-from orchestrator.understanding.operator import Operator
-from orchestrator.understanding.understand import understand
+from orchestrator.base import worker
+from orchestrator.base.digests import file_digest
+from orchestrator.base.errors import DesignError, Problem
+from orchestrator.building.gates.golden_runs import GoldenRuns
+from orchestrator.building.gates.trials import try_golden
+from orchestrator.building.output import companions, golden_data
+from orchestrator.building.output.folder import OutputFolder, open_folder
+from orchestrator.building.output.names import README, REPORT, PhaseFiles
+from orchestrator.building.results import OPERATOR, BuildReport, ModuleOutline, PhaseResult
+from orchestrator.design.documents.design_set import DesignSet
+from orchestrator.design.understanding.operator import Operator
+from orchestrator.design.understanding.understand import understand
+from orchestrator.printing import generate
 from orchestrator.workflow import progress
-from orchestrator.workflow.build import Options
+from orchestrator.workflow.build import BuildOptions
 from orchestrator.workflow.constraints import constraints_of
 from orchestrator.workflow.phase_run import PhaseRun, Shared
 from pypto.runtime import toolchain
 
 
-def run_phases(documents: DesignSet, options: Options) -> BuildReport:
+def run_phases(documents: DesignSet, options: BuildOptions) -> BuildReport:
     os.environ["PYPTO_PLATFORM"] = options.platform
     worker.announce("tracing the golden")
     operator = understand(documents)
@@ -66,7 +66,7 @@ def outline(operator: Operator) -> list[ModuleOutline]:
 
 
 class _Build:
-    def __init__(self, runs: GoldenRuns, folder: OutputFolder, options: Options) -> None:
+    def __init__(self, runs: GoldenRuns, folder: OutputFolder, options: BuildOptions) -> None:
         operator = runs.operator
         self.operator, self.folder, self.options = operator, folder, options
         self.shared = Shared(operator, folder, options, runs)

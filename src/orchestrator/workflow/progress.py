@@ -5,13 +5,13 @@ from __future__ import annotations
 from contextlib import suppress
 from pathlib import Path
 
-from orchestrator.digests import file_digest
-from orchestrator.documents.layout import STATE_FILE, TUNED_PLAN, find_layout
-from orchestrator.errors import DesignError, Problem
-from orchestrator.output.folder import OutputFolder, open_folder
-from orchestrator.output.names import REPORT, PhaseFiles
-from orchestrator.output.state import Rollback, State, now, read_state
-from orchestrator.results import BuildReport, Failure, PhaseResult
+from orchestrator.base.digests import file_digest
+from orchestrator.base.errors import DesignError, Problem
+from orchestrator.building.output.folder import OutputFolder, open_folder
+from orchestrator.building.output.names import REPORT, PhaseFiles
+from orchestrator.building.output.state import Rollback, State, now, read_state
+from orchestrator.building.results import BuildReport, GateFailure, PhaseResult
+from orchestrator.design.documents.layout import STATE_FILE, TUNED_PLAN, find_layout
 from pypto.error import PyptoGeneralError
 
 BUILD_FOLDER = Path("build")
@@ -29,7 +29,7 @@ def files_of(folder: OutputFolder, phases: list[PhaseResult]) -> list[str]:
 
 def finish(folder: OutputFolder, report: BuildReport) -> BuildReport:
     """Writes report.html and the state. After a failure, no later file may look current."""
-    from orchestrator.output.report import report_source
+    from orchestrator.building.output.report import report_source
 
     verdicts = [phase.verdict for phase in report.phases]
     if "fail" in verdicts and report.status != "stale":
@@ -47,7 +47,7 @@ def finish(folder: OutputFolder, report: BuildReport) -> BuildReport:
     return report
 
 
-def fail_active_phase(folder: OutputFolder, failure: Failure) -> BuildReport:
+def fail_active_phase(folder: OutputFolder, failure: GateFailure) -> BuildReport:
     """For a gate that took its process down, and so could not record its own verdict."""
     report = folder.state.workbench.report
     assert report

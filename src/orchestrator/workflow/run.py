@@ -12,19 +12,19 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator import worker
-from orchestrator.documents.design_set import DesignSet
-from orchestrator.errors import DesignError, Problem
-from orchestrator.gates.gate import load_implementation
-from orchestrator.gates.reference import call_wrapper
-from orchestrator.output.folder import write_atomically
-from orchestrator.output.names import PhaseFiles
-from orchestrator.understanding import scalars
-from orchestrator.understanding.binding import Argument, find
-from orchestrator.understanding.operator import Operator
-from orchestrator.understanding.patterns import Misfit
-from orchestrator.understanding.sizes import modest_extents
-from orchestrator.understanding.understand import understand
+from orchestrator.base import worker
+from orchestrator.base.errors import DesignError, Problem
+from orchestrator.building.gates.gate import load_implementation
+from orchestrator.building.output.folder import write_atomically
+from orchestrator.building.output.names import PhaseFiles
+from orchestrator.design.cases.reference import call_wrapper
+from orchestrator.design.documents.design_set import DesignSet
+from orchestrator.design.understanding import scalars
+from orchestrator.design.understanding.binding import Argument, find
+from orchestrator.design.understanding.operator import Operator
+from orchestrator.design.understanding.patterns import Misfit
+from orchestrator.design.understanding.sizes import modest_extents
+from orchestrator.design.understanding.understand import understand
 from pypto.error import PyptoNote
 from pypto.graph.dtypes import BF16, Array
 

@@ -11,19 +11,25 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from orchestrator.digests import text_digest
-from orchestrator.documents.layout import STATE_FILE, TUNED_PLAN
-from orchestrator.documents.text import read_text
-from orchestrator.errors import DesignError, Problem
-from orchestrator.jobs import Executor, Job
-from orchestrator.output.folder import open_folder
-from orchestrator.output.state import Workbench, read_state
-from orchestrator.results import BuildReport, TileChoice
-from orchestrator.tuning.journal import Journal
-from orchestrator.tuning.plan import Plan
-from orchestrator.tuning.plan_file import Timing, TunedPlan, read_plans, store_plan
-from orchestrator.tuning.records import EditedFile, Estimate, Subject, Survey, with_origins
-from orchestrator.tuning.search import Entry, Search
+from orchestrator.base.digests import text_digest
+from orchestrator.base.errors import DesignError, Problem
+from orchestrator.building.jobs import Executor, Job
+from orchestrator.building.output.folder import open_folder
+from orchestrator.building.output.state import Workbench, read_state
+from orchestrator.building.results import BuildReport, ReportedTile
+from orchestrator.building.tuning.journal import Journal
+from orchestrator.building.tuning.plan import Pins
+from orchestrator.building.tuning.plan_file import Speedup, TunedPlan, read_plans, store_plan
+from orchestrator.building.tuning.records import (
+    EditedFile,
+    PlanEstimate,
+    Subject,
+    Survey,
+    with_origins,
+)
+from orchestrator.building.tuning.search import Candidate, Search
+from orchestrator.design.documents.layout import STATE_FILE, TUNED_PLAN
+from orchestrator.design.documents.text import read_text
 from orchestrator.workflow.build import build
 from orchestrator.workflow.many import build_many
 from orchestrator.workflow.verified import on_the_model, require_passed
@@ -39,11 +45,11 @@ class TuneReport(BaseModel):
     out: str
     platform: str
     status: Literal["improved", "unchanged"]
-    estimates: list[Timing]
+    estimates: list[Speedup]
     speedup: float
     """The geometric mean over the cases."""
-    choices: list[TileChoice]
-    plan: Plan | None
+    choices: list[ReportedTile]
+    plan: Pins | None
     plan_file: str | None
     plans_tried: int
     estimates_reused: int
@@ -120,7 +126,7 @@ class _Tuning:
             status="improved" if tuned else "unchanged",
             estimates=_timings(survey, winner.estimate),
             speedup=1 / bar.ratio(winner.estimate.times),
-            choices=[TileChoice(**asdict(choice)) for choice in choices],
+            choices=[ReportedTile(**asdict(choice)) for choice in choices],
             plan=tuned.plan if tuned else None,
             plan_file=str(self.out / TUNED_PLAN) if tuned else None,
             plans_tried=search.spent,
@@ -128,7 +134,7 @@ class _Tuning:
             notes=list(dict.fromkeys(winner.estimate.notes + self.notes)),
         )
 
-    def _record(self, entry: Entry, survey: Survey) -> TunedPlan:
+    def _record(self, entry: Candidate, survey: Survey) -> TunedPlan:
         # Pinned, so that a shape added to the SPEC later does not change the tuned kernel.
         sizes = survey.planned_for | entry.plan.planned_for
         return TunedPlan(
@@ -138,7 +144,7 @@ class _Tuning:
             estimates=_timings(survey, entry.estimate),
         )
 
-    def _passes(self, entry: Entry, survey: Survey) -> bool:
+    def _passes(self, entry: Candidate, survey: Survey) -> bool:
         if _source_digest(self.report) == entry.estimate.source:
             return True  # the build that tuning began with has verified this very file
         design = self.subject.design
@@ -195,6 +201,6 @@ def _source_digest(report: BuildReport) -> str:
     return text_digest(read_text(Path(report.out, report.phases[-1].file)))
 
 
-def _timings(survey: Survey, after: Estimate) -> list[Timing]:
+def _timings(survey: Survey, after: PlanEstimate) -> list[Speedup]:
     rows = zip(survey.cases, survey.untuned.times, after.times, strict=True)
-    return [Timing(case=case, before_us=before, after_us=now) for case, before, now in rows]
+    return [Speedup(case=case, before_us=before, after_us=now) for case, before, now in rows]

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from orchestrator.errors import DesignError, Problem
-from orchestrator.results import BuildReport
+from orchestrator.base.errors import DesignError, Problem
+from orchestrator.building.results import BuildReport
 from orchestrator.workflow.build import build
 from pypto.error import VerifyError
 

@@ -67,6 +67,17 @@ class Timing:
 
 
 @dataclass(frozen=True)
+class DtypeRules:
+    """By the dtypes' NumPy names. `dtype_rules.yaml` explains the fields."""
+
+    vector: dict[str, list[str]]
+    casts: dict[str, dict[str, list[str]]]
+    accumulating: list[str]
+    extremes: list[str]
+    atomic: list[str]
+
+
+@dataclass(frozen=True)
 class Chip:
     name: str
     arch: Literal[2201, 3510]
@@ -87,6 +98,16 @@ class Chip:
     @property
     def vector_cores(self) -> int:
         return 2 * self.cube_cores
+
+    @property
+    def dtypes(self) -> DtypeRules:
+        return _dtype_rules()[self.arch]
+
+
+@cache
+def _dtype_rules() -> dict[int, DtypeRules]:
+    table = yaml.safe_load(Path(__file__).with_name("dtype_rules.yaml").read_bytes())
+    return {arch: DtypeRules(**fields) for arch, fields in table.items()}
 
 
 @cache

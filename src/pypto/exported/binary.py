@@ -13,7 +13,7 @@ import numpy as np
 
 from pypto.chips import find_chip
 from pypto.error import FeError
-from pypto.exported.manifest import SOURCES_MARK, TRAILER, Carried, Variant, require_carried
+from pypto.exported.manifest import SOURCES_MARK, TRAILER, Carried, ExportedKernel, require_carried
 from pypto.exported.tiling import dtype_name, latest_blockdims, one_for_each
 from pypto.frontend.arguments import as_array, find_overlaps
 from pypto.graph.dtypes import Array
@@ -120,7 +120,7 @@ class KernelBinary:
             raise FeError(f"the last argument must be tiling_data from {manifest.op_type}'s tiling")
         return tensors, workspace, np.frombuffer(tiling.tobytes(), np.uint8).copy()
 
-    def _check(self, tensors: Sequence[Array | None], variant: Variant) -> None:
+    def _check(self, tensors: Sequence[Array | None], variant: ExportedKernel) -> None:
         names = [x.name for x in (*self.manifest.inputs, *self.manifest.outputs)]
         for at, (name, tensor, dtype) in enumerate(
             zip(names, tensors, variant.dtypes, strict=True)

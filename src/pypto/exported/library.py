@@ -22,18 +22,18 @@ from pypto.exported.manifest import (
 from pypto.runtime.cache import cache_path, ensure
 
 
-class TensorType(NamedTuple):
+class TensorDescription(NamedTuple):
     dtype: str
     shape: tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Plan:
+class TilingResult:
     blocks: int
     tiling_key: int
     workspace_bytes: int
     data: bytes
-    outputs: list[TensorType]
+    outputs: list[TensorDescription]
 
 
 class _Tensor(ctypes.Structure):
@@ -85,7 +85,9 @@ class TilingLibrary:
 
         self._result = Result
 
-    def plan(self, inputs: Sequence[TensorType | None], attributes: Mapping[str, Any]) -> Plan:
+    def plan(
+        self, inputs: Sequence[TensorDescription | None], attributes: Mapping[str, Any]
+    ) -> TilingResult:
         """`inputs` has one item for each of the manifest's."""
         tensors = (_Tensor * len(inputs))()
         for tensor, given, declared in zip(tensors, inputs, self.manifest.inputs, strict=True):
@@ -112,5 +114,5 @@ class TilingLibrary:
         data = bytes(result.data)
         key, workspace_bytes = TRAILER.unpack(data[-TRAILER.size :])
         used = result.outputs[: len(self.manifest.outputs)]
-        outputs = [TensorType(x.dtype.decode(), tuple(x.shape[: x.rank])) for x in used]
-        return Plan(result.block_dim, key, workspace_bytes, data, outputs)
+        outputs = [TensorDescription(x.dtype.decode(), tuple(x.shape[: x.rank])) for x in used]
+        return TilingResult(result.block_dim, key, workspace_bytes, data, outputs)

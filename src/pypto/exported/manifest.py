@@ -33,7 +33,7 @@ def mark(part: Part) -> str:
     return f"PYPTO-EXPORT-{part.upper()}:"
 
 
-class Tensor(BaseModel):
+class ExportedTensor(BaseModel):
     name: str
     shape: list[str]
     """Python expressions of the axes."""
@@ -56,7 +56,7 @@ class Attribute(BaseModel):
     """For a number, the types for which the golden does what the kernel does."""
 
 
-class Variant(BaseModel):
+class ExportedKernel(BaseModel):
     """One kernel. Its position among the variants is its tiling key."""
 
     file: str
@@ -81,12 +81,12 @@ class Manifest(_Versioned):
     platform: str
     parameters: list[str]
     """The inputs and attributes, in the golden's order."""
-    inputs: list[Tensor]
-    outputs: list[Tensor]
+    inputs: list[ExportedTensor]
+    outputs: list[ExportedTensor]
     attributes: list[Attribute]
     axes: dict[str, str]
     """Each as a Python expression of those before it, and of `shapes`, which holds the inputs'."""
-    variants: list[Variant]
+    variants: list[ExportedKernel]
     scalars_offset: int
     tiling_bytes: int
 

@@ -14,8 +14,8 @@ import numpy as np
 
 from pypto.chips import find_chip
 from pypto.error import FeError
-from pypto.exported.library import TensorType, TilingLibrary
-from pypto.exported.manifest import Carried, Manifest, Tensor, read_carried, require_carried
+from pypto.exported.library import TensorDescription, TilingLibrary
+from pypto.exported.manifest import Carried, ExportedTensor, Manifest, read_carried, require_carried
 from pypto.graph.dtypes import Array
 
 SYSTEM_WORKSPACE_BYTES = 78_643_200
@@ -41,7 +41,7 @@ class TilingOutput:
     tiling_data: Array
     workspace_size: int
     workspace: Array = field(repr=False)
-    outputs: list[TensorType]
+    outputs: list[TensorDescription]
     """The dtype and shape that each output must have."""
 
 
@@ -110,7 +110,7 @@ def _check_chip(manifest: Manifest, soc_version: str) -> None:
         )
 
 
-def one_for_each(declared: Sequence[Tensor], given: Sequence[Any], what: str) -> list[Any]:
+def one_for_each(declared: Sequence[ExportedTensor], given: Sequence[Any], what: str) -> list[Any]:
     """Slots past the end are unused, as None marks."""
     if any(item is not None for item in given[len(declared) :]):
         raise FeError(f"the {what} are {', '.join(x.name for x in declared)}, but got {len(given)}")
@@ -118,18 +118,18 @@ def one_for_each(declared: Sequence[Tensor], given: Sequence[Any], what: str) ->
 
 
 def _types(
-    declared: Sequence[Tensor],
+    declared: Sequence[ExportedTensor],
     tensors: Sequence[Any] | None,
     infos: Sequence[Info] | None,
     what: str,
-) -> list[TensorType | None]:
+) -> list[TensorDescription | None]:
     if not all(isinstance(items, list | tuple | None) for items in (tensors, infos)):
         raise FeError(f"{what} and {what}_info must be lists")
     lists = [one_for_each(declared, items or [], what) for items in (tensors, infos)]
     return [_type(x.name, tensor, info) for x, tensor, info in zip(declared, *lists, strict=True)]
 
 
-def _type(name: str, tensor: Any, info: Info) -> TensorType | None:
+def _type(name: str, tensor: Any, info: Info) -> TensorDescription | None:
     if tensor is None and not info:
         return None
     if isinstance(tensor, list | tuple) or not isinstance(info, Mapping | None):
@@ -145,7 +145,7 @@ def _type(name: str, tensor: Any, info: Info) -> TensorType | None:
             f"{name} needs a tensor, or an info with a `shape` of ints and a `dtype`"
         ) from None
     dtype = dtype_name(np.dtype(dtype) if isinstance(dtype, type) else dtype)
-    return TensorType(_DTYPE_NAMES.get(dtype, dtype), shape)
+    return TensorDescription(_DTYPE_NAMES.get(dtype, dtype), shape)
 
 
 def dtype_name(dtype: object) -> str:

@@ -13,8 +13,8 @@ from typing import Any
 
 from pypto.error import FeError
 from pypto.exported.binary import get_kernel_from_binary
-from pypto.exported.library import TensorType, TilingLibrary
-from pypto.exported.manifest import Manifest, Tensor, encode_attribute, require_carried
+from pypto.exported.library import TensorDescription, TilingLibrary
+from pypto.exported.manifest import ExportedTensor, Manifest, encode_attribute, require_carried
 from pypto.exported.tiling import dtype_name
 from pypto.frontend.aliasing import shares_memory
 from pypto.frontend.arguments import TRAIT_RULES
@@ -36,7 +36,7 @@ def register_torch_op(folder: str | os.PathLike[str], namespace: str = "pypto") 
         inputs = [given.pop(tensor.name, None) for tensor in manifest.inputs]
         return inputs, {name: value for name, value in given.items() if value is not None}
 
-    def allocated(inputs: Sequence[Any], types: Sequence[TensorType]) -> list[Any]:
+    def allocated(inputs: Sequence[Any], types: Sequence[TensorDescription]) -> list[Any]:
         device = next(x.device for x in inputs if x is not None)
         return [torch.empty(x.shape, dtype=getattr(torch, x.dtype), device=device) for x in types]
 
@@ -67,7 +67,7 @@ def register_torch_op(folder: str | os.PathLike[str], namespace: str = "pypto") 
         types = _output_types(manifest, [*map(_type_of, inputs)], attributes)
         return returned(allocated(inputs, types))
 
-    results = ", ".join(["Tensor"] * len(manifest.outputs))
+    results = ", ".join(["ExportedTensor"] * len(manifest.outputs))
     schema = f"({', '.join(declarations.values())}) -> ({results})"
     mutated = [tensor.name for tensor in manifest.inputs if tensor.is_updated]
     operator = torch.library.custom_op(
@@ -77,7 +77,7 @@ def register_torch_op(folder: str | os.PathLike[str], namespace: str = "pypto") 
     return operator
 
 
-def _check_traits(declared: Tensor, tensor: Any, given: Sequence[Any]) -> None:
+def _check_traits(declared: ExportedTensor, tensor: Any, given: Sequence[Any]) -> None:
     holds = {
         "contiguous": tensor.is_contiguous(),
         "no_grad": not tensor.requires_grad,
@@ -88,15 +88,17 @@ def _check_traits(declared: Tensor, tensor: Any, given: Sequence[Any]) -> None:
             raise ValueError(TRAIT_RULES[trait].format(declared.name))
 
 
-def _type_of(tensor: Any) -> TensorType | None:
-    return None if tensor is None else TensorType(dtype_name(tensor.dtype), tuple(tensor.shape))
+def _type_of(tensor: Any) -> TensorDescription | None:
+    return (
+        None if tensor is None else TensorDescription(dtype_name(tensor.dtype), tuple(tensor.shape))
+    )
 
 
 def _declarations(manifest: Manifest) -> dict[str, str]:
     """An attribute that a schema cannot spell keeps the value that it was built for."""
     kinds: dict[str, tuple[str, str | None]] = {}
     for at, tensor in enumerate(manifest.inputs):
-        kind = f"Tensor(a{at}!)" if tensor.is_updated else "Tensor"
+        kind = f"Tensor(a{at}!)" if tensor.is_updated else "ExportedTensor"
         kinds[tensor.name] = (f"{kind}?", "None") if tensor.is_optional else (kind, None)
     for x in (x for x in manifest.attributes if x.type != "other"):
         default = json.dumps(x.default) if x.type == "str" else repr(x.default)
@@ -113,8 +115,8 @@ def _declarations(manifest: Manifest) -> dict[str, str]:
 
 
 def _output_types(
-    manifest: Manifest, inputs: Sequence[TensorType | None], attributes: Mapping[str, Any]
-) -> list[TensorType]:
+    manifest: Manifest, inputs: Sequence[TensorDescription | None], attributes: Mapping[str, Any]
+) -> list[TensorDescription]:
     """What the tiling function would find, but for shapes that may be symbolic."""
     import torch
 
@@ -151,6 +153,8 @@ def _output_types(
     for output, dtype in zip(manifest.outputs, variant.dtypes[len(inputs) :], strict=True):
         shape = tuple(eval(extent, names) for extent in output.shape)
         types.append(
-            TensorType(str(dtype), (*(leading or ()), *shape[1:]) if output.is_folded else shape)
+            TensorDescription(
+                str(dtype), (*(leading or ()), *shape[1:]) if output.is_folded else shape
+            )
         )
     return types

@@ -119,7 +119,7 @@ def lay_out(
     return buffers
 
 
-class Parameter:
+class TensorParameter:
     """A tensor parameter, and what its annotation asks of an argument."""
 
     def __init__(self, name: str, annotation: Tensor) -> None:

@@ -8,10 +8,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol, TypeVar, cast
 
 from pypto.error import FeError
-from pypto.frontend.dialect import Dialect
 from pypto.frontend.locations import frames_below
 from pypto.frontend.options import settings
 from pypto.graph import ir, scalars
@@ -20,11 +19,7 @@ from pypto.graph.dtypes import DataType
 from pypto.graph.scalars import Expr, Scalar, Var
 from pypto.source import Location
 
-if TYPE_CHECKING:
-    from pypto.frontend.paths import Paths
-    from pypto.frontend.probes import Probe
-    from pypto.frontend.slots import Frame, Slot, Watch
-    from pypto.frontend.tensor import Tensor
+T = TypeVar("T")
 
 
 @dataclass(eq=False)
@@ -49,6 +44,11 @@ class Scope:
         return other in self.chain()
 
 
+class PathChooser(Protocol):
+    def answer(self, condition: Scalar) -> bool:
+        """The way that a condition goes on the path being recorded."""
+
+
 def identifier(name: str) -> str:
     """Names reach generated code, where only these characters are safe."""
     return re.sub(r"\W+|^(?=\d)", "_", name, flags=re.ASCII)
@@ -60,8 +60,6 @@ class Capture(Builder):
     Locals and cells are not declared here: `finish_block` does that once all their uses are known.
     """
 
-    dialect = Dialect()
-
     def __init__(self, boundary: FrameType | None) -> None:
         super().__init__()
         self.boundary = boundary
@@ -72,15 +70,17 @@ class Capture(Builder):
         self.births: dict[ir.Storage | ir.Cell, Scope] = {}
         self.homes: set[ir.Storage] = set()
         """Storages that carry a variable, so that each store replaces what was there."""
-        self.frames: list[Frame] = []
-        self.watches: list[Watch] = []
-        self.slots: dict[tuple[int, Any], Slot] = {}
-        self.handles: list[Tensor] = []
         self.sources: dict[str, str] = {}
-        self.probes: list[Probe] = []
+        self.parts: dict[type, Any] = {}
         self.probe_clock = self.new_cell("probe_clock", self.root)
-        self.paths: list[Paths] | None = None
+        self.paths: list[PathChooser] | None = None
         """In the recording form, one for each open loop body."""
+
+    def part(self, kind: type[T]) -> T:
+        """What one feature of the language remembers during this capture."""
+        if kind not in self.parts:
+            self.parts[kind] = kind()
+        return cast(T, self.parts[kind])
 
     @property
     def location(self) -> Location | None:

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from pypto.frontend.forms import Form
+from pypto.frontend.symbolic import SymbolicScalar
 from pypto.graph.scalars import Scalar
-
-if TYPE_CHECKING:
-    from pypto.frontend.merging import Form
-    from pypto.frontend.symbolic import SymbolicScalar
 
 
 class Bundle(ABC):
@@ -31,8 +29,6 @@ class Dialect:
     """The defaults are PyPTO's."""
 
     def integer(self, scalar: Scalar) -> SymbolicScalar:
-        from pypto.frontend.symbolic import SymbolicScalar
-
         return SymbolicScalar(scalar)
 
     def condition(self, test: Any) -> Any:

@@ -9,13 +9,13 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from pypto.frontend import symbolic
-from pypto.frontend.capture import Capture, Scope, active_capture, current_capture, identifier
+from pypto.frontend.capture import Scope, active_capture, current_capture, identifier
 from pypto.frontend.dialect import Bundle, Dialect
 from pypto.frontend.loops import LoopIndex
 from pypto.frontend.merging import Arm, merge_arms, select_scalar
 from pypto.frontend.options import settings
 from pypto.frontend.rewrite import rewritten
-from pypto.frontend.slots import Frame, Slot, Watch
+from pypto.frontend.slots import Frame, Slot, Variables, Watch
 from pypto.frontend.symbolic import SymbolicScalar, is_scalar, to_scalar
 from pypto.frontend.tensor import Tensor
 from pypto.graph import ir, scalars
@@ -25,7 +25,8 @@ frame = Frame
 
 
 def dialect() -> Dialect:
-    return (active_capture() or Capture).dialect
+    capture = active_capture()
+    return capture.part(Dialect) if capture else Dialect()
 
 
 def _run_time_condition(test: object) -> Scalar | None:
@@ -105,7 +106,7 @@ def choose(test: object, if_true: Callable[[], Any], if_false: Callable[[], Any]
     arms.join()
     if values[0] is None or values[1] is None or not capture.sees(values[0], values[1]):
         return result.get()
-    return capture.dialect.integer(select_scalar(condition, values[0], values[1]))
+    return dialect().integer(select_scalar(condition, values[0], values[1]))
 
 
 def both(left: Any, right: Callable[[], Any]) -> Any:
@@ -125,7 +126,7 @@ def negate(test: Any) -> Any:
 
 def bound(*names: str) -> None:
     """Follows an assignment: passes the names on to the graph, and turns constants into ints."""
-    variables = current_capture().frames[-1].variables
+    variables = current_capture().part(Variables).frames[-1].variables
     for name in variables.keys() & names:
         value = variables[name].get()
         if isinstance(value, Tensor | Bundle):

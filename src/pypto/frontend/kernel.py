@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from pypto.error import FeError
 from pypto.frontend import arguments, hooks, options
-from pypto.frontend.arguments import Overlaps, Parameter
+from pypto.frontend.arguments import Overlaps, TensorParameter
 from pypto.frontend.capture import Capture, active_capture
 from pypto.frontend.contents import InMemory
 from pypto.frontend.guards import Guards
@@ -62,7 +62,7 @@ def _key(value: Any, depth: int) -> tuple[Any, ...]:
     return type(value), str(value)
 
 
-class Kernel:
+class JitFunction:
     """Call it with contiguous NumPy arrays or torch tensors; it writes its outputs in place."""
 
     def __init__(self, function: Callable[..., None], groups: Mapping[str, Any]) -> None:
@@ -83,7 +83,7 @@ class Kernel:
         self._latest: Program | None = None
 
     def _read_signature(self) -> None:
-        self._parameters: list[Parameter] = []
+        self._parameters: list[TensorParameter] = []
         constants: list[inspect.Parameter] = []
         for name, parameter in inspect.signature(self._function).parameters.items():
             annotation = self._evaluated(parameter.annotation)
@@ -94,7 +94,7 @@ class Kernel:
             elif constants:
                 raise FeError(f"the tensor {name} must come before {constants[0].name}")
             else:
-                self._parameters.append(Parameter(name, annotation))
+                self._parameters.append(TensorParameter(name, annotation))
         self._constants = inspect.Signature(constants)
 
     def _evaluated(self, annotation: Any) -> Any:
@@ -136,7 +136,7 @@ class Kernel:
             key = (
                 platform.name,
                 overlaps,
-                *map(Parameter.static_part, self._parameters, arrays),
+                *map(TensorParameter.static_part, self._parameters, arrays),
                 *map(constant_key, constants.arguments.values()),
             )
             known = self._programs.get(key)
@@ -215,7 +215,7 @@ def jit(
     }
     for name, values in groups.items():
         options.check_keys(name.removesuffix("_options"), values, stacklevel=2)
-    return partial(Kernel, groups=groups) if func is None else Kernel(func, groups)
+    return partial(JitFunction, groups=groups) if func is None else JitFunction(func, groups)
 
 
 def function(func: Callable[..., Any] | None = None) -> Any:

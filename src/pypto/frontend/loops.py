@@ -18,13 +18,13 @@ from pypto.error import FeError, PyptoWarning
 from pypto.frontend import merging
 from pypto.frontend.capture import Capture, Scope, current_capture
 from pypto.frontend.contents import InMemory, Merged
+from pypto.frontend.forms import ConflictForm, Form, ScalarForm, TensorForm
 from pypto.frontend.liveness import Liveness, place_read
 from pypto.frontend.locations import OUR_FILES
-from pypto.frontend.merging import ConflictForm, Form, ScalarForm, TensorForm
 from pypto.frontend.options import nearest, settings
 from pypto.frontend.paths import each_path
 from pypto.frontend.rewrite import is_rewritten
-from pypto.frontend.slots import UNBOUND, Slot, State, Watch
+from pypto.frontend.slots import UNBOUND, Slot, SlotState, Watch
 from pypto.frontend.symbolic import SymbolicScalar, SymInt, to_scalar
 from pypto.frontend.tensor import Tensor
 from pypto.graph import ir, scalars
@@ -242,7 +242,7 @@ class _Carries:
             if slot not in self.aliases:
                 merging.send(slot, form, slot.get())
 
-    def send_round(self) -> dict[Slot, State]:
+    def send_round(self) -> dict[Slot, SlotState]:
         self._send()
         for slot in self.watch.changes():
             if slot not in self.forms:
@@ -253,7 +253,7 @@ class _Carries:
         self.watch.rewind()
         self._send()
 
-    def leave(self, final: dict[Slot, State], certain: bool) -> None:
+    def leave(self, final: dict[Slot, SlotState], certain: bool) -> None:
         """`certain` says that the body runs at least once."""
         self.watch.rewind(final)
         for slot in final.keys() - self.forms.keys():

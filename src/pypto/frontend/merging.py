@@ -7,19 +7,26 @@ home as the joint form requires, and the meeting point receives it from there.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 from pypto.error import FeError
 from pypto.frontend.capture import Capture, Scope, current_capture
 from pypto.frontend.contents import Contents, Merged, same_memory
-from pypto.frontend.dialect import Bundle
-from pypto.frontend.slots import UNBOUND, Slot, State, Watch
+from pypto.frontend.dialect import Bundle, Dialect
+from pypto.frontend.forms import (
+    ConflictForm,
+    ConstantForm,
+    Form,
+    ScalarForm,
+    SequenceForm,
+    TensorForm,
+)
+from pypto.frontend.slots import UNBOUND, Slot, SlotState, Watch
 from pypto.frontend.symbolic import is_scalar, to_scalar
 from pypto.frontend.tensor import HandleSlot, Tensor
 from pypto.graph import ir, scalars
-from pypto.graph.dtypes import DataType
 from pypto.graph.scalars import Expr, Scalar
 from pypto.source import Location
 
@@ -44,60 +51,6 @@ for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"
     setattr(Conflict, f"__r{_name}__", Conflict.refuse)
 for _name in ("eq", "ne", "lt", "le", "gt", "ge", "neg", "getitem", "setitem", "format"):
     setattr(Conflict, f"__{_name}__", Conflict.refuse)
-
-
-@dataclass(frozen=True)
-class ScalarForm:
-    value: Scalar | None
-    """None where it varies."""
-    original: Any = field(default=None, compare=False)
-
-    def __str__(self) -> str:
-        return "an integer"
-
-
-@dataclass(frozen=True)
-class TensorForm:
-    shape: ir.Shape
-    dtype: DataType
-    valid: tuple[Scalar | None, ...]
-    may_be_parameter: bool
-    likely_valid: ir.Shape = field(compare=False)
-
-    def __str__(self) -> str:
-        return f"a {self.dtype.name} tensor of shape {list(self.shape)}"
-
-
-@dataclass(frozen=True)
-class SequenceForm:
-    kind: type
-    items: tuple[Form, ...]
-
-    def __str__(self) -> str:
-        return f"a {self.kind.__name__} of {len(self.items)}"
-
-
-@dataclass(frozen=True, eq=False)
-class ConstantForm:
-    value: Any
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, ConstantForm) or type(self.value) is not type(other.value):
-            return False
-        plain = isinstance(self.value, float | str)
-        return self.value is other.value or (plain and self.value == other.value)
-
-    def __str__(self) -> str:
-        return repr(self.value)
-
-
-@dataclass(frozen=True)
-class ConflictForm:
-    sides: str = field(compare=False)
-
-
-Form: TypeAlias = ScalarForm | TensorForm | SequenceForm | ConstantForm | ConflictForm | None
-"""None is the form of nothing: an unbound name, or a tensor that has not been written."""
 
 
 def contents_of(value: object) -> Contents | None:
@@ -132,7 +85,7 @@ def _items(sequence: Any) -> Sequence[Any]:
 def join(a: Form, b: Form) -> Form:
     if a is None or b is None or isinstance(a, ConflictForm) or a == b:
         return a or b
-    if converted := current_capture().dialect.join(a, b):
+    if converted := current_capture().part(Dialect).join(a, b):
         return converted
     match a, b:
         case ScalarForm(), ScalarForm():
@@ -204,7 +157,7 @@ def send(slot: Slot, form: Form, value: Any) -> None:
                 if form.valid[axis] is None:
                     capture.set_cell(_cell(capture, slot, f"_valid{axis}"), extent)
         case SequenceForm(_, items):
-            parts = _items(capture.dialect.conform(value, form))
+            parts = _items(capture.part(Dialect).conform(value, form))
             for index, item in enumerate(items):
                 send(_part(slot, index), item, parts[index])
 
@@ -218,13 +171,13 @@ def send_to_existing_home(slot: Slot) -> None:
         send(slot, ScalarForm(None), slot.get())
 
 
-def _receive(capture: Capture, slot: Slot, form: Form, where: Location | None) -> State:
+def _receive(capture: Capture, slot: Slot, form: Form, where: Location | None) -> SlotState:
     match form:
         case ScalarForm(None):
             variable = capture.own(capture.get_cell(_cell(capture, slot)))
-            return State(capture.dialect.integer(variable), None)
+            return SlotState(capture.part(Dialect).integer(variable), None)
         case ScalarForm(_, value) | ConstantForm(value):
-            return State(value, None)
+            return SlotState(value, None)
         case TensorForm(shape):
             valid = tuple(
                 capture.own(capture.get_cell(_cell(capture, slot, f"_valid{axis}"), 0, shape[axis]))
@@ -234,23 +187,23 @@ def _receive(capture: Capture, slot: Slot, form: Form, where: Location | None) -
             )
             merged = Merged(slot, _home(capture, slot, form), valid, not form.may_be_parameter)
             merged.likely_valid = form.likely_valid
-            return State(merged if isinstance(slot, HandleSlot) else Tensor.of(merged), merged)
+            return SlotState(merged if isinstance(slot, HandleSlot) else Tensor.of(merged), merged)
         case SequenceForm(kind, items):
             parts = [_receive(capture, _part(slot, i), x, where).value for i, x in enumerate(items)]
-            return State(getattr(kind, "_make", kind)(parts), None)
+            return SlotState(getattr(kind, "_make", kind)(parts), None)
         case ConflictForm(sides):
             place = f" at {where.short}" if where else ""
             message = (
                 f"{slot.name} is {sides} through the loop or branch{place}. Only integers, and "
                 "tensors of one shape and dtype, can depend on the path taken at run time"
             )
-            return State(Conflict(message), None)
-    return State(UNBOUND, None)
+            return SlotState(Conflict(message), None)
+    return SlotState(UNBOUND, None)
 
 
 def receive(slot: Slot, form: Form, where: Location | None, otherwise: Any) -> None:
     """Gives `slot` what the paths sent, or `otherwise` if none had anything."""
-    state = _receive(current_capture(), slot, form, where) if form else State(otherwise, None)
+    state = _receive(current_capture(), slot, form, where) if form else SlotState(otherwise, None)
     slot.restore(state)
 
 
@@ -265,7 +218,7 @@ class Arm:
     """One finished path, and the slots that it changed."""
 
     scope: Scope
-    changes: dict[Slot, State]
+    changes: dict[Slot, SlotState]
 
 
 def merge_arms(capture: Capture, watch: Watch, arms: Sequence[Arm], where: Location | None) -> None:

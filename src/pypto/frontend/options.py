@@ -9,15 +9,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from functools import wraps
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias
 
 from pypto.error import FeError, PyptoWarning
 from pypto.graph import ir
-from pypto.graph.builder import is_building
 
 Options: TypeAlias = "Mapping[str, Any] | None"
-F = TypeVar("F", bound=Callable[..., Any])
 
 KEYS = {
     group: keys.split()
@@ -159,7 +156,7 @@ _SHAPE_SETTERS: dict[str, Callable[[Any], None]] = {
 }
 
 
-def _check_groups(groups: Mapping[str, Any]) -> None:
+def check_groups(groups: Mapping[str, Any]) -> None:
     known = [*(f"{group}_options" for group in KEYS), *_SHAPE_SETTERS]
     for name, values in groups.items():
         if name not in known:
@@ -177,7 +174,7 @@ def apply_groups(groups: Mapping[str, Any]) -> None:
 
 
 def set_options(**groups: Any) -> None:
-    _check_groups(groups)
+    check_groups(groups)
     apply_groups(groups)
 
 
@@ -192,31 +189,3 @@ def restored() -> Iterator[None]:
         yield
     finally:
         settings.set(outer)
-
-
-class options:
-    """Applies settings to a `with` block, or to each call of the function that it decorates."""
-
-    def __init__(self, name: str = "", **groups: Any) -> None:
-        _check_groups(groups)
-        self._groups = groups
-        self._outer: list[Settings] = []
-
-    def __enter__(self) -> options:
-        self._outer.append(settings.get())
-        apply_groups(self._groups)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        settings.set(self._outer.pop())
-
-    def __call__(self, function: F) -> F:
-        @wraps(function)
-        def scoped(*args: Any, **kwargs: Any) -> Any:
-            from pypto.frontend.hooks import callee
-
-            with restored():
-                apply_groups(self._groups)
-                return (callee(function) if is_building() else function)(*args, **kwargs)
-
-        return cast(F, scoped)

@@ -13,8 +13,9 @@ from dataclasses import dataclass
 from pypto.frontend.capture import Capture, Scope
 from pypto.frontend.contents import Contents
 from pypto.frontend.merging import Arm, merge_arms
-from pypto.frontend.slots import Slot, State, Watch
+from pypto.frontend.slots import Slot, SlotState, Watch
 from pypto.frontend.symbolic import SymInt
+from pypto.frontend.tensor import Handles
 from pypto.graph import ir, scalars
 from pypto.graph.scalars import Expr, Scalar, Var
 
@@ -28,7 +29,7 @@ class _Fork:
     arm: Scope
     answers: list[bool]
     known: dict[Scalar, bool]
-    changes: dict[Slot, State]
+    changes: dict[Slot, SlotState]
     contents: list[Contents]
     variables: list[Var]
 
@@ -45,7 +46,7 @@ class Paths:
         self.resuming = fork
         self.answers: list[bool] = []
         self.known: dict[Scalar, bool] = {}
-        self.first_handle = len(self.capture.handles)
+        self.first_handle = len(self.capture.part(Handles))
         self.first_variable = len(self.capture.owners)
         self.variables: list[Var] = []
         if fork:
@@ -77,7 +78,7 @@ class Paths:
                 [*self.answers, False],
                 self.known | {condition: False, opposite: True},
                 self.watch.changes(),
-                [handle.contents for handle in capture.handles[self.first_handle :]],
+                [handle.contents for handle in capture.part(Handles)[self.first_handle :]],
                 self._made_variables(),
             )
         )
@@ -89,9 +90,9 @@ class Paths:
         self.watch.rewind(fork.changes)
         # The counts can differ only in a pass that the enclosing loop is about to throw away.
         for handle, contents in zip(
-            capture.handles[self.first_handle :], fork.contents, strict=False
+            capture.part(Handles)[self.first_handle :], fork.contents, strict=False
         ):
-            handle.slot.restore(State(contents, None))
+            handle.slot.restore(SlotState(contents, None))
         capture.aliases.update(zip(self._made_variables(), fork.variables, strict=False))
         self.variables, self.first_variable = fork.variables, len(capture.owners)
         self.resuming, self.known = None, dict(fork.known)

@@ -7,7 +7,7 @@ from pypto.error import FeError
 _USUAL_CHIP = {"DAV_2201": "Ascend910B2", "DAV_3510": "Ascend950PR_9599"}
 
 
-class Platform:
+class PlatformSetting:
     """PYPTO_PLATFORM chooses the chip. Without it, setting `npuarch` chooses its class."""
 
     def __init__(self) -> None:
@@ -30,4 +30,4 @@ class Platform:
         self._arch = arch
 
 
-platform = Platform()
+platform = PlatformSetting()

@@ -30,6 +30,10 @@ _MOST_VISITS = 256
 _MOST_BYTES = 1 << 26
 
 
+class Probes(list["Probe"]):
+    """Those of one capture."""
+
+
 @dataclass
 class Probe:
     """One call of a debugging function. Each of its buffers has a slice for each visit.
@@ -74,7 +78,7 @@ def record(values: Sequence[Any], cond: SymInt, report: Callable[..., None]) -> 
     tiles = {i: value_of("printing", v) for i, v in enumerate(values) if isinstance(v, Tensor)}
     size = sum(math.prod(values[i].shape) * tile.dtype.size for i, tile in tiles.items())
     room = max(1, min(_MOST_VISITS, _MOST_BYTES // max(size, 1)))
-    name = f"probe{len(capture.probes)}"
+    name = f"probe{len(capture.part(Probes))}"
 
     def slices(suffix: str, count: int, shape: ir.Shape, dtype: DataType) -> ir.Buffer:
         return argument(f"{name}_{suffix}", (count, *shape), dtype)
@@ -86,7 +90,7 @@ def record(values: Sequence[Any], cond: SymInt, report: Callable[..., None]) -> 
     copies = {i: slices(f"tile{i}", room, tile.shape, tile.dtype) for i, tile in tiles.items()}
     table = slices("numbers", room + 1, (1 + len(numbers),), I64)
     items = [copies.get(index, value) for index, value in enumerate(values)]
-    capture.probes.append(Probe(capture.location, items, table, report))
+    capture.part(Probes).append(Probe(capture.location, items, table, report))
 
     with capture.inside(_when(capture, to_scalar(cond))):
         time = _count(capture, capture.probe_clock) + 1

@@ -75,11 +75,11 @@ class Program:
         capture.require_scope(capture.root)
         body = finish_block(capture)
         written = set(map(place_written, ir.walk(body)))
-        self._probes = [probe for probe in capture.probes if probe.numbers.storage in written]
+        self._probes = [x for x in capture.part(probes.Probes) if x.numbers.storage in written]
         extra = {b.storage.name: b for probe in self._probes for b in probe.buffers}
         extents = tuple(capture.named_extents.values())
         if failures := _failures(body):
-            extra["status" + "_" * max(map(len, parameters)) * ("status" in parameters)] = ir.STATUS
+            extra[ir.status_name(parameters)] = ir.STATUS
         name = identifier(name) or "kernel"
         self.graph = ir.Graph(name, parameters | extra, extents, body, failures)
         self.written = [buffer.storage in written for buffer in parameters.values()]

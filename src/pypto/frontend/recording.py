@@ -13,7 +13,7 @@ import numpy as np
 
 from pypto.error import FeError
 from pypto.frontend import arguments, options
-from pypto.frontend.arguments import Parameter
+from pypto.frontend.arguments import TensorParameter
 from pypto.frontend.capture import Capture, active_capture
 from pypto.frontend.contents import InMemory
 from pypto.frontend.locations import errors_located
@@ -40,7 +40,7 @@ class Function:
         capture.paths = []
         self._location = capture.location
         self._names = arguments.distinct_names([tensor.name for tensor in self._tensors])
-        self._parameters = list(map(Parameter, self._names, self._tensors))
+        self._parameters = list(map(TensorParameter, self._names, self._tensors))
         shapes = [p.shape_in(capture, p.entries) for p in self._parameters]
         types = [tensor.dtype for tensor in self._tensors]
         for parameter, dtype in zip(self._parameters, types, strict=True):

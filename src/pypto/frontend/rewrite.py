@@ -68,7 +68,7 @@ def rewritten(
 
 
 @lru_cache(maxsize=32)
-def _definitions(text: str) -> dict[tuple[str, int], list[ast.FunctionDef | ast.Lambda]]:
+def definitions_in(text: str) -> dict[tuple[str, int], list[ast.FunctionDef | ast.Lambda]]:
     """By name and first line, as code objects know them."""
     found: dict[tuple[str, int], list[ast.FunctionDef | ast.Lambda]] = {}
     for node in ast.walk(ast.parse(text)):
@@ -84,7 +84,7 @@ def _definitions(text: str) -> dict[tuple[str, int], list[ast.FunctionDef | ast.
 def _rewrite_code(
     code: CodeType, file: str, text: str, owner: str, desugar: Desugar | None
 ) -> CodeType | None:
-    candidates = _definitions(text).get((code.co_name, code.co_firstlineno), [])
+    candidates = definitions_in(text).get((code.co_name, code.co_firstlineno), [])
     if len(candidates) != 1:
         return None
     node = copy.deepcopy(candidates[0])

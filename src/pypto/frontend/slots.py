@@ -22,11 +22,11 @@ _ITEM_DEPTH = 3
 _MOST_ITEMS = 256
 
 
-class State(NamedTuple):
+class SlotState(NamedTuple):
     value: Any
     at_home: object
 
-    def differs(self, other: State) -> bool:
+    def differs(self, other: SlotState) -> bool:
         return self.value is not other.value or self.at_home is not other.at_home
 
 
@@ -49,10 +49,10 @@ class Slot:
         self.value = value
 
     @property
-    def state(self) -> State:
-        return State(self.get(), self.at_home)
+    def state(self) -> SlotState:
+        return SlotState(self.get(), self.at_home)
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: SlotState) -> None:
         self.at_home = state.at_home
         if state.value is not self.get():
             self.put(state.value)
@@ -93,10 +93,20 @@ class Item(Slot):
                 self.container[self.key] = value
 
 
+class Variables:
+    """Of the functions that are being captured."""
+
+    def __init__(self) -> None:
+        self.frames: list[Frame] = []
+        self.watches: list[Watch] = []
+        self.slots: dict[tuple[int, Any], Slot] = {}
+
+
 def _item(capture: Capture, name: str, birth: Scope, container: Any, key: Any) -> Slot:
-    if (id(container), key) not in capture.slots:
-        capture.slots[id(container), key] = Item(name, birth, container, key)
-    return capture.slots[id(container), key]
+    slots = capture.part(Variables).slots
+    if (id(container), key) not in slots:
+        slots[id(container), key] = Item(name, birth, container, key)
+    return slots[id(container), key]
 
 
 class Frame:
@@ -105,20 +115,21 @@ class Frame:
     def __init__(self, names: FunctionType, global_names: Sequence[str]) -> None:
         self.capture = capture = current_capture()
         self.scope = capture.scope
+        slots = capture.part(Variables).slots
         cells = zip(names.__code__.co_freevars, names.__closure__ or (), strict=True)
         self.variables = {
-            name: capture.slots.setdefault((id(cell), None), Variable(name, self.scope, cell))
+            name: slots.setdefault((id(cell), None), Variable(name, self.scope, cell))
             for name, cell in cells
         }
         for name in global_names:
             self.variables[name] = _item(capture, name, capture.root, names.__globals__, name)
 
     def __enter__(self) -> Frame:
-        self.capture.frames.append(self)
+        self.capture.part(Variables).frames.append(self)
         return self
 
     def __exit__(self, error_type: object, *_: object) -> None:
-        self.capture.frames.pop()
+        self.capture.part(Variables).frames.pop()
         if error_type is None:
             self.capture.require_scope(self.scope)
 
@@ -137,12 +148,12 @@ class Watch:
     def __init__(self, capture: Capture) -> None:
         self.capture = capture
         self.serial = next(serials)
-        self.before: dict[Slot, State] = {}
+        self.before: dict[Slot, SlotState] = {}
         self._dicts: list[tuple[Slot, dict[Any, Any]]] = []
-        for frame in capture.frames:
+        for frame in capture.part(Variables).frames:
             for variable in frame.variables.values():
                 self._remember(variable, _ITEM_DEPTH)
-        capture.watches.append(self)
+        capture.part(Variables).watches.append(self)
 
     def _remember(self, slot: Slot, depth: int) -> None:
         self.before[slot] = slot.state
@@ -157,16 +168,16 @@ class Watch:
         keys = container if isinstance(container, dict) else range(len(container))
         return [_item(self.capture, f"{owner.name}_{k}", owner.birth, container, k) for k in keys]
 
-    def changes(self) -> dict[Slot, State]:
+    def changes(self) -> dict[Slot, SlotState]:
         for owner, container in self._dicts:
             for item in self._items(owner, container):
-                self.before.setdefault(item, State(UNBOUND, None))
+                self.before.setdefault(item, SlotState(UNBOUND, None))
         return {slot: slot.state for slot, old in self.before.items() if old.differs(slot.state)}
 
-    def rewind(self, changes: dict[Slot, State] | None = None) -> None:
+    def rewind(self, changes: dict[Slot, SlotState] | None = None) -> None:
         """Puts every slot back as it was at the beginning, apart from `changes`."""
         for slot, state in (self.before | (changes or {})).items():
             slot.restore(state)
 
     def close(self) -> None:
-        self.capture.watches.remove(self)
+        self.capture.part(Variables).watches.remove(self)

@@ -10,7 +10,7 @@ from pypto.error import FeError
 from pypto.frontend.capture import active_capture, current_capture
 from pypto.frontend.contents import Computed, Contents, InMemory, Merged, same_memory
 from pypto.frontend.enums import CachePolicy, TileOpFormat
-from pypto.frontend.slots import Slot, State, serials
+from pypto.frontend.slots import Slot, SlotState, Variables, serials
 from pypto.frontend.symbolic import Element, SymbolicScalar, from_scalar, is_scalar, to_scalar
 from pypto.graph import ir, scalars
 from pypto.graph.dtypes import BOOL, F32, I8, I32, Array, DataType
@@ -23,18 +23,21 @@ class HandleSlot(Slot):
         super().__init__(name or "local", contents.scope)
         self.value, self.serial = contents, serial
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: SlotState) -> None:
         if state.differs(self.state):
-            for watch in current_capture().watches:
+            for watch in current_capture().part(Variables).watches:
                 if watch.serial > self.serial:
                     watch.before.setdefault(self, self.state)
         super().restore(state)
 
 
-def _ops() -> Any:
-    from pypto.frontend import ops
+class Handles(list["Tensor"]):
+    """Those made in the recording form, in order."""
 
-    return ops
+
+OPS: dict[str, Callable[..., Any]] = {}
+"""The language's functions, which `frontend.ops` defines in terms of this class."""
+HELPERS: dict[str, Callable[..., Any]] = {}
 
 
 def _operator(name: str, reflected: bool = False) -> Callable[[Tensor, Any], Any]:
@@ -43,7 +46,7 @@ def _operator(name: str, reflected: bool = False) -> Callable[[Tensor, Any], Any
             if name in ("eq", "ne"):
                 return NotImplemented
             other = other.item() if hasattr(other, "item") else other
-        return getattr(_ops(), name)(*((other, self) if reflected else (self, other)))
+        return OPS[name](*((other, self) if reflected else (self, other)))
 
     return method
 
@@ -79,7 +82,7 @@ class Tensor:
         if capture := active_capture():
             self._birth = capture.scope
             if capture.paths is not None:
-                capture.handles.append(self)
+                capture.part(Handles).append(self)
 
     def __class_getitem__(cls, parts: Any) -> Tensor:
         fields: dict[str, Any] = {}
@@ -179,38 +182,38 @@ class Tensor:
             )
         if self._slot and not isinstance(self._slot.value, Contents):
             # The paths that lead here disagree on the old value, which nobody needs now.
-            self._slot.restore(State(Tensor(other.shape, other.dtype).contents, None))
+            self._slot.restore(SlotState(Tensor(other.shape, other.dtype).contents, None))
         target, source = self.contents, other.contents
         if isinstance(target, Merged):
             target.check_writable()
         if source is target or source.holds_nothing():
             if not target.is_parameter and source is not target:
-                self.slot.restore(State(Tensor(other.shape, other.dtype).contents, None))
+                self.slot.restore(SlotState(Tensor(other.shape, other.dtype).contents, None))
         elif not target.is_parameter:
-            self.slot.restore(State(Computed(source.read()), self.slot.at_home))
+            self.slot.restore(SlotState(Computed(source.read()), self.slot.at_home))
         elif not same_memory(target, source):
-            _ops().movement.write_whole(target, source)
+            HELPERS["write_whole"](target, source)
 
     def fill_(self, value: Any) -> Tensor:
-        self.move(_ops().full(self.shape, value, self.dtype))
+        self.move(OPS["full"](self.shape, value, self.dtype))
         return self
 
     def triu_(self, diagonal: Any = 0) -> Tensor:
-        self.move(_ops().triu(self, diagonal))
+        self.move(OPS["triu"](self, diagonal))
         return self
 
     def tril_(self, diagonal: Any = 0) -> Tensor:
-        self.move(_ops().tril(self, diagonal))
+        self.move(OPS["tril"](self, diagonal))
         return self
 
     def assemble(self, input: Tensor, offsets: Sequence[Any]) -> None:
-        _ops().assemble(input, offsets, self)
+        OPS["assemble"](input, offsets, self)
 
     def where(self, condition: Tensor, y: Any) -> Any:
-        return _ops().where(condition, self, y)
+        return OPS["where"](condition, self, y)
 
     def reshape(self, shape: Any, *, valid_shape: Any = None, inplace: bool = False) -> Any:
-        return _ops().reshape(
+        return OPS["reshape"](
             self, shape, valid_shape=None if inplace else valid_shape, inplace=inplace
         )
 
@@ -222,15 +225,15 @@ class Tensor:
 
     def __getattr__(self, name: str) -> Any:
         """Each op is also a method."""
-        if name in _ops().__all__:
-            return partial(getattr(_ops(), name), self)
+        if name in OPS:
+            return partial(OPS[name], self)
         raise AttributeError(f"a pypto.Tensor has no attribute {name!r}")
 
     def __getitem__(self, key: Any) -> Any:
-        return _ops().subscripts.read(self, key)
+        return HELPERS["read"](self, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        _ops().subscripts.write(self, key, value)
+        HELPERS["write"](self, key, value)
 
     def __iter__(self) -> NoReturn:
         raise TypeError("a tensor cannot be iterated over; index it inside a pypto.loop")
@@ -254,16 +257,16 @@ class Tensor:
     __hash__ = object.__hash__
 
     def __rtruediv__(self, other: Any) -> Any:
-        return _ops().reciprocal(self) * other
+        return OPS["reciprocal"](self) * other
 
     def __floordiv__(self, other: Any) -> Any:
-        return _ops().floor(self / other)
+        return OPS["floor"](self / other)
 
     def __matmul__(self, other: Tensor) -> Any:
-        return _ops().matmul(self, other, I32 if other.dtype is I8 else other.dtype)
+        return OPS["matmul"](self, other, I32 if other.dtype is I8 else other.dtype)
 
     def __neg__(self) -> Any:
-        return _ops().neg(self)
+        return OPS["neg"](self)
 
     def __pos__(self) -> Tensor:
         return self

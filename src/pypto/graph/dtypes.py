@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from enum import Enum
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -107,3 +107,8 @@ def from_numpy(dtype: np.dtype[Any]) -> DataType:
     if found is None or found.numpy != dtype:
         raise FeError(f"the chip has no {dtype}; use one of {', '.join(_BY_NAME)}")
     return found
+
+
+def is_exact(number: object) -> TypeGuard[float]:
+    """Whether every float type holds it."""
+    return isinstance(number, int | float) and F16.convert(number) == BF16.convert(number) == number

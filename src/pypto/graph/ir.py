@@ -8,17 +8,18 @@ buffer (tensors) or a cell (scalars).
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeAlias
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from typing import Any, TypeAlias
 
-from pypto.graph.dtypes import I32, DataType, Number
+from pypto.graph.dtypes import I32, Array, DataType, Number
 from pypto.graph.scalars import Scalar, Var, product
 from pypto.source import Location
 
-if TYPE_CHECKING:
-    from pypto.graph.ops.base import Op
-
+Resolve: TypeAlias = Callable[[Scalar], int]
 Shape: TypeAlias = tuple[Scalar, ...]
 Operand: TypeAlias = "Value | Number"
 
@@ -31,15 +32,23 @@ class CubeTiles:
     k: tuple[int, int]
     n: tuple[int, int]
 
+    def __str__(self) -> str:
+        return ", ".join(str(list(pair)) for pair in (self.m, self.k, self.n))
+
 
 @dataclass(frozen=True)
 class Hints:
-    """The user's wishes at the time an op was recorded. They never change its meaning."""
+    """How a statement is to be tiled and printed. They never change its meaning."""
 
     vector_tile: tuple[int, ...] | None = None
     cube_tiles: CubeTiles | None = None
-    label: str = ""
     double_buffer: bool = True
+    label: str = field(default="", compare=False)
+    """What to call a value that has no name."""
+    module: int | None = field(default=None, compare=False)
+    """The position of the module whose math it is."""
+    is_implied: bool = field(default=False, compare=False)
+    """The language records it as part of the call that uses it, as it does a literal."""
 
 
 @dataclass(eq=False)
@@ -49,6 +58,8 @@ class Storage:
     name: str
     nbytes: Scalar
     is_argument: bool = False
+    is_accumulator: bool = False
+    """It carries one block round a loop, and is only ever read and written whole."""
 
 
 @dataclass(frozen=True)
@@ -69,10 +80,46 @@ def row_major_strides(shape: Shape) -> Shape:
     return tuple(product(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-def _ops() -> Any:
-    from pypto.graph import ops
+class Role(Enum):
+    """What becomes of an input axis that does not run parallel to an axis of the result."""
 
-    return ops
+    BROADCAST = "broadcast"  # has extent 1
+    REDUCED = "reduced"
+    CONTRACTED = "contracted"
+    WHOLE = "whole"  # any element of it may be needed
+
+
+AxisMap: TypeAlias = tuple[int | Role, ...]
+"""For each axis of one input: the result's axis that it runs parallel to, or its role."""
+
+TABLE: dict[str, Op] = {}
+"""Every op, by its name. `pypto.graph.ops` fills it."""
+
+
+class Op(ABC):
+    """The record that says everything about one op."""
+
+    def __init__(self, name: str) -> None:
+        assert name not in TABLE, name
+        self.name = name
+        TABLE[name] = self
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @abstractmethod
+    def axes(self, value: Value) -> tuple[AxisMap, ...]:
+        """One map for each input of `value`."""
+
+    @abstractmethod
+    def evaluate(self, value: Value, inputs: Sequence[Array], resolve: Resolve) -> Array:
+        """The NumPy meaning, from whole boxes to a whole box."""
+
+    @abstractmethod
+    def record(
+        self, inputs: Sequence[Value], dtype: DataType, shape: Shape, valid: Shape, **attrs: Any
+    ) -> Value:
+        """Adds a value to the current builder, with no check of its type."""
 
 
 @dataclass(eq=False, repr=False)
@@ -101,7 +148,8 @@ class Value:
         return f"<{self.name or self.op.name} {self.dtype.value}{list(self.shape)}>"
 
     def _apply(self, name: str, *operands: Operand) -> Value:
-        result: Value = getattr(_ops(), name)(*operands)
+        op: Any = TABLE[name]
+        result: Value = op(*operands)
         return result
 
     def __add__(self, other: Operand) -> Value:
@@ -148,6 +196,8 @@ class Store:
     hints: Hints = Hints()
     combine: Op | None = None
     """`add`, `maximum` or `minimum`, applied atomically to what is there."""
+    is_update: bool = False
+    """Of a whole argument that comes with data. It is made only if all checks pass."""
 
 
 @dataclass(frozen=True)
@@ -172,6 +222,7 @@ class Check:
     condition: Value | Scalar
     failure: Failure
     location: Location | None = None
+    hints: Hints = Hints()
 
 
 @dataclass(eq=False)
@@ -217,6 +268,22 @@ class GetCell:
     cell: Cell
 
 
+@dataclass(frozen=True)
+class Blocks:
+    """What a loop that blocking made goes through. Like hints, it changes no meaning."""
+
+    extent: Scalar
+    size: int
+    valid: Scalar
+    """Of the block in hand."""
+    stride: Scalar
+    """More than `size` where an outer loop has split the blocks into equal runs."""
+    waits: bool
+    """Each trip needs the one before, or what an earlier loop wrote."""
+    is_unrolled: bool
+    """Its trips are to be fused, so that what they carry stays on chip."""
+
+
 @dataclass(eq=False)
 class Loop:
     """Runs `body` for `index` = 0, 1, ... `trips` - 1, as if in order."""
@@ -230,6 +297,7 @@ class Loop:
     stays on its core, and its promise covers the arguments only."""
     proceed: Cell | None = None
     """If set, no further trip begins once this is 0."""
+    blocks: Blocks | None = None
 
 
 @dataclass(eq=False)
@@ -258,6 +326,23 @@ class Graph:
     failures: tuple[Failure, ...] = ()
     """Numbered from 1."""
 
+    @property
+    def values(self) -> list[Value]:
+        return [statement for statement in walk(self.body) if isinstance(statement, Value)]
+
+    @property
+    def results(self) -> list[Value]:
+        """What is stored or checked."""
+        effects = (x for x in walk(self.body) if not isinstance(x, Value))
+        return [operand for effect in effects for operand in operands_of(effect)]
+
+    def users(self) -> dict[Value, list[Value]]:
+        found = defaultdict(list)
+        for value in self.values:
+            for operand in dict.fromkeys(value.inputs):
+                found[operand].append(value)
+        return found
+
 
 def blocks_of(statement: Statement) -> tuple[Block, ...]:
     if isinstance(statement, Loop):
@@ -275,6 +360,20 @@ def operands_of(statement: Statement) -> tuple[Value, ...]:
     return (statement.value,) if isinstance(statement, Store) else ()
 
 
+def with_operands(statement: Statement, operands: Sequence[Value]) -> Statement:
+    """A copy of a statement that holds no block."""
+    match statement:
+        case Value():
+            return replace(statement, inputs=tuple(operands))
+        case Store():
+            return replace(statement, value=operands[0])
+        case StoreRows():
+            return replace(statement, value=operands[0], index=operands[1])
+        case Check(Value()):
+            return replace(statement, condition=operands[0])
+    return statement
+
+
 def failure_of(statement: Statement) -> Failure | None:
     """What the statement may report."""
     if isinstance(statement, Check | StoreRows):
@@ -288,3 +387,11 @@ def walk(block: Block) -> Iterator[Statement]:
         yield statement
         for nested in blocks_of(statement):
             yield from walk(nested)
+
+
+def failures_in(block: Block) -> tuple[Failure, ...]:
+    return tuple(dict.fromkeys(filter(None, map(failure_of, walk(block)))))
+
+
+def status_name(parameters: Mapping[str, Buffer]) -> str:
+    return "status" + "_" * max(map(len, parameters)) * ("status" in parameters)

@@ -71,3 +71,6 @@ class Notation:
         first = [self.format(atom, Binding.PRODUCT) for atom in atoms[:1]]
         rest = [self.format(atom, Binding.ATOM) for atom in atoms[1:]]
         return " * ".join(first + rest + ([str(factor)] if factor != 1 or not atoms else []))
+
+
+Expr.spell = Notation().format

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 from pypto.graph import ir
 
+_UNSAID = ("roles", "arity", "pairs", "update")
+
 
 def format_graph(graph: ir.Graph) -> str:
     parameters = ", ".join(
@@ -15,6 +17,12 @@ def format_graph(graph: ir.Graph) -> str:
     values = (statement for statement in ir.walk(graph.body) if isinstance(statement, ir.Value))
     names = {value: f"%{value.name}{number}" for number, value in enumerate(values)}
     return "\n".join([f"kernel {graph.name}({parameters}):", *_block(graph.body, names), ""])
+
+
+def format_statement(statement: ir.Statement) -> str:
+    """Its first line, with each value by its name or its op."""
+    values = (x for x in (statement, *ir.operands_of(statement)) if isinstance(x, ir.Value))
+    return next(_statement(statement, {x: f"%{x.name or x.op.name}" for x in values}))
 
 
 def _block(block: ir.Block, names: dict[ir.Value, str]) -> Iterator[str]:
@@ -31,7 +39,9 @@ def _attribute(value: object) -> str:
 def _statement(statement: ir.Statement, names: dict[ir.Value, str]) -> Iterator[str]:
     match statement:
         case ir.Value(op, inputs, attrs, dtype, shape, valid):
-            args = [names[x] for x in inputs] + [f"{k}={_attribute(v)}" for k, v in attrs.items()]
+            args = [names[x] for x in inputs] + [
+                f"{k}={_attribute(v)}" for k, v in attrs.items() if k not in _UNSAID
+            ]
             kind = f"{dtype.value}{list(shape)}" + (f" valid {list(valid)}" * (valid != shape))
             yield f"{names[statement]}: {kind} = {op.name}({', '.join(args)})"
         case ir.Declare(storage):

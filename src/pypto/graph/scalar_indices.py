@@ -8,10 +8,8 @@ from collections.abc import Callable
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import I32, I64
 from pypto.graph.ir import Value
-from pypto.graph.scalars import Scalar, Var
-
-ELEMENT = Var("element")
-"""Stands for the element that was read."""
+from pypto.graph.ops import ELEMENT
+from pypto.graph.scalars import Scalar
 
 _DEPTH = 7
 _FUNCTIONS: dict[ops.Op, Callable[..., Scalar]] = {

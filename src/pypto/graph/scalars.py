@@ -10,7 +10,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, reduce
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 Scalar: TypeAlias = "int | Expr"
 Monomial: TypeAlias = "tuple[Atom, ...]"
@@ -27,6 +27,8 @@ class Expr:
     key: tuple[Any, ...]
     terms: Terms
     variables: frozenset[Var]
+    spell: ClassVar[Callable[[Expr], str]]
+    """Set by `notation`, which this package always loads."""
 
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
@@ -65,9 +67,7 @@ class Expr:
         return -self + other
 
     def __repr__(self) -> str:
-        from pypto.graph.notation import Notation
-
-        return Notation().format(self)
+        return Expr.spell(self)
 
 
 class Atom(Expr):

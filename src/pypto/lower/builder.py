@@ -65,13 +65,11 @@ class Code:
     ) -> None:
         """The first tensor among `args` is written and the others are read."""
         args = tuple(self._shifted(arg) if isinstance(arg, Global) else arg for arg in args)
-        places = (arg.at if isinstance(arg, program.Blocks) else arg for arg in args)
+        places = (arg.at if isinstance(arg, program.AddressList) else arg for arg in args)
         tensors = [place for place in places if isinstance(place, Local | Global)]
         reads, writes = (*tensors[1:], *also_reads), tuple(tensors[:1])
         self.add(
-            program.Instruction(
-                pipe, name, args, reads, writes, self.location, keeps_order=keeps_order
-            )
+            program.ApiCall(pipe, name, args, reads, writes, self.location, keeps_order=keeps_order)
         )
 
     def _shifted(self, at: Global) -> Global:
@@ -82,7 +80,7 @@ class Code:
         at = self._shifted(at) if isinstance(at, Global) else at
         result = Var(name)
         args = (at[-at.offset], at.offset)
-        self.add(program.Instruction(Pipe.S, ".GetValue", args, (at,), (), self.location, result))
+        self.add(program.ApiCall(Pipe.S, ".GetValue", args, (at,), (), self.location, result))
         return result
 
     def set_value(self, at: Local, value: Argument) -> None:

@@ -55,7 +55,7 @@ def load(code: Code, dst: Matrix, patch: Patch) -> None:
     per_block, name = BLOCK // dst.dtype.size, f"{dst.at.tile.name}_in"
     with code.when(patch.has_data):
         if patch.is_packed:
-            _copy(code, dst.at, dst.pitch, patch, inwards=True)
+            _copy(code, dst.at, dst.stride, patch, inwards=True)
             return
         if patch.is_transposed:
             staged = vector.new_matrix(code, name, dst.dtype, dst.pitch, dst.rows)
@@ -86,7 +86,7 @@ def store(code: Code, src: Matrix, patch: Patch) -> None:
     name = f"{src.at.tile.name}_out"
     with code.when(patch.has_data):
         if patch.is_packed:
-            _copy(code, src.at, src.pitch, patch, inwards=False)
+            _copy(code, src.at, src.stride, patch, inwards=False)
         elif patch.is_transposed:
             staged = vector.new_matrix(code, name, src.dtype, src.pitch, src.rows)
             vector.regroup(code, staged, src, (1, src.pitch), patch.columns, patch.rows)
@@ -132,7 +132,7 @@ def _as_words(code: Code, src: Matrix) -> Local:
     return words
 
 
-def _copy(code: Code, local: Local, pitch: int, patch: Patch, inwards: bool) -> None:
+def _copy(code: Code, local: Local, pitch: Scalar, patch: Patch, inwards: bool) -> None:
     """One call cannot step back to a row that overlaps the last, nor very far."""
     gap = (patch.row_stride - patch.columns) * local.dtype.size
     is_in_reach: Scalar = 1
@@ -150,17 +150,19 @@ def _copy(code: Code, local: Local, pitch: int, patch: Patch, inwards: bool) -> 
             _copy_at_once(code, local[row * pitch], pitch, line, inwards)
 
 
-def _copy_at_once(code: Code, local: Local, pitch: int, patch: Patch, inwards: bool) -> None:
+def _copy_at_once(code: Code, local: Local, pitch: Scalar, patch: Patch, inwards: bool) -> None:
     size = local.dtype.size
     length = patch.columns * size
     one_row = scalars.at_least(1, patch.rows)
     gap = 0 if one_row else patch.row_stride * size - length
     if not isinstance(gap, int):
         code.require(scalars.less_equal(patch.row_stride * size, _MOST_GAP), _ROWS_TOO_FAR)
-    local_gap = 0 if one_row else pitch * size // BLOCK - scalars.ceil_divide(length, BLOCK)
+    blocks = scalars.divide(pitch * size, BLOCK)
+    local_gap = 0 if one_row else blocks - scalars.ceil_divide(length, BLOCK)
     gaps = (gap, local_gap) if inwards else (local_gap, gap)
     rows = 1 if one_row else patch.rows
-    fits_one_call = local.tile.nbytes <= _MOST_ROWS * pitch * size
+    has_few_rows = isinstance(pitch, int) and local.tile.nbytes <= _MOST_ROWS * pitch * size
+    fits_one_call = has_few_rows or scalars.at_least(_MOST_ROWS, rows)
     parts = 1 if fits_one_call else scalars.ceil_divide(rows, _MOST_ROWS)
     with code.loop("part", parts, disjoint=True) as part:
         first = part * _MOST_ROWS

@@ -10,10 +10,10 @@ from pypto.graph.dtypes import BF16, F16, F32, I32
 from pypto.graph.scalars import Scalar
 from pypto.lower import fractals
 from pypto.lower.builder import Code
-from pypto.lower.fractals import Panel, Source
+from pypto.lower.fractals import GlobalMatrix, Panel
 from pypto.lower.program import Argument, Global, Local, Memory, Pipe, Ring, Struct, u16, u32
-from pypto.tiling.access import Access
-from pypto.tiling.plan import CubeStage
+from pypto.tiling.planning.access import Access
+from pypto.tiling.planning.plan import CubeStage
 
 _NARROWING = {F16: "F322F16", BF16: "F322BF16"}
 # Mmads into one accumulator stay in order by themselves from this many fractals up.
@@ -36,14 +36,16 @@ def _origin(access: Access, batch: Sequence[Scalar]) -> Global:
     )
 
 
-def _source(operand: ir.Value, access: Access, batch: Sequence[Scalar], memory: Memory) -> Source:
+def _source(
+    operand: ir.Value, access: Access, batch: Sequence[Scalar], memory: Memory
+) -> GlobalMatrix:
     outer, k = (-2, -1) if memory is Memory.L0A else (-1, -2)
     is_transposed = access.strides[k] != 1 and operand.shape[k] != 1
     if operand.shape[k] == 1 and operand.shape[outer] != 1:
         is_transposed = access.strides[outer] == 1
     name = operand.name or access.storage.name
     strides = access.strides[outer], access.strides[k]
-    return Source(name, _origin(access, batch), *strides, is_transposed, memory)
+    return GlobalMatrix(name, _origin(access, batch), *strides, is_transposed, memory)
 
 
 class _Block:

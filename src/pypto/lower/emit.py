@@ -11,9 +11,9 @@ import jinja2
 from pypto.chips import Chip
 from pypto.graph import ir
 from pypto.lower import cpp, program
-from pypto.lower.place import Placement
+from pypto.lower.place import Addresses
 from pypto.lower.printer import print_side
-from pypto.tiling.plan import Unit
+from pypto.tiling.planning.plan import Unit
 
 _GUARDS = {Unit.CUBE: "ASCEND_IS_AIC", Unit.VECTOR: "ASCEND_IS_AIV"}
 
@@ -25,7 +25,7 @@ def entry_name(graph: ir.Graph) -> str:
 
 
 def emit_kernel(
-    graph: ir.Graph, sides: Sequence[tuple[program.Side, Placement]], chip: Chip
+    graph: ir.Graph, sides: Sequence[tuple[program.Side, Addresses]], chip: Chip
 ) -> str:
     names = dict(zip(graph.parameters, distinct_names(graph.parameters), strict=True))
     pointers: dict[ir.Storage, str] = {}
@@ -75,7 +75,7 @@ def _qualifier(sides: Sequence[program.Side]) -> str:
 
 
 def _meets_all_cores(side: program.Side) -> bool:
-    return any(isinstance(x, program.Instruction) and x.drains for x in program.walk(side.body))
+    return any(isinstance(x, program.ApiCall) and x.drains for x in program.walk(side.body))
 
 
 @cache

@@ -19,7 +19,7 @@ _MOST_PITCH = 65535
 
 
 @dataclass(frozen=True)
-class Source:
+class GlobalMatrix:
     """An operand in global memory. One of its strides is 1."""
 
     name: str
@@ -35,7 +35,7 @@ class Source:
 class Panel:
     """Room in L1 for `outer` x `k` elements of an operand, in the Nz layout of its stored form."""
 
-    source: Source
+    source: GlobalMatrix
     at: Local
     outer: int
     k: int
@@ -59,7 +59,7 @@ class Panel:
         return self.at[slab * ROWS * columns + column * ROWS + within * self.width]
 
 
-def new_panel(code: Code, source: Source, outer: int, k: int) -> Panel:
+def new_panel(code: Code, source: GlobalMatrix, outer: int, k: int) -> Panel:
     dtype = source.at.dtype
     in_slabs = source.is_transposed and dtype is F32 and code.chip.arch == 2201
     return Panel(source, code.tile(source.name, dtype, outer * k, Memory.L1), outer, k, in_slabs)

@@ -14,7 +14,7 @@ from pypto.chips import Chip
 from pypto.error import InternalError
 from pypto.lower import program
 from pypto.lower.program import Memory, Pipe, Ring, Statement, Tile, Turn
-from pypto.tiling.slots import Need, slots_for
+from pypto.tiling.planning.slots import Need, slots_for
 
 Pool: TypeAlias = tuple[Memory, Turn | None]
 Lifetimes: TypeAlias = dict[Tile, tuple[int, int]]
@@ -48,7 +48,7 @@ class Packings:
 
 
 @dataclass
-class Placement:
+class Addresses:
     addresses: dict[Tile, int] = field(default_factory=dict)
     """By root tile, in the first slot."""
     strides: dict[Tile, int] = field(default_factory=dict)
@@ -56,11 +56,11 @@ class Placement:
     depths: dict[Ring, int] = field(default_factory=dict)
 
 
-def place(body: list[Statement], chip: Chip) -> Placement:
+def place(body: list[Statement], chip: Chip) -> Addresses:
     """Marks the turns that cannot overlap or use scratch, and drains a ring where slots change."""
-    packings, placement = pack(body), Placement()
+    packings, placement = pack(body), Addresses()
     # L0A and L0B share their turns, so all are marked before any is placed.
-    for placer in [_Placer(memory, chip, packings, placement) for memory in Memory]:
+    for placer in [_Allocator(memory, chip, packings, placement) for memory in Memory]:
         placer.run(body)
     for turn in _turns(body):
         depth = placement.depths.get(turn.ring, 1)
@@ -68,9 +68,9 @@ def place(body: list[Statement], chip: Chip) -> Placement:
     return placement
 
 
-class _Placer:
+class _Allocator:
     def __init__(
-        self, memory: Memory, chip: Chip, packings: Packings, placement: Placement
+        self, memory: Memory, chip: Chip, packings: Packings, placement: Addresses
     ) -> None:
         self.memory, self.pools, self.placement = memory, packings.pools, placement
         self.needs = packings.needs(memory)
@@ -143,7 +143,7 @@ def pack(body: list[Statement]) -> Packings:
     copied = {
         tile.root
         for statement in program.walk(body)
-        if isinstance(statement, program.Instruction) and statement.pipe is not Pipe.V
+        if isinstance(statement, program.ApiCall) and statement.pipe is not Pipe.V
         for tile, _ in program.tiles_of(statement)
     }
     pools: dict[Pool, Lifetimes] = defaultdict(dict)
@@ -191,11 +191,11 @@ def _lifetimes(body: list[Statement]) -> Lifetimes:
             touched: set[Tile] = set()
             if isinstance(statement, program.Define):
                 spans.setdefault(statement.tile.root, (clock, clock))
-            elif isinstance(statement, program.Instruction):
+            elif isinstance(statement, program.ApiCall):
                 touched = {tile.root for tile, _ in program.tiles_of(statement)}
             for nested in program.bodies_of(statement):
                 touched |= visit(nested)
-            if isinstance(statement, program.Instruction | program.For):
+            if isinstance(statement, program.ApiCall | program.For):
                 spans.update(
                     {
                         t: (spans[t][0], clock)

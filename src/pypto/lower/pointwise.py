@@ -20,17 +20,17 @@ _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq"}
 
 
 @dataclass(frozen=True)
-class Span:
+class Spanned:
     """Which of a tile's two axes a value varies along."""
 
     rows: bool
     columns: bool
 
-    def __or__(self, other: Span) -> Span:
-        return Span(self.rows or other.rows, self.columns or other.columns)
+    def __or__(self, other: Spanned) -> Spanned:
+        return Spanned(self.rows or other.rows, self.columns or other.columns)
 
 
-POINT = Span(False, False)
+POINT = Spanned(False, False)
 
 
 @dataclass(frozen=True)
@@ -44,18 +44,29 @@ class Geometry:
     rows: Scalar
     columns: Scalar
     """The part in use, at least 1 x 1."""
+    full_rows: int
+    """There is room for so many rows of the full length, and for more if they are short."""
+    packed_pitch: Scalar | None = None
 
-    def shape(self, span: Span) -> tuple[int, int]:
+    def shape(self, span: Spanned) -> tuple[int, int]:
         length = self.most_columns if span.columns else self.most_rows if span.rows else 1
         rows = self.most_rows if span.rows and span.columns else 1
         return rows, math.ceil(length / self.grain) * self.grain
 
-    def count(self, span: Span) -> Scalar:
+    def room(self, span: Spanned) -> int:
+        return self.shape(span)[1] * (self.full_rows if span.rows and span.columns else 1)
+
+    def matrix(self, at: Local, span: Spanned) -> Matrix:
+        packed = self.packed_pitch if span.rows and span.columns else None
+        return Matrix(at, *self.shape(span), packed)
+
+    def count(self, span: Spanned) -> Scalar:
         if span.rows and span.columns:
-            return self.rows * self.shape(span)[1]
+            pitch = self.shape(span)[1] if self.packed_pitch is None else self.packed_pitch
+            return self.rows * pitch
         return self.columns if span.columns else self.rows if span.rows else 1
 
-    def rows_in(self, span: Span) -> Scalar:
+    def rows_in(self, span: Spanned) -> Scalar:
         return self.rows if span.rows and span.columns else 1
 
 
@@ -64,7 +75,7 @@ class Held:
     """A value in UB."""
 
     matrix: Matrix
-    span: Span
+    span: Spanned
 
 
 @dataclass(frozen=True)
@@ -85,17 +96,17 @@ class Selector:
     def __init__(self, code: Code, geometry: Geometry, is_spent: Callable[[Tile], bool]) -> None:
         self.code, self.geometry, self.is_spent = code, geometry, is_spent
 
-    def new(self, name: str, dtype: DataType, span: Span, over: Sequence[Operand] = ()) -> Held:
-        rows, pitch = self.geometry.shape(span)
+    def new(self, name: str, dtype: DataType, span: Spanned, over: Sequence[Operand] = ()) -> Held:
         for old in over:
             if not isinstance(old, Held) or old.span != span or old.matrix.dtype.size != dtype.size:
                 continue
             if self.is_spent(old.matrix.at.tile.root):
                 at = self.code.take_over(name, dtype, old.matrix.at.tile)
-                return Held(Matrix(at, rows, pitch), span)
-        return Held(Matrix(self.code.tile(name, dtype, rows * pitch), rows, pitch), span)
+                return Held(self.geometry.matrix(at, span), span)
+        at = self.code.tile(name, dtype, self.geometry.room(span))
+        return Held(self.geometry.matrix(at, span), span)
 
-    def stretch(self, operand: Operand, span: Span) -> Matrix:
+    def stretch(self, operand: Operand, span: Spanned) -> Matrix:
         """`operand` written out along all of `span`."""
         if isinstance(operand, Uniform):
             result = self.new("constant", operand.dtype, span).matrix
@@ -120,7 +131,7 @@ class Selector:
         span = POINT
         for operand in operands:
             span |= operand.span
-        if op.name == "copy":
+        if op is ops.copy:
             return first
         if op is ops.bitcast:
             return Held(self.stretch(first, span).reinterpret(value.dtype), span)
@@ -133,7 +144,10 @@ class Selector:
             vector.cast(self.code, result.matrix.at, source.at, value.attrs["mode"], count)
             return result
         instruction = getattr(op, "instruction", None)
-        if not isinstance(instruction, ops.Instruction) or value.dtype not in instruction.dtypes:
+        if (
+            not instruction
+            or value.dtype.value not in self.code.chip.dtypes.vector[instruction.name]
+        ):
             raise InternalError(f"no instruction does {op} on {value.dtype.name}", value.location)
         if isinstance(op, ops.Shift):
             return self._with_scalar(name, instruction.name, first, value.attrs["bits"])
@@ -151,7 +165,7 @@ class Selector:
         return result
 
     def _with_tensors(
-        self, name: str, call: str, dtype: DataType, operands: Sequence[Operand], span: Span
+        self, name: str, call: str, dtype: DataType, operands: Sequence[Operand], span: Spanned
     ) -> Held:
         seen_as = U16 if call in _BITWISE else dtype
         is_flat = all(operand.span == span for operand in operands)
@@ -171,7 +185,7 @@ class Selector:
             vector.sweep(self.code, call, target, sources, self.geometry.rows_in(span))
         return result
 
-    def _strided(self, operand: Operand, span: Span) -> Strided:
+    def _strided(self, operand: Operand, span: Spanned) -> Strided:
         """How an instruction over `span` steps through `operand`."""
         if isinstance(operand, Uniform):
             per_block = BLOCK // operand.dtype.size
@@ -188,7 +202,9 @@ class Selector:
         )
         return Strided(blocks, 0, int(operand.span.rows))
 
-    def _choose(self, name: str, value: ir.Value, operands: Sequence[Operand], span: Span) -> Held:
+    def _choose(
+        self, name: str, value: ir.Value, operands: Sequence[Operand], span: Spanned
+    ) -> Held:
         left, right, if_true, if_false = operands
         comparison = value.attrs["comparison"].name
         if isinstance(left, Uniform):
@@ -196,8 +212,7 @@ class Selector:
         count = self.geometry.count(span)
         compared = self.stretch(left, span).at
         limit = self._scalar_or_tensor(right, span, compared.dtype)
-        rows, pitch = self.geometry.shape(span)
-        bits = self.code.tile("mask", U8, math.ceil(rows * pitch / 8))
+        bits = self.code.tile("mask", U8, math.ceil(self.geometry.room(span) / 8))
         # Compare silently skips a partial repeat.
         rounded = u32(scalars.round_up(count, REPEAT // compared.dtype.size))
         call = "CompareScalar" if isinstance(limit, Typed) else "Compare"
@@ -214,7 +229,7 @@ class Selector:
         self.code.call(Pipe.V, "Select", target, bits, chosen, other, mode, u32(count))
         return result
 
-    def _scalar_or_tensor(self, operand: Operand, span: Span, dtype: DataType) -> Typed | Local:
+    def _scalar_or_tensor(self, operand: Operand, span: Spanned, dtype: DataType) -> Typed | Local:
         if isinstance(operand, Uniform) and vector.is_literal(operand.fill):
             is_zero_bits = operand.fill == 0 and not operand.dtype.is_float
             if operand.dtype is dtype or is_zero_bits:

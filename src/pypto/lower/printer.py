@@ -13,8 +13,8 @@ from pypto.graph.dtypes import F16, F32, DataType
 from pypto.graph.notation import Binding
 from pypto.graph.scalars import Expr, Var
 from pypto.lower import cpp, program
-from pypto.lower.place import Placement
-from pypto.lower.program import Argument, Global, Instruction, Local, Memory, Statement
+from pypto.lower.place import Addresses
+from pypto.lower.program import ApiCall, Argument, Global, Local, Memory, Statement
 from pypto.lower.sync import flag
 from pypto.source import Location
 
@@ -48,7 +48,7 @@ class _Definition:
 
 def print_side(
     side: program.Side,
-    placement: Placement,
+    placement: Addresses,
     pointers: Mapping[ir.Storage, str],
     extents: Mapping[Var, str],
     taken: Iterable[str],
@@ -62,7 +62,7 @@ class _Printer:
     def __init__(
         self,
         side: program.Side,
-        placement: Placement,
+        placement: Addresses,
         pointers: Mapping[ir.Storage, str],
         indent: str,
     ) -> None:
@@ -141,7 +141,7 @@ class _Printer:
     # The parts of a side
 
     def _global_tensors(self) -> None:
-        instructions = (x for x in program.walk(self.side.body) if isinstance(x, Instruction))
+        instructions = (x for x in program.walk(self.side.body) if isinstance(x, ApiCall))
         used = (arg for x in instructions for arg in x.args if isinstance(arg, Global))
         for storage, dtype in dict.fromkeys((arg.storage, arg.dtype) for arg in used):
             name = self.names[storage, dtype] = self._fresh(f"{storage.name.lower()}_gm")
@@ -167,14 +167,14 @@ class _Printer:
         for number, statement in enumerate(body):
             if isinstance(statement, program.Define):
                 # The user's line goes above the tile that its instructions write.
-                following = (x for x in program.walk(body[number:]) if isinstance(x, Instruction))
+                following = (x for x in program.walk(body[number:]) if isinstance(x, ApiCall))
                 self._cite(next((x.location for x in following if x.location), None))
             self._statement(statement)
 
     def _statement(self, statement: Statement) -> None:
         text = self.notation.format
         match statement:
-            case Instruction():
+            case ApiCall():
                 self._instruction(statement)
             case program.Define(tile):
                 self._tile(tile)
@@ -240,7 +240,7 @@ class _Printer:
 
     # Calls
 
-    def _instruction(self, instruction: Instruction) -> None:
+    def _instruction(self, instruction: ApiCall) -> None:
         self._cite(instruction.location)
         if instruction.result is not None:
             result = instruction.result
@@ -263,11 +263,11 @@ class _Printer:
             line += argument + ", " * (number < len(args) - 1)
         self._line(f"{line});")
 
-    def _one_line(self, instruction: Instruction) -> tuple[str, str]:
+    def _one_line(self, instruction: ApiCall) -> tuple[str, str]:
         name, args = self._call(instruction)
         return name, ", ".join(args)
 
-    def _call(self, instruction: Instruction) -> tuple[str, list[str]]:
+    def _call(self, instruction: ApiCall) -> tuple[str, list[str]]:
         name, args = instruction.name, [self._argument(arg) for arg in instruction.args]
         if name == "DataCacheCleanAndInvalid" and isinstance(line := instruction.args[0], Global):
             element = cpp.type_name(line.dtype)
@@ -300,17 +300,17 @@ class _Printer:
                 values = ", ".join(self._argument(program.Typed(x, dtype, True)) for x in items)
                 self._line(f"{cpp.type_name(dtype)} {name}[{len(items)}] = {{{values}}};")
                 return name
-            case program.Blocks(wish, index, at):
+            case program.AddressList(wish, index, at):
                 name = self._fresh(wish)
                 self._line(f"LocalTensor<{cpp.type_name(at.dtype)}> {name}[16];")
                 with self._braces(lambda: self._loop_heading(program.For(index, 0, 16, 1, []))):
                     self._line(f"{name}[{self.names[index]}] = {self._argument(at)};")
                 return name
-            case program.Output(variable, dtype):
+            case program.OutParameter(variable, dtype):
                 name = self.names[variable] = self._fresh(variable.name)
                 self._line(f"{cpp.type_name(dtype)} {name} = 0;")
                 return name
-            case program.Formula(text, args):
+            case program.CppExpression(text, args):
                 return text.format(*map(self._argument, args))
         return self.notation.format(argument)
 

@@ -11,7 +11,7 @@ from pypto.graph import ir
 from pypto.graph.dtypes import DataType, Number
 from pypto.graph.scalars import Expr, Scalar, Var, divide
 from pypto.source import Location
-from pypto.tiling.plan import Unit
+from pypto.tiling.planning.plan import Unit
 
 BLOCK = 32
 """Bytes in a block, the unit of alignment and of strides on chip."""
@@ -129,7 +129,7 @@ class Array:
 
 
 @dataclass(frozen=True)
-class Blocks:
+class AddressList:
     """An array of 16 positions: `at` for each value of `index`."""
 
     name: str
@@ -138,7 +138,7 @@ class Blocks:
 
 
 @dataclass(frozen=True)
-class Output:
+class OutParameter:
     """A variable that the call sets, through a reference."""
 
     variable: Var
@@ -146,7 +146,7 @@ class Output:
 
 
 @dataclass(frozen=True)
-class Formula:
+class CppExpression:
     """A C++ expression with a `{}` for each argument."""
 
     text: str
@@ -154,7 +154,18 @@ class Formula:
 
 
 Argument: TypeAlias = (
-    Local | Global | Typed | Struct | Array | Blocks | Output | Formula | Expr | int | bool | str
+    Local
+    | Global
+    | Typed
+    | Struct
+    | Array
+    | AddressList
+    | OutParameter
+    | CppExpression
+    | Expr
+    | int
+    | bool
+    | str
 )
 
 
@@ -179,7 +190,7 @@ def i32(value: Scalar) -> Typed:
 
 
 @dataclass(eq=False)
-class Instruction:
+class ApiCall:
     """One call. A name that starts with a dot is a method of the first argument."""
 
     pipe: Pipe
@@ -255,7 +266,7 @@ class Turn:
 
 
 Statement: TypeAlias = (
-    Instruction | Define | Let | Comment | Fence | For | If | Turn | ir.SetCell | ir.GetCell
+    ApiCall | Define | Let | Comment | Fence | For | If | Turn | ir.SetCell | ir.GetCell
 )
 
 
@@ -284,7 +295,7 @@ def walk(body: list[Statement]) -> Iterator[Statement]:
             yield from walk(nested)
 
 
-def tiles_of(instruction: Instruction) -> Iterator[tuple[Tile, bool]]:
+def tiles_of(instruction: ApiCall) -> Iterator[tuple[Tile, bool]]:
     """(tile, is written) for each operand on chip."""
     for operands, is_written in ((instruction.reads, False), (instruction.writes, True)):
         yield from ((x.tile, is_written) for x in operands if isinstance(x, Local))

@@ -30,7 +30,7 @@ def reduce_columns(
         _fold_lanes(code, combiner(reduction), dst, lanes, rows)
         return
     order = () if reduction is ops.sum else ("ReduceOrder::ORDER_ONLY_VALUE",)
-    counts = (i32(mask), i32(rows), 1, 1, lanes.pitch_blocks)
+    counts = (i32(mask), i32(rows), 1, 1, lanes.stride_blocks)
     code.call(Pipe.V, str(reduction.instruction), dst, lanes.at, *counts, *order)
 
 
@@ -44,23 +44,20 @@ def _fold_to_one_repeat(
 
     def fold(row: Scalar, column: Scalar, mask: Scalar, repeats: Scalar, along_rows: bool) -> None:
         # Only as the second source may the result be read back by a later repeat.
-        steps = (8, src.pitch_blocks, 8) if along_rows else (0, 8, 0)
+        steps = (8, u8(src.stride_blocks), 8) if along_rows else (0, 8, 0)
         sums, strides = lanes.at[row * width], Struct("BinaryRepeatParams", (1, 1, 1, *steps))
-        args = (sums, src.at[row * src.pitch + column], sums, u64(mask), u8(repeats), strides)
+        args = (sums, src.at[row * src.stride + column], sums, u64(mask), u8(repeats), strides)
         code.call(Pipe.V, combiner(reduction), *args)
 
-    if src.pitch_blocks > vector.MOST_STRIDE or src.pitch // width > src.rows:
-        runs = [
-            (first * width, width, scalars.minimum(chunks - first, 255))
-            for first in range(0, src.pitch // width, 255)
-        ]
-        for column, mask, repeats in (*runs, (chunks * width, tail, 1)):
-            with (
-                code.when(scalars.greater(mask, 0), scalars.greater(repeats, 0)),
-                code.loop("row", rows, disjoint=True) as row,
-            ):
-                fold(row, column, mask, repeats, along_rows=False)
-    else:
+    for row_by_row in code.cases(src.goes_row_by_row(rows, [src.stride_blocks])):
+        if row_by_row:
+            for column, mask, repeats in vector.runs_of_a_row(src, chunks, tail):
+                with (
+                    code.when(scalars.greater(mask, 0), scalars.greater(repeats, 0)),
+                    code.loop("row", rows, disjoint=True) as row,
+                ):
+                    fold(row, column, mask, repeats, along_rows=False)
+            continue
         with code.loop("chunk", scalars.ceil_divide(count, width)) as chunk:
             mask = scalars.minimum(count - chunk * width, width)
             fold(0, chunk * width, mask, rows, along_rows=True)
@@ -95,12 +92,12 @@ def reduce_rows(
         work = src
         if not may_clobber:
             work = vector.new_matrix(code, "folded", src.dtype, src.rows, src.pitch)
-            vector.move(code, work.at, src.at, count * src.pitch)
+            vector.move(code, work.at, src.at, count * src.stride)
         for level in range((src.rows - 1).bit_length()):
             left = scalars.ceil_divide(count, 1 << level)
             kept = scalars.ceil_divide(count, 2 << level)
             with code.when(scalars.greater(left, kept)):
-                upper = work.at[kept * src.pitch]
-                size = (left - kept) * src.pitch
+                upper = work.at[kept * src.stride]
+                size = (left - kept) * src.stride
                 vector.apply(code, combiner(reduction), work.at, work.at, upper, count=size)
-        vector.move(code, dst, work.at, src.pitch)
+        vector.move(code, dst, work.at, src.stride)

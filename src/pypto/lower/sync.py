@@ -15,10 +15,10 @@ from typing import NamedTuple, TypeAlias
 
 from pypto.graph import scalars
 from pypto.lower import program
-from pypto.lower.place import Placement
-from pypto.lower.program import Global, Instruction, Memory, Pipe, Ring, Statement
-from pypto.tiling.hazards import Pending, settle_loop
-from pypto.tiling.plan import Unit
+from pypto.lower.place import Addresses
+from pypto.lower.program import ApiCall, Global, Memory, Pipe, Ring, Statement
+from pypto.tiling.planning.hazards import Pending, settle_loop
+from pypto.tiling.planning.plan import Unit
 
 _CUBE_PAIRS = (
     (Pipe.MTE2, Pipe.MTE1),
@@ -56,12 +56,12 @@ State: TypeAlias = Pending[Bytes, Pipe]
 Access: TypeAlias = tuple[Bytes, bool]
 
 
-def flag(kind: str, source: Pipe, target: Pipe, number: str) -> Instruction:
+def flag(kind: str, source: Pipe, target: Pipe, number: str) -> ApiCall:
     name = f"{kind}Flag<HardEvent::{source.name}_{target.name}>"
-    return Instruction(source if kind == "Set" else target, name, (number,), (), ())
+    return ApiCall(source if kind == "Set" else target, name, (number,), (), ())
 
 
-def insert_sync(side: program.Side, placement: Placement) -> program.Side:
+def insert_sync(side: program.Side, placement: Addresses) -> program.Side:
     return replace(side, body=_Synchroniser(side.unit, placement).block(side.body, Pending())[0])
 
 
@@ -73,14 +73,14 @@ def _route(unit: Unit, source: Pipe, target: Pipe) -> list[Pipe] | None:
 
 
 class _Synchroniser:
-    def __init__(self, unit: Unit, placement: Placement) -> None:
+    def __init__(self, unit: Unit, placement: Addresses) -> None:
         self.unit, self.addresses = unit, placement.addresses
         self.settled: dict[object, tuple[list[Statement], State]] = {}
 
     def block(self, body: list[Statement], state: State) -> tuple[list[Statement], State]:
         out: list[Statement] = []
         for statement in body:
-            if isinstance(statement, Instruction):
+            if isinstance(statement, ApiCall):
                 self._instruction(statement, state, out)
             elif isinstance(statement, program.Fence):
                 self._fence(statement, state, out)
@@ -93,12 +93,12 @@ class _Synchroniser:
                 out.append(statement)
         return out, state
 
-    def _accesses(self, instruction: Instruction) -> Iterator[Access]:
+    def _accesses(self, instruction: ApiCall) -> Iterator[Access]:
         for tile, is_written in program.tiles_of(instruction):
             start = self.addresses[tile.root]
             yield Bytes(tile.ring, tile.memory, start, start + tile.root.nbytes), is_written
 
-    def _instruction(self, instruction: Instruction, state: State, out: list[Statement]) -> None:
+    def _instruction(self, instruction: ApiCall, state: State, out: list[Statement]) -> None:
         self._clear_way(instruction, state, out)
         out.append(instruction)
         if instruction.drains:
@@ -110,7 +110,7 @@ class _Synchroniser:
                 state.record(_GLOBAL, instruction.pipe, is_written)
 
     def _clear_way(
-        self, instruction: Instruction, state: State, out: list[Statement], own_pipe: bool = True
+        self, instruction: ApiCall, state: State, out: list[Statement], own_pipe: bool = True
     ) -> None:
         accesses, pipe = list(self._accesses(instruction)), instruction.pipe
         in_order = instruction.keeps_order or pipe is Pipe.S or not own_pipe
@@ -127,7 +127,7 @@ class _Synchroniser:
     def _clear_way_into(self, region: Statement, state: State, out: list[Statement]) -> None:
         """What a loop or branch needs of earlier work is settled once, ahead of it."""
         if any(place != _GLOBAL for place, _, _ in state.accesses):
-            instructions = (x for x in program.walk([region]) if isinstance(x, Instruction))
+            instructions = (x for x in program.walk([region]) if isinstance(x, ApiCall))
             # A loop whose trips depend on each other will have a barrier of its own.
             own_pipe = not isinstance(region, program.For) or region.is_disjoint
             first = next((x for x in instructions if x.reads or x.writes), None)
@@ -186,10 +186,10 @@ class _Synchroniser:
     def _order(self, source: Pipe, target: Pipe, state: State, out: list[Statement]) -> None:
         route = _route(self.unit, source, target)
         if source is target:
-            out.append(Instruction(target, f"PipeBarrier<PIPE_{target.name}>", (), (), ()))
+            out.append(ApiCall(target, f"PipeBarrier<PIPE_{target.name}>", (), (), ()))
             state.order(source, target)
         elif route is None:
-            out.append(Instruction(Pipe.S, "PipeBarrier<PIPE_ALL>", (), (), ()))
+            out.append(ApiCall(Pipe.S, "PipeBarrier<PIPE_ALL>", (), (), ()))
             state.accesses.clear()
         else:
             for before, after in pairwise(route):

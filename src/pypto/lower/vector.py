@@ -16,7 +16,7 @@ from pypto.lower.builder import Code
 from pypto.lower.program import (
     BLOCK,
     REPEAT,
-    Blocks,
+    AddressList,
     Local,
     Pipe,
     Struct,
@@ -39,23 +39,36 @@ _TABLE = REPEAT // I32.size
 
 @dataclass(frozen=True)
 class Matrix:
-    """Room for `rows` rows, each starting on a block, `pitch` elements apart."""
+    """Up to `rows` rows of up to `pitch` elements, each starting on a block."""
 
     at: Local
     rows: int
     pitch: int
+    packed_pitch: Scalar | None = None
+    """Where rows may be short, they lie only this far apart."""
 
     @property
     def dtype(self) -> DataType:
         return self.at.dtype
 
     @property
-    def pitch_blocks(self) -> int:
-        return self.pitch * self.dtype.size // BLOCK
+    def stride(self) -> Scalar:
+        return self.packed_pitch if isinstance(self.packed_pitch, Expr) else self.pitch
+
+    @property
+    def stride_blocks(self) -> Scalar:
+        return scalars.divide(self.stride * self.dtype.size, BLOCK)
 
     def reinterpret(self, dtype: DataType) -> Matrix:
         pitch = self.pitch * self.dtype.size // dtype.size
-        return Matrix(self.at.reinterpret(dtype), self.rows, pitch)
+        packed = scalars.divide(self.stride * self.dtype.size, dtype.size)
+        return Matrix(self.at.reinterpret(dtype), self.rows, pitch, packed)
+
+    def goes_row_by_row(self, rows: Scalar, strides: Sequence[Scalar]) -> Scalar:
+        """Whether repeats are to run along a row. Down the rows, they cannot step very far."""
+        chunks = scalars.divide(self.stride, REPEAT // self.dtype.size)
+        is_long = scalars.greater(chunks, rows if isinstance(self.stride, Expr) else self.rows)
+        return scalars.logical_or(is_long, *(scalars.greater(x, MOST_STRIDE) for x in strides))
 
 
 @dataclass(frozen=True)
@@ -64,7 +77,7 @@ class Strided:
 
     at: Local
     column_blocks: int
-    row_blocks: int
+    row_blocks: Scalar
 
     def position(self, row: Scalar, column: Scalar) -> Local:
         per_block = BLOCK // self.at.dtype.size
@@ -82,7 +95,7 @@ def new_matrix(code: Code, name: str, dtype: DataType, rows: int, columns: int) 
 
 
 def dense(matrix: Matrix) -> Strided:
-    return Strided(matrix.at, 1, matrix.pitch_blocks)
+    return Strided(matrix.at, 1, matrix.stride_blocks)
 
 
 def is_literal(value: Number | Expr) -> bool:
@@ -131,26 +144,33 @@ def sweep(code: Code, name: str, dst: Matrix, sources: Sequence[Strided], rows: 
         bits = _UNSIGNED[dst.dtype.size]
         operands = [replace(x, at=x.at.reinterpret(bits)) for x in operands]
     width = REPEAT // dst.dtype.size
-    chunks, tail = divmod(dst.pitch, width)
-    is_wide = max(x.row_blocks for x in operands) > MOST_STRIDE
+    chunks, tail = scalars.divide(dst.stride, width), scalars.modulo(dst.stride, width)
 
     def issue(row: Scalar, column: Scalar, mask: Scalar, repeats: Scalar, along_rows: bool) -> None:
         steps = (x.row_blocks if along_rows else 8 * x.column_blocks for x in operands)
         kind = "CopyRepeatParams" if name == "Copy" else "BinaryRepeatParams"
-        strides = Struct(kind, (*(x.column_blocks for x in operands), *steps))
+        strides = Struct(kind, (*(x.column_blocks for x in operands), *map(u8, steps)))
         tensors = (x.position(row, column) for x in operands)
         code.call(Pipe.V, name, *tensors, u64(mask), u8(repeats), strides)
 
-    if is_wide or chunks > dst.rows:
-        with code.loop("row", rows, disjoint=True) as row:
-            for first in range(0, chunks, 255):
-                issue(row, first * width, width, min(chunks - first, 255), along_rows=False)
-            if tail:
-                issue(row, chunks * width, tail, 1, along_rows=False)
-        return
-    with code.loop("chunk", chunks + bool(tail), disjoint=True) as chunk:
-        mask = scalars.minimum(dst.pitch - chunk * width, width)
-        issue(0, chunk * width, mask, rows, along_rows=True)
+    for row_by_row in code.cases(dst.goes_row_by_row(rows, [x.row_blocks for x in operands])):
+        if row_by_row:
+            with code.loop("row", rows, disjoint=True) as row:
+                for column, mask, repeats in runs_of_a_row(dst, chunks, tail):
+                    with code.when(scalars.greater(mask, 0), scalars.greater(repeats, 0)):
+                        issue(row, column, mask, repeats, along_rows=False)
+            continue
+        with code.loop("chunk", scalars.ceil_divide(dst.stride, width), disjoint=True) as chunk:
+            mask = scalars.minimum(dst.stride - chunk * width, width)
+            issue(0, chunk * width, mask, rows, along_rows=True)
+
+
+def runs_of_a_row(matrix: Matrix, chunks: Scalar, tail: Scalar) -> list[tuple[Scalar, ...]]:
+    """The first column, the mask and the repeats of each call. Either count may be 0 or less."""
+    width = REPEAT // matrix.dtype.size
+    firsts = range(0, matrix.pitch // width, 255)
+    whole = [(first * width, width, scalars.minimum(chunks - first, 255)) for first in firsts]
+    return [*whole, (chunks * width, tail, 1)]
 
 
 def spread(code: Code, src: Local, capacity: int, count: Scalar) -> Local:
@@ -246,11 +266,13 @@ def _transpose(code: Code, dst: Matrix, src: Matrix, rows: Scalar, columns: Scal
     halves = SQUARE // per_block
     repeats = code.named("repeats", scalars.ceil_divide(rows, per_block))
     steps = scalars.greater(repeats, 1)  # a single repeat must have no strides
-    strides = (u16(steps * per_block * dst.pitch_blocks), u16(steps))
+    strides = (u16(steps * per_block * dst.stride_blocks), u16(steps))
     shape = Struct("TransDataTo5HDParams", (False, False, u8(repeats), *strides))
     with code.loop("band", scalars.ceil_divide(columns, SQUARE), disjoint=True) as band:
         i = Var("i", 0, SQUARE - 1)
         place = scalars.divide(i, halves) * dst.pitch + scalars.modulo(i, halves) * per_block
-        targets = Blocks("targets", i, dst.at.reinterpret(bits)[place + band * SQUARE])
-        sources = Blocks("sources", i, src.at.reinterpret(bits)[(band * SQUARE + i) * src.pitch])
+        targets = AddressList("targets", i, dst.at.reinterpret(bits)[place + band * SQUARE])
+        sources = AddressList(
+            "sources", i, src.at.reinterpret(bits)[(band * SQUARE + i) * src.pitch]
+        )
         code.call(Pipe.V, "TransDataTo5HD", targets, sources, shape)

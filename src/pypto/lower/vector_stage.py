@@ -7,7 +7,6 @@ axis. A pass loads and computes afresh what it needs; values without the axis st
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,12 +14,13 @@ from dataclasses import dataclass, field, replace
 
 from pypto.graph import ir, ops, scalars
 from pypto.graph.scalars import Scalar
-from pypto.lower import copies, cpp, kept, reduce, vector
+from pypto.lower import copies, cpp, pinned, reduce, vector
 from pypto.lower.builder import Code
-from pypto.lower.pointwise import Geometry, Held, Operand, Selector, Span, Uniform
-from pypto.lower.program import BLOCK, Global, Pipe, Tile
-from pypto.tiling import plan
-from pypto.tiling.plan import Axis, Step
+from pypto.lower.pointwise import Geometry, Held, Operand, Selector, Spanned, Uniform
+from pypto.lower.program import Global, Pipe, Tile
+from pypto.lower.tile_shape import TileShape, fixed_shape, tile_shape
+from pypto.tiling.planning import plan
+from pypto.tiling.planning.plan import Axis, Step
 
 _ATOMICS: dict[ops.Op, str] = {ops.add: "Add", ops.maximum: "Max", ops.minimum: "Min"}
 
@@ -29,14 +29,15 @@ _ATOMICS: dict[ops.Op, str] = {ops.add: "Add", ops.maximum: "Max", ops.minimum: 
 class OnChip:
     """What stays in UB from one stage to the next."""
 
-    homes: dict[ir.Storage, kept.Home] = field(default_factory=dict)
+    homes: dict[ir.Storage, pinned.PinnedStorage] = field(default_factory=dict)
     preloaded: dict[Step, Operand] = field(default_factory=dict)
 
 
 def emit_preload(code: Code, preload: plan.Preload, on_chip: OnChip) -> None:
     stage, wanted = preload.stage, preload.stage.preloaded
     axes = {axis for step in wanted for axis in step.axes}
-    tile = _Tile(code, stage, on_chip, {axis: 0 for axis in stage.axes if axis in axes})
+    starts: dict[Axis, Scalar] = {axis: 0 for axis in stage.axes if axis in axes}
+    tile = _Tile(code, stage, fixed_shape(stage), on_chip, starts)
     lasting = [tile.selector.new(step.name, step.dtype, tile.span(step.axes)) for step in wanted]
     with code.when(preload.condition, bool(wanted)), code.turn():
         tile.evaluate(plan.ancestors(stage, wanted), results=wanted)
@@ -50,21 +51,25 @@ def emit_vector_stage(code: Code, stage: plan.VectorStage, on_chip: OnChip) -> N
     for axis in stage.axes:
         code.named("valid", axis.extent)
     known = {step: on_chip.preloaded[step] for step in stage.preloaded}
-    with _tile_loops(code, stage) as starts:
+    shape = tile_shape(code, stage, on_chip.homes)
+    with _tile_loops(code, stage, shape) as starts:
         reduced = stage.reduced
-        if reduced and not (reduced.is_resident and reduced in _spanned(stage)):
-            _emit_passes(_Tile(code, stage, on_chip, starts, known), reduced)
+        if reduced and not (reduced.is_resident and reduced in (shape.rows, shape.columns)):
+            _emit_passes(_Tile(code, stage, shape, on_chip, starts, known), reduced)
             return
-        tile = _Tile(code, stage, on_chip, starts | ({reduced: 0} if reduced else {}), known)
+        starts |= {reduced: 0} if reduced else {}
+        tile = _Tile(code, stage, shape, on_chip, starts, known)
         with code.turn():
             tile.run([write.step for write in stage.writes], stage.writes)
 
 
 @contextmanager
-def _tile_loops(code: Code, stage: plan.VectorStage) -> Iterator[dict[Axis, Scalar]]:
+def _tile_loops(
+    code: Code, stage: plan.VectorStage, shape: TileShape
+) -> Iterator[dict[Axis, Scalar]]:
     """Yields where each of this core's tiles starts, along the parallel axes."""
     parallel = sorted(stage.parallel, key=lambda axis: (axis is stage.columns, axis is stage.rows))
-    counts = {axis: stage.tiles_along(axis) for axis in parallel}
+    counts = {axis: stage.tiles_along(axis, shape.extent(axis)) for axis in parallel}
     firsts: dict[Axis, Scalar] = dict.fromkeys(parallel, 0)
     team = code.worker, code.workers
     if split := stage.split:
@@ -74,17 +79,14 @@ def _tile_loops(code: Code, stage: plan.VectorStage) -> Iterator[dict[Axis, Scal
         code.worker, code.workers = 0, 1
     with code.deal([*counts.values()], [_name(stage, axis) for axis in parallel]) as point:
         yield {
-            axis: (firsts[axis] + at) * axis.tile for axis, at in zip(parallel, point, strict=True)
+            axis: (firsts[axis] + at) * shape.extent(axis)
+            for axis, at in zip(parallel, point, strict=True)
         }
     code.worker, code.workers = team
 
 
 def _name(stage: plan.VectorStage, axis: Axis) -> str:
     return "row_tile" if axis is stage.rows else "column_tile" if axis is stage.columns else "outer"
-
-
-def _spanned(stage: plan.VectorStage) -> tuple[Axis | None, Axis | None]:
-    return stage.rows if stage.rows and stage.rows.tile > 1 else None, stage.columns
 
 
 def _emit_passes(outer: _Tile, axis: Axis) -> None:
@@ -124,23 +126,24 @@ class _Tile:
 
     code: Code
     stage: plan.VectorStage
+    shape: TileShape
     on_chip: OnChip
     starts: dict[Axis, Scalar]
     values: dict[Step, Operand] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.rows, self.columns = _spanned(self.stage)
+        shape = self.shape
+        self.rows, self.columns = shape.rows, shape.columns
         self.readers_left: Counter[Tile] = Counter()
-        rows = self.rows.tile if self.rows else 1
-        grain = BLOCK // min(step.dtype.size for step in self.stage.steps)
-        if self.rows and rows >= vector.SQUARE // 2 and self.stage.transposes(self.rows):
-            rows, grain = math.ceil(rows / vector.SQUARE) * vector.SQUARE, max(grain, vector.SQUARE)
+        rows, columns = self._in_use("rows", self.rows), self._in_use("columns", self.columns)
         geometry = Geometry(
-            rows,
+            shape.most_rows,
             self.columns.tile if self.columns else 1,
-            grain,
-            self._in_use("rows", self.rows),
-            self._in_use("columns", self.columns),
+            shape.grain,
+            rows,
+            columns,
+            shape.full_rows,
+            shape.packed_pitch(self.code, columns),
         )
         self.selector = Selector(self.code, geometry, self._is_spent)
 
@@ -151,10 +154,10 @@ class _Tile:
 
     def _count(self, axis: Axis, extent: Scalar) -> Scalar:
         """How much of this tile lies below `extent`."""
-        return scalars.clamp(extent - self.starts[axis], 0, axis.tile)
+        return scalars.clamp(extent - self.starts[axis], 0, self.shape.extent(axis))
 
-    def span(self, axes: Container[Axis | None]) -> Span:
-        return Span(self.rows in axes, self.columns in axes)
+    def span(self, axes: Container[Axis | None]) -> Spanned:
+        return Spanned(self.rows in axes, self.columns in axes)
 
     def _is_spent(self, tile: Tile) -> bool:
         return self.readers_left.get(tile) == 0
@@ -194,7 +197,7 @@ class _Tile:
     def _store(self, write: plan.Write, matrix: vector.Matrix) -> None:
         code, patch = self.code, self._patch(write.walk)
         if home := self.on_chip.homes.get(patch.at.storage):
-            kept.store(code, matrix, home, patch)
+            pinned.store(code, matrix, home, patch)
             return
         if write.combine:
             code.call(Pipe.S, f"SetAtomic{_ATOMICS[write.combine]}<{cpp.type_name(matrix.dtype)}>")
@@ -269,12 +272,12 @@ class _Tile:
         assert isinstance(step, plan.Read)
         result = self.selector.new(step.name, step.dtype, span)
         if home := self.on_chip.homes.get(step.walk.region.storage):
-            kept.load(self.code, result.matrix, home, self._patch(step.walk))
+            pinned.load(self.code, result.matrix, home, self._patch(step.walk))
         else:
             copies.load(self.code, result.matrix, self._patch(step.walk))
         return result
 
-    def _reduce(self, step: plan.Reduce, span: Span) -> Held:
+    def _reduce(self, step: plan.Reduce, span: Spanned) -> Held:
         axis, reduction = self.stage.reduced, step.value.op
         assert axis and isinstance(reduction, ops.Reduction)
         operand, source_span = self.values[step.inputs[0]], span | self.span([axis])

@@ -38,7 +38,7 @@ class Workspace:
 
 
 @dataclass(frozen=True)
-class Parameter:
+class KernelParameter:
     name: str
     is_pointer: bool
     dtype: str | None
@@ -46,7 +46,7 @@ class Parameter:
     size: int
 
     @classmethod
-    def decode(cls, name: str, kind: int, type_code: int, size: int) -> Parameter:
+    def decode(cls, name: str, kind: int, type_code: int, size: int) -> KernelParameter:
         dtype = f"int{8 * size}" if kind == ord("e") else _DTYPES[type_code]
         return cls(name, kind == ord("p"), dtype, size)
 

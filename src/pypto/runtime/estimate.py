@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pypto.chips import Chip
-from pypto.runtime.library import Reply
+from pypto.runtime.library import LaunchReply
 from pypto.runtime.sources import Entry, Source
 
 PIPES = ("S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX")
@@ -212,7 +212,9 @@ class Launch:
         }
 
 
-def read_estimate(reply: Reply, entry: Entry, source: Source, chip: Chip, workspace: int) -> Launch:
+def read_estimate(
+    reply: LaunchReply, entry: Entry, source: Source, chip: Chip, workspace: int
+) -> Launch:
     found = json.loads(reply.estimate)
     cores = tuple(
         CoreUse(

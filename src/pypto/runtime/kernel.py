@@ -15,7 +15,7 @@ from typing import Any
 from pypto.chips import find_chip
 from pypto.error import FeError, PyptoRtError
 from pypto.runtime import library
-from pypto.runtime.arguments import Parameter, Workspace
+from pypto.runtime.arguments import KernelParameter, Workspace
 from pypto.runtime.faults import read_fault
 from pypto.runtime.profiling import active_profiles
 from pypto.runtime.sources import Source
@@ -53,7 +53,7 @@ class Kernel:
             ) from None
         self.parameters = self._read_signature()
         both_sides = self.entry.cubes and self.entry.vectors
-        self._request = library.Request(
+        self._request = library.LaunchRequest(
             entry=ctypes.cast(self._code.pypto_entry, ctypes.c_void_p),
             cubes_per_block=self.entry.cubes,
             vectors_per_block=self.entry.vectors,
@@ -73,14 +73,14 @@ class Kernel:
             arithmetic=True,
         )
 
-    def _read_signature(self) -> tuple[Parameter, ...]:
+    def _read_signature(self) -> tuple[KernelParameter, ...]:
         self._code.pypto_signature.restype = ctypes.POINTER(ctypes.c_int)
         table = self._code.pypto_signature()
         names = self.entry.parameters
         if len(names) != table[0]:  # a macro hides them
             names = tuple(f"argument {i + 1}" for i in range(table[0]))
         return tuple(
-            Parameter.decode(n, *table[1 + 3 * i : 4 + 3 * i]) for i, n in enumerate(names)
+            KernelParameter.decode(n, *table[1 + 3 * i : 4 + 3 * i]) for i, n in enumerate(names)
         )
 
     def get_kernel_source(self) -> str:
@@ -125,7 +125,7 @@ class Kernel:
 
     def _prepare(
         self, blocks: int, arguments: Sequence[Any], read_only: Collection[int]
-    ) -> library.Request:
+    ) -> library.LaunchRequest:
         if not isinstance(blocks, numbers.Integral) or not 1 <= blocks <= 65535:
             raise FeError(f"a launch takes 1 to 65535 blocks, not {blocks!r}")
         if len(arguments) != len(self.parameters):
@@ -145,16 +145,16 @@ class Kernel:
                 writable = writable and position not in read_only
                 memories.append((address, size, parameter.name.encode(), position, writable))
 
-        request = library.Request.from_buffer_copy(self._request)
+        request = library.LaunchRequest.from_buffer_copy(self._request)
         request.parameters = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
         request.values = values  # keeps them alive
-        request.arguments = (library.Argument * len(memories))(*memories)
+        request.arguments = (library.LaunchArgument * len(memories))(*memories)
         request.argument_count = len(memories)
         request.blocks = int(blocks)
         request.threads = thread_count()
         return request
 
-    def _send(self, request: library.Request) -> library.Reply:
+    def _send(self, request: library.LaunchRequest) -> library.LaunchReply:
         reply = library.launch(request, self.time_limit)
         if reply.printed:
             sys.stdout.write(reply.printed)

@@ -13,7 +13,7 @@ from pypto.chips import Chip
 from pypto.runtime.toolchain import build_library
 
 
-class Argument(Structure):
+class LaunchArgument(Structure):
     _fields_ = (
         ("data", c_void_p),
         ("size", c_int64),
@@ -27,14 +27,14 @@ def _integers(names: str) -> list[tuple[str, type[c_int64]]]:
     return [(name, c_int64) for name in names.split()]
 
 
-class Request(Structure):
+class LaunchRequest(Structure):
     values: list[ctypes.Array[ctypes.c_char]]
     """What `parameters` points at."""
 
     _fields_ = (
         ("entry", c_void_p),
         ("parameters", POINTER(c_void_p)),
-        ("arguments", POINTER(Argument)),
+        ("arguments", POINTER(LaunchArgument)),
         *_integers("argument_count blocks cubes_per_block vectors_per_block mixed arch cube_cores"),
         ("capacity", c_int64 * 7),
         *_integers("auto_sync check_races check_junk check_tensor_sizes arithmetic threads"),
@@ -43,7 +43,7 @@ class Request(Structure):
     )
 
 
-class Reply(NamedTuple):
+class LaunchReply(NamedTuple):
     """Each text may be empty, and all but `printed` are JSON."""
 
     fault: str
@@ -58,8 +58,8 @@ def timing_of(chip: Chip) -> ctypes.Array[c_double]:
     return (c_double * len(values))(*values)
 
 
-class Outcome(Structure):
-    _fields_ = tuple((name, c_char_p) for name in Reply._fields)
+class LaunchOutcome(Structure):
+    _fields_ = tuple((name, c_char_p) for name in LaunchReply._fields)
 
 
 # Signal handlers belong to the process, and a launch uses all the threads anyway.
@@ -71,8 +71,8 @@ def model() -> ctypes.CDLL:
     return ctypes.CDLL(str(build_library()), ctypes.RTLD_GLOBAL)
 
 
-def launch(request: Request, time_limit: float | None) -> Reply:
-    library, outcome = model(), Outcome()
+def launch(request: LaunchRequest, time_limit: float | None) -> LaunchReply:
+    library, outcome = model(), LaunchOutcome()
     with _one_launch:
         library.pypto_cancel(0)
         timer = None
@@ -85,4 +85,6 @@ def launch(request: Request, time_limit: float | None) -> Reply:
             if timer:
                 timer.cancel()
                 timer.join()
-        return Reply(*(getattr(outcome, name).decode(errors="replace") for name in Reply._fields))
+        return LaunchReply(
+            *(getattr(outcome, name).decode(errors="replace") for name in LaunchReply._fields)
+        )

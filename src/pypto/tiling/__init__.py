@@ -1,1 +1,1 @@
-"""From a graph to a plan: stages, concrete tiles, and the cores that run them."""
+"""The scheduler: rewrites a graph, blocks it, legalises it, and plans it for the chip."""

@@ -1,3 +1,3 @@
-from pypto.tile.profiling import Profiler, task_time_median
+from pypto.asctile.profiling import Profiler, task_time_median
 
 __all__ = ["Profiler", "task_time_median"]

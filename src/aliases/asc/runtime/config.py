@@ -1,5 +1,5 @@
-from pypto.tile.options import KernelType
-from pypto.tile.target import Backend, CompilationArch, Platform, platform_to_arch, set_platform
+from pypto.asctile.options import KernelType
+from pypto.asctile.target import Backend, CompilationArch, Platform, platform_to_arch, set_platform
 
 __all__ = [
     "Backend",

@@ -12,15 +12,19 @@ from pypto.frontend.ops import (
     products,
     quantisation,
     reductions,
-    subscripts,  # noqa: F401
+    subscripts,
     unsupported,
 )
+from pypto.frontend.tensor import HELPERS, OPS
 
-FUNCTIONS: dict[str, Callable[..., Any]] = elementwise.FUNCTIONS | {
+FUNCTIONS: dict[str, Callable[..., Any]] = elementwise.FUNCTIONS | reductions.FUNCTIONS
+FUNCTIONS |= {
     name: getattr(module, name)
     for module in (creation, indexed, layouts, movement, products, quantisation, reductions)
     for name in module.__all__
 }
 FUNCTIONS |= unsupported.FUNCTIONS
+OPS.update(FUNCTIONS)
+HELPERS.update(read=subscripts.read, write=subscripts.write, write_whole=movement.write_whole)
 globals().update(FUNCTIONS)
 __all__ = list(FUNCTIONS)

@@ -9,10 +9,10 @@ from typing import Any
 from pypto.error import FeError
 from pypto.frontend.capture import current_capture
 from pypto.frontend.contents import Reshaped
-from pypto.frontend.ops.checks import index_failure, out_of_range
-from pypto.frontend.ops.operands import contents_of, flattened, number_of, operands_of, value_of
+from pypto.frontend.ops.operands import contents_of, flattened, number_of, value_of, whole_value_of
 from pypto.frontend.tensor import Tensor
 from pypto.graph import ir, ops, scalars
+from pypto.graph.index_checks import index_failure, out_of_range, record_check
 
 __all__ = [
     "gather",
@@ -20,6 +20,7 @@ __all__ = [
     "index_add_",
     "index_add__ub",
     "index_add_ub",
+    "index_copy",
     "index_put_",
     "index_select",
     "one_hot",
@@ -32,13 +33,33 @@ __all__ = [
 def _operands(
     op: str, input: Tensor, dim: int, index: Tensor
 ) -> tuple[ir.Value, ir.Value, ir.Failure | None]:
-    value, places = contents_of(op, input).read(), value_of(op, index)
+    value, places = whole_value_of(op, input), whole_value_of(op, index)
     extent = value.valid[ops.gather.normalise_axis(dim, value.rank)]
     return value, places, index_failure(op, extent, places)
 
 
+def _require_within(op: str, index: ir.Value, operand: ir.Value, dim: int | None = None) -> None:
+    """Extents that are only known at run time are compared then."""
+    failure = ir.Failure("ValueError", f"the index of {op} is longer than its operand")
+    for axis, (used, extent) in enumerate(zip(index.shape, operand.shape, strict=False)):
+        if (dim is None or axis != dim % operand.rank) and scalars.variables_of(used, extent):
+            record_check(scalars.less_equal(used, extent), failure)
+
+
+def _slices(op: str, target: ir.Value, dim: int, index: ir.Value, source: Tensor) -> ir.Value:
+    """`source`, with the extents that it must have at run time."""
+    slices = whole_value_of(op, source)
+    shape = ops.replace_axis(target.shape, dim % target.rank, *index.shape)
+    if len(shape) != slices.rank or not scalars.variables_of(*shape, *slices.shape):
+        return slices
+    failure = ir.Failure("ValueError", f"the source of {op} needs a slice for each index")
+    record_check(scalars.logical_and(*map(scalars.equal, shape, slices.shape)), failure)
+    return ops.view(slices, (0,) * slices.rank, shape)
+
+
 def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
     source, places, failure = _operands("gather", input, dim, index)
+    _require_within("gather", places, source, dim)
     return Tensor.of(ops.gather(source, dim, places, failure))
 
 
@@ -59,7 +80,7 @@ def _written(
     op: str, input: Tensor, dim: int, index: Tensor, drop_outside: bool
 ) -> tuple[ir.Value, ir.Value, ir.Failure | None]:
     if drop_outside:
-        return contents_of(op, input).read(), value_of(op, index), None
+        return whole_value_of(op, input), whole_value_of(op, index), None
     return _operands(op, input, dim, index)
 
 
@@ -77,7 +98,10 @@ def scatter(
         options = ", ".join(map(repr, ops.COMBINERS))
         raise FeError(f"scatter: reduce must be None or one of {options}, not {reduce!r}")
     target, places, failure = _written("scatter", input, dim, index, drop_outside)
-    (source,) = operands_of("scatter", [src])
+    source = (whole_value_of if isinstance(src, Tensor) else number_of)("scatter", src)
+    _require_within("scatter", places, target, dim)
+    if isinstance(source, ir.Value):
+        _require_within("scatter", places, source)
     return Tensor.of(ops.scatter(target, dim, places, source, combine, failure))
 
 
@@ -96,7 +120,7 @@ def index_add(
     drop_outside: bool = False,
 ) -> Tensor:
     target, places, failure = _written("index_add", input, dim, index, drop_outside)
-    terms, factor = value_of("index_add", source), number_of("index_add", alpha)
+    terms, factor = _slices("index_add", target, dim, places, source), number_of("index_add", alpha)
     terms = terms if factor == 1 else terms * factor
     return Tensor.of(ops.index_update(target, dim, places, terms, ops.add, failure))
 
@@ -104,6 +128,12 @@ def index_add(
 def index_add_(input: Tensor, dim: int, index: Tensor, source: Tensor, **options: Any) -> Tensor:
     input.move(index_add(input, dim, index, source, **options))
     return input
+
+
+def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    target, places, failure = _operands("index_copy", input, dim, index)
+    slices = _slices("index_copy", target, dim, places, source)
+    return Tensor.of(ops.index_update(target, dim, places, slices, None, failure))
 
 
 index_add_ub, index_add__ub = index_add, index_add_

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from pypto.error import FeError
-from pypto.frontend.ops.checks import sortable
 from pypto.frontend.ops.operands import flattened, value_of
 from pypto.frontend.symbolic import SymInt, to_scalar
 from pypto.frontend.tensor import Tensor
 from pypto.graph import ir, ops, scalars
 from pypto.graph.dtypes import F32, I32, U8, DataType
+from pypto.graph.index_checks import sortable
 
 __all__ = ["deinterleave", "gathermask", "interleave", "mrgsort", "pack", "sort32", "unpack"]
 

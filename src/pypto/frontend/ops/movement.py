@@ -18,6 +18,7 @@ from pypto.frontend.ops.operands import (
     surely_runs,
     valid_of,
     value_of,
+    whole_value_of,
 )
 from pypto.frontend.symbolic import SymInt, to_scalar
 from pypto.frontend.tensor import Tensor
@@ -80,7 +81,7 @@ def assemble(*args: Any, parallel: bool = False) -> None:
         raise FeError("assemble takes (src, offsets, dst), or a list of (src, offsets) and dst")
     target = contents_of("assemble", args[-1])
     for source, offsets in args[0] if len(args) == 2 else [args[:2]]:
-        value = value_of("assemble", source)
+        value = whole_value_of("assemble", source)
         store(value, target, _offsets("assemble", offsets, len(target.shape)))
 
 

@@ -55,6 +55,11 @@ def value_of(op: str, tensor: Any) -> ir.Value:
     return contents.read()
 
 
+def whole_value_of(op: str, tensor: Any) -> ir.Value:
+    """The operand of a sort, an indexed op or a store, which take dynamic extents too."""
+    return contents_of(op, tensor).read()
+
+
 def number_of(op: str, number: Any) -> Number:
     if isinstance(number, SymbolicScalar) and not number.is_concrete():
         raise FeError(

@@ -6,16 +6,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from pypto.frontend.enums import TopKAlgo
-from pypto.frontend.ops.checks import sortable
 from pypto.frontend.ops.elementwise import in_float32
-from pypto.frontend.ops.operands import value_of
+from pypto.frontend.ops.operands import value_of, whole_value_of
 from pypto.frontend.tensor import Tensor
 from pypto.graph import ir, ops
 from pypto.graph.dtypes import BF16, F32, I64
+from pypto.graph.index_checks import sortable
 
 __all__ = [
-    "amax",
-    "amin",
     "argmax",
     "argmin",
     "argsort",
@@ -26,7 +24,6 @@ __all__ = [
     "prod",
     "rms_norm",
     "softmax",
-    "sum",
     "topk",
     "var",
 ]
@@ -45,20 +42,16 @@ def _reduce(
     return _dropping(op(value_of(name, input), dim), [dim], keepdim)
 
 
-def sum(input: Tensor, dim: int, keepdim: bool = False) -> Tensor:
-    return _reduce("sum", ops.sum, input, dim, keepdim)
+def _function_for(op: ops.Reduction) -> Callable[..., Tensor]:
+    def function(input: Tensor, dim: int, keepdim: bool = False) -> Tensor:
+        return _reduce(op.name, op, input, dim, keepdim)
+
+    function.__name__ = function.__qualname__ = op.name
+    return function
 
 
 def prod(self: Tensor, dim: int, keepdim: bool = False) -> Tensor:
     return _reduce("prod", ops.prod, self, dim, keepdim)
-
-
-def amax(input: Tensor, dim: int, keepdim: bool = False) -> Tensor:
-    return _reduce("amax", ops.amax, input, dim, keepdim)
-
-
-def amin(input: Tensor, dim: int, keepdim: bool = False) -> Tensor:
-    return _reduce("amin", ops.amin, input, dim, keepdim)
 
 
 def argmax(input: Tensor, dim: int = -1, keepdim: bool = False) -> Tensor:
@@ -114,13 +107,13 @@ def topk(
     axis = -1 if dim is None else dim
     return [
         Tensor.of(part)
-        for part in ops.topk(sortable(value_of("topk", input)), int(k), axis, largest)
+        for part in ops.topk(sortable(whole_value_of("topk", input)), int(k), axis, largest)
     ]
 
 
 def argsort(input: Tensor, dim: int | None = None, descending: bool = False) -> Tensor:
     axis = -1 if dim is None else dim
-    return Tensor.of(ops.argsort(sortable(value_of("argsort", input)), axis, descending))
+    return Tensor.of(ops.argsort(sortable(whole_value_of("argsort", input)), axis, descending))
 
 
 def softmax(input: Tensor, dim: int) -> Tensor:
@@ -158,3 +151,8 @@ def online_softmax_update(
     total = read(previous_sum) * old + read(current_sum) * new
     output = read(previous_output) * old + read(current_output) * new
     return Tensor.of(peak), Tensor.of(total), Tensor.of(output)
+
+
+FUNCTIONS = {
+    name: _function_for(x) for name, x in vars(ops).items() if isinstance(x, ops.Reduction)
+}

@@ -4,6 +4,7 @@ from pypto.graph.ops.arithmetic import *  # noqa: F403
 from pypto.graph.ops.arrangement import *  # noqa: F403
 from pypto.graph.ops.base import *  # noqa: F403
 from pypto.graph.ops.bitwise import *  # noqa: F403
+from pypto.graph.ops.blockwise import *  # noqa: F403
 from pypto.graph.ops.casts import *  # noqa: F403
 from pypto.graph.ops.division import *  # noqa: F403
 from pypto.graph.ops.elementwise import *  # noqa: F403
@@ -13,7 +14,9 @@ from pypto.graph.ops.movement import *  # noqa: F403
 from pypto.graph.ops.ordering import *  # noqa: F403
 from pypto.graph.ops.powers import *  # noqa: F403
 from pypto.graph.ops.products import *  # noqa: F403
+from pypto.graph.ops.recurrences import *  # noqa: F403
 from pypto.graph.ops.reductions import *  # noqa: F403
+from pypto.graph.ops.sliding import *  # noqa: F403
 from pypto.graph.ops.sources import *  # noqa: F403
 from pypto.graph.ops.statistics import *  # noqa: F403
 from pypto.graph.ops.trigonometry import *  # noqa: F403

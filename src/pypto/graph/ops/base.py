@@ -1,53 +1,24 @@
-"""The record that says everything about one op."""
+"""What the type rules of all ops share."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from enum import Enum
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from typing import Any
 
 from pypto.error import FeError
 from pypto.graph.builder import current_builder
-from pypto.graph.dtypes import Array, DataType
+from pypto.graph.dtypes import DataType
+from pypto.graph.ir import TABLE as TABLE
+from pypto.graph.ir import AxisMap as AxisMap
+from pypto.graph.ir import Op as Op
+from pypto.graph.ir import Resolve as Resolve
+from pypto.graph.ir import Role as Role
 from pypto.graph.ir import Shape, Value
 from pypto.graph.scalars import Scalar
 
-Resolve: TypeAlias = Callable[[Scalar], int]
 
-
-class Role(Enum):
-    """What becomes of an input axis that does not run parallel to an axis of the result."""
-
-    BROADCAST = "broadcast"  # has extent 1
-    REDUCED = "reduced"
-    CONTRACTED = "contracted"
-    WHOLE = "whole"  # any element of it may be needed
-
-
-AxisMap: TypeAlias = tuple[int | Role, ...]
-"""For each axis of one input: the result's axis that it runs parallel to, or its role."""
-
-TABLE: dict[str, Op] = {}
-
-
-class Op(ABC):
-    """Calling an op applies its type rule and records a value with the current builder."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-        TABLE[name] = self
-
-    def __repr__(self) -> str:
-        return self.name
-
-    @abstractmethod
-    def axes(self, value: Value) -> tuple[AxisMap, ...]:
-        """One map for each input of `value`."""
-
-    @abstractmethod
-    def evaluate(self, value: Value, inputs: Sequence[Array], resolve: Resolve) -> Array:
-        """The NumPy meaning, from whole boxes to a whole box."""
+class TypedOp(Op):
+    """Calling it applies its type rule and records a value with the current builder."""
 
     def record(
         self, inputs: Sequence[Value], dtype: DataType, shape: Shape, valid: Shape, **attrs: Any
@@ -94,3 +65,25 @@ def broadcast_axes(shape: Shape, result: Shape) -> AxisMap:
 
 def corner(extents: Sequence[int]) -> tuple[slice, ...]:
     return tuple(slice(0, extent) for extent in extents)
+
+
+def wide_axes(extents: Sequence[Scalar]) -> list[int]:
+    return [axis for axis, extent in enumerate(extents) if extent != 1]
+
+
+def at_rank(shape: Shape, rank: int) -> Shape:
+    """With leading ones, as broadcasting adds them."""
+    return (1,) * (rank - len(shape)) + shape
+
+
+def is_contraction(value: Value) -> bool:
+    return any(Role.CONTRACTED in roles for roles in value.op.axes(value))
+
+
+def folded_axis(value: Value) -> int | None:
+    """The first operand's axis that `value` reduces or contracts."""
+    for roles in value.op.axes(value)[:1]:
+        for axis, role in enumerate(roles):
+            if role in (Role.REDUCED, Role.CONTRACTED):
+                return axis
+    return None

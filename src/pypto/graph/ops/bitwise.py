@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pypto.graph.dtypes import BOOL, I16, I32, INTEGERS, U16, U32
+from pypto.graph.dtypes import BOOL, I32, INTEGERS
 from pypto.graph.ir import Operand, Value
 from pypto.graph.ops.casts import cast
 from pypto.graph.ops.elementwise import (
@@ -22,8 +22,6 @@ from pypto.graph.ops.elementwise import (
 from pypto.graph.ops.sources import constant_of
 
 _BITS = (*INTEGERS, BOOL)
-# The instructions take 16-bit types only; the lowering sees each 32-bit element as two.
-_WORDS = (I16, U16, I32, U32)
 
 
 def _xor(x: Value, y: Value) -> Value:
@@ -47,14 +45,12 @@ def _shift_by_tensor(shift: Shift) -> Callable[[Value, Value], Value]:
 
 
 bitwise_and = Elementwise(
-    "bitwise_and", 2, np.bitwise_and, _BITS, instruction=Instruction("And", _WORDS, commutes=True)
+    "bitwise_and", 2, np.bitwise_and, _BITS, instruction=Instruction("And", commutes=True)
 )
 bitwise_or = Elementwise(
-    "bitwise_or", 2, np.bitwise_or, _BITS, instruction=Instruction("Or", _WORDS, commutes=True)
+    "bitwise_or", 2, np.bitwise_or, _BITS, instruction=Instruction("Or", commutes=True)
 )
-bitwise_not = Elementwise(
-    "bitwise_not", 1, np.invert, _BITS, instruction=Instruction("Not", _WORDS)
-)
+bitwise_not = Elementwise("bitwise_not", 1, np.invert, _BITS, instruction=Instruction("Not"))
 bitwise_xor = Elementwise("bitwise_xor", 2, np.bitwise_xor, _BITS, expand=_xor, widen=False)
 bitwise_left_shift = Elementwise(
     "bitwise_left_shift", 2, np.left_shift, INTEGERS, expand=_shift_by_tensor(shift_left)

@@ -125,3 +125,16 @@ class Bitcast(Pointwise):
 
 cast = Cast("cast")
 bitcast = Bitcast("bitcast")
+
+
+class Copy(Pointwise):
+    """Gives a value a place of its own."""
+
+    def __call__(self, operand: Value) -> Value:
+        return self.record_broadcast([operand], operand.dtype)
+
+    def evaluate(self, value: Value, inputs: Sequence[Array], resolve: Resolve) -> Array:
+        return inputs[0]
+
+
+copy = Copy("copy")

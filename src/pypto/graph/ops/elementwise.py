@@ -14,32 +14,28 @@ from pypto.graph.dtypes import (
     F16,
     F32,
     FLOATS,
-    I16,
     I32,
     INTEGERS,
     NUMBERS,
-    U16,
-    U32,
     Array,
     DataType,
 )
 from pypto.graph.ir import Operand, Value
-from pypto.graph.ops.base import AxisMap, Op, Resolve, broadcast_axes
+from pypto.graph.ops.base import AxisMap, Resolve, TypedOp, broadcast_axes
 from pypto.graph.ops.sources import full
 
 
 @dataclass(frozen=True)
 class Instruction:
-    """The Ascend C call that does an op on every chip, for the listed types."""
+    """The Ascend C call that does an op. Each chip's dtype rules say for which types."""
 
     name: str
-    dtypes: tuple[DataType, ...]
     with_scalar: str | None = None
     """The call whose second operand is a scalar."""
     commutes: bool = False
 
 
-class Pointwise(Op):
+class Pointwise(TypedOp):
     """An op whose operands broadcast against each other, as in NumPy."""
 
     def axes(self, value: Value) -> tuple[AxisMap, ...]:
@@ -136,7 +132,7 @@ class Shift(Pointwise):
     def __init__(self, name: str, reference: Callable[..., Any], instruction: str) -> None:
         super().__init__(name)
         self.reference = reference
-        self.instruction = Instruction(instruction, (I16, U16, I32, U32))
+        self.instruction = Instruction(instruction)
 
     def __call__(self, operand: Value, bits: int) -> Value:
         self.check_dtype(operand.dtype, INTEGERS)
@@ -147,26 +143,21 @@ class Shift(Pointwise):
         return np.asarray(self.reference(inputs[0], value.attrs["bits"]), value.dtype.numpy)
 
 
-_ARITHMETIC = (F16, F32, I16, I32)
-# These calls take float16 too, but the 950 flushes subnormals, and those of float16 start at 6e-5.
-_FLOAT_ONLY = (F32,)
-
-
 def _arithmetic(name: str, reference: Callable[..., Any], call: str) -> Elementwise:
-    instruction = Instruction(call, _ARITHMETIC, with_scalar=f"{call}s", commutes=True)
+    instruction = Instruction(call, with_scalar=f"{call}s", commutes=True)
     return Elementwise(name, 2, reference, NUMBERS, instruction=instruction)
 
 
 def _float_function(name: str, reference: Callable[..., Any], call: str) -> Elementwise:
-    return Elementwise(name, 1, reference, FLOATS, instruction=Instruction(call, _FLOAT_ONLY))
+    return Elementwise(name, 1, reference, FLOATS, instruction=Instruction(call))
 
 
 add = _arithmetic("add", np.add, "Add")
 mul = _arithmetic("mul", np.multiply, "Mul")
 maximum = _arithmetic("maximum", np.maximum, "Max")
 minimum = _arithmetic("minimum", np.minimum, "Min")
-sub = Elementwise("sub", 2, np.subtract, NUMBERS, instruction=Instruction("Sub", _ARITHMETIC))
-div = Elementwise("div", 2, np.divide, FLOATS, instruction=Instruction("Div", _FLOAT_ONLY))
+sub = Elementwise("sub", 2, np.subtract, NUMBERS, instruction=Instruction("Sub"))
+div = Elementwise("div", 2, np.divide, FLOATS, instruction=Instruction("Div"))
 neg = Elementwise("neg", 1, np.negative, NUMBERS, expand=lambda x: x * -1, widen=False)
 exp = _float_function("exp", np.exp, "Exp")
 log = _float_function("log", np.log, "Ln")
@@ -176,7 +167,7 @@ abs = Elementwise(
     1,
     np.absolute,
     NUMBERS,
-    instruction=Instruction("Abs", (F16, F32)),
+    instruction=Instruction("Abs"),
     expand=lambda x: maximum(x, -x) if x.dtype.lowest else x,
 )
 

@@ -13,7 +13,7 @@ import numpy as np
 from pypto.graph import scalars
 from pypto.graph.dtypes import I32, INTEGERS, Array
 from pypto.graph.ir import Failure, Operand, Value
-from pypto.graph.ops.base import AxisMap, Op, Resolve, Role, corner
+from pypto.graph.ops.base import AxisMap, Resolve, Role, TypedOp, corner
 from pypto.graph.ops.casts import cast
 from pypto.graph.ops.division import floor_div, remainder
 from pypto.graph.ops.elementwise import (
@@ -28,20 +28,30 @@ from pypto.graph.ops.elementwise import (
 )
 from pypto.graph.ops.movement import expand, reshape, unspecified, view
 from pypto.graph.ops.sources import full
+from pypto.graph.scalars import Var
 
 COMBINERS = {"add": add, "multiply": mul, "amax": maximum, "amin": minimum}
 """The ways in which a scattered element may join the one in its place."""
+ELEMENT = Var("element")
+"""In a lookup's `position`, the element of the index that was read."""
 
 
 def _all_but(axis: int, rank: int) -> AxisMap:
     return tuple(Role.WHOLE if other == axis else other for other in range(rank))
 
 
-def _clamped(index: Array, extent: int) -> Array:
+def _places(lookup: Value, index: Array, extent: int, resolve: Resolve) -> Array:
+    """Where a lookup reads. It may take the words of an `index_dtype`, and have a `position`."""
+    if dtype := lookup.attrs.get("index_dtype"):
+        index = np.ascontiguousarray(index).view(dtype.numpy)
+    position = lookup.attrs.get("position", ELEMENT)
+    if position != ELEMENT:
+        places = (resolve(scalars.substitute(position, {ELEMENT: int(n)})) for n in index.flat)
+        index = np.array([min(max(n, -1), extent) for n in places]).reshape(index.shape)
     return np.asarray(np.clip(index.astype(np.int64), 0, extent - 1))
 
 
-class Indexing(Op):
+class Indexing(TypedOp):
     def check_index(self, index: Value, rank: int) -> None:
         self.check_dtype(index.dtype, INTEGERS)
         if index.rank != rank:
@@ -108,9 +118,10 @@ class Gather(Indexing):
     def evaluate(self, value: Value, inputs: Sequence[Array], resolve: Resolve) -> Array:
         (operand, index), axis = inputs, value.attrs["axis"]
         if not operand.size:
-            return unspecified(index.shape, value.dtype)
-        where: list[Array] = list(np.indices(index.shape))
-        where[axis] = _clamped(index, operand.shape[axis])
+            return unspecified([*map(resolve, value.shape)], value.dtype)
+        places = _places(value, index, operand.shape[axis], resolve)
+        where: list[Array] = list(np.indices(places.shape))
+        where[axis] = places
         return np.asarray(operand[tuple(where)])
 
 
@@ -176,7 +187,7 @@ class IndexSelect(Indexing):
         (operand, index), axis = inputs, value.attrs["axis"]
         if not operand.size:
             return unspecified([*map(resolve, value.shape)], value.dtype)
-        return np.asarray(operand.take(_clamped(index, operand.shape[axis]), axis))
+        return np.asarray(operand.take(_places(value, index, operand.shape[axis], resolve), axis))
 
 
 class IndexUpdate(Indexing):

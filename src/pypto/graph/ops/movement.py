@@ -9,7 +9,7 @@ import numpy as np
 from pypto.graph import scalars
 from pypto.graph.dtypes import Array, DataType
 from pypto.graph.ir import Shape, Value
-from pypto.graph.ops.base import AxisMap, Op, Resolve, Role, broadcast_axes, corner
+from pypto.graph.ops.base import AxisMap, Resolve, Role, TypedOp, broadcast_axes, corner
 from pypto.graph.ops.sources import clamp_valid
 from pypto.graph.scalars import Scalar
 
@@ -44,7 +44,7 @@ def inverse_order(order: Sequence[int]) -> tuple[int, ...]:
     return tuple(map(order.index, range(len(order))))
 
 
-class Movement(Op):
+class Movement(TypedOp):
     """Tiling turns these into strides and offsets."""
 
 

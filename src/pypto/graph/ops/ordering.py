@@ -11,7 +11,7 @@ from pypto.graph.dtypes import F32, I32, Array
 from pypto.graph.ir import Value
 from pypto.graph.ops.arithmetic import isnan
 from pypto.graph.ops.arrangement import positions, replace_axis, with_valid
-from pypto.graph.ops.base import AxisMap, Op, Resolve, Role, corner
+from pypto.graph.ops.base import AxisMap, Resolve, Role, TypedOp, corner
 from pypto.graph.ops.casts import cast
 from pypto.graph.ops.elementwise import eq, where
 from pypto.graph.ops.indexing import gather
@@ -23,7 +23,7 @@ UNSORTABLE = float(np.nextafter(np.finfo(np.float32).max, np.float32(0)))
 """The chip sorts no NaN, so float32 keys are one short: this one would tie with the next."""
 
 
-class Argsort(Op):
+class Argsort(TypedOp):
     """The int32 positions of the first `count` valid elements along `axis`, once sorted."""
 
     def __call__(

@@ -9,11 +9,14 @@ import numpy as np
 from pypto.graph.dtypes import BF16, F16, F32, I8, I32, Array, DataType, Number
 from pypto.graph.ir import Value
 from pypto.graph.ops import elementwise
-from pypto.graph.ops.base import AxisMap, Op, Resolve, Role, broadcast_axes
+from pypto.graph.ops.base import AxisMap, Resolve, Role, TypedOp, broadcast_axes
 
 
-class Reduction(Op):
-    """Folds `combine` along an axis, which stays with extent 1. Floats accumulate in float32."""
+class Reduction(TypedOp):
+    """Folds `combine` along an axis, which stays with extent 1. Floats accumulate in float32.
+
+    It is `pypto.<name>` in the language, and `<ufunc>.reduce` in NumPy for the ufunc of `combine`.
+    """
 
     def __init__(
         self,
@@ -24,6 +27,11 @@ class Reduction(Op):
     ) -> None:
         super().__init__(name)
         self.combine, self.identity, self.instruction = combine, identity, instruction
+
+    @property
+    def has_instructions(self) -> bool:
+        """Whether a tile can be folded with `combine` as it stands. Else the graph does that."""
+        return self.combine.instruction is not None and F32 in self.combine.dtypes
 
     def __call__(self, operand: Value, axis: int) -> Value:
         self.check_dtype(operand.dtype, self.combine.dtypes)
@@ -47,7 +55,7 @@ class Reduction(Op):
         return result.astype(dtype.numpy)
 
 
-class Matmul(Op):
+class Matmul(TypedOp):
     """[..., M, K] by [..., K, N], accumulated in float32 or int32. Batch axes broadcast."""
 
     results = {F16: (F16, F32), BF16: (BF16, F32), F32: (F32,), I8: (I32,)}  # noqa: RUF012

@@ -10,7 +10,7 @@ from pypto.error import InternalError
 from pypto.graph import scalars
 from pypto.graph.dtypes import I32, Array, DataType, Number
 from pypto.graph.ir import Buffer, Shape, Value
-from pypto.graph.ops.base import AxisMap, Op, Resolve
+from pypto.graph.ops.base import AxisMap, Resolve, TypedOp
 from pypto.graph.scalars import Expr, Scalar
 
 
@@ -18,12 +18,12 @@ def clamp_valid(valid: Sequence[Scalar], shape: Sequence[Scalar]) -> Shape:
     return tuple(scalars.clamp(v, 0, extent) for v, extent in zip(valid, shape, strict=True))
 
 
-class Source(Op):
+class Nullary(TypedOp):
     def axes(self, value: Value) -> tuple[AxisMap, ...]:
         return ()
 
 
-class Load(Source):
+class Load(Nullary):
     """A snapshot of a box of a buffer. Without `valid`, what lies inside the buffer is valid."""
 
     def __call__(
@@ -44,7 +44,7 @@ class Load(Source):
         raise InternalError("only the evaluator, which holds the memory, can load")
 
 
-class Full(Source):
+class Full(Nullary):
     """One number, or one run-time integer, everywhere. With shape () it is a scalar operand."""
 
     def __call__(
@@ -64,7 +64,7 @@ class Full(Source):
         return np.full([resolve(extent) for extent in value.shape], fill, value.dtype.numpy)
 
 
-class Iota(Source):
+class Iota(Nullary):
     """0, 1, ... `count` - 1 as int32."""
 
     def __call__(self, count: Scalar) -> Value:

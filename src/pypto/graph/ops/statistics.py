@@ -10,13 +10,13 @@ from pypto.graph import scalars
 from pypto.graph.dtypes import F32, FLOATS, Array
 from pypto.graph.ir import Value
 from pypto.graph.ops import reductions
-from pypto.graph.ops.base import AxisMap, Op, Resolve, Role
+from pypto.graph.ops.base import AxisMap, Resolve, Role, TypedOp
 from pypto.graph.ops.casts import cast
 from pypto.graph.ops.elementwise import exp, maximum
 from pypto.graph.ops.sources import full
 
 
-class Scan(Op):
+class Scan(TypedOp):
     """Element `i` along `axis` is the reduction of elements 0 to `i`. The dtype is kept."""
 
     def __init__(self, name: str, reduction: reductions.Reduction) -> None:

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from pypto.graph import ir, ops
 from pypto.lower.builder import Code
 from pypto.lower.routines import gathers, scans, scatters, sorts
-from pypto.lower.routines.task import Task
-from pypto.tiling.plan import RoutineStage
+from pypto.lower.routines.task import RoutineTask
+from pypto.tiling.planning.plan import RoutineStage
 
-_ROUTINES: dict[ops.Op, Callable[[Task, ir.Value], None]] = {
+_ROUTINES: dict[ops.Op, Callable[[RoutineTask, ir.Value], None]] = {
     ops.gather: gathers.gather,
     ops.index_select: gathers.index_select,
     ops.scatter: scatters.scatter,
@@ -24,7 +24,7 @@ def emit_routine(code: Code, stage: RoutineStage) -> None:
     names = ["outer"] * (len(stage.space) - 1) + ["column_tile"]
     names[stage.row_axis] = "row_tile"
     with code.deal(stage.grid, names) as point:
-        task = Task(code, stage, point)
+        task = RoutineTask(code, stage, point)
         if isinstance(stage.statement, ir.StoreRows):
             scatters.store_rows(task)
         else:

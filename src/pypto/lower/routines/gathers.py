@@ -7,17 +7,25 @@ from dataclasses import replace
 
 from pypto.graph import ir, scalars
 from pypto.graph.dtypes import I32, U32
-from pypto.graph.scalar_indices import ELEMENT
+from pypto.graph.ops import ELEMENT
 from pypto.graph.scalars import Scalar
 from pypto.lower import copies, status, vector
 from pypto.lower.builder import Code
 from pypto.lower.copies import Patch
 from pypto.lower.program import Global, Local, Pipe, i32, u32
-from pypto.lower.routines.task import Task, is_below, line_of, load, load_indices, row_of, start_of
-from pypto.tiling.routine_tiles import copies_each_element
+from pypto.lower.routines.task import (
+    RoutineTask,
+    is_below,
+    line_of,
+    load,
+    load_indices,
+    row_of,
+    start_of,
+)
+from pypto.tiling.planning.routine_tiles import copies_each_element
 
 
-def index_select(task: Task, value: ir.Value) -> None:
+def index_select(task: RoutineTask, value: ir.Value) -> None:
     source, index = task.stage.inputs
     dst, src = task.patch(task.stage.result), task.patch(source, from_top=True)
     places = _in_a_line(value, start_of(index)[task.starts[task.axis] * _words(value)], task.rows)
@@ -75,7 +83,7 @@ def _take_rows(
         copies.store(code, taken, dst)
 
 
-def gather(task: Task, value: ir.Value) -> None:
+def gather(task: RoutineTask, value: ir.Value) -> None:
     code, (source, index) = task.code, task.stage.inputs
     length = source.extents[-1]
     dst, places = task.patch(task.stage.result), task.patch(index)
@@ -99,7 +107,9 @@ def gather(task: Task, value: ir.Value) -> None:
             _take_rows(code, value, into, out_of, wanted, length, (task.most_columns, 1))
 
 
-def _pick_on_chip(task: Task, value: ir.Value, dst: Patch, src: Patch, places: Patch) -> None:
+def _pick_on_chip(
+    task: RoutineTask, value: ir.Value, dst: Patch, src: Patch, places: Patch
+) -> None:
     """One element of each row, all by one instruction."""
     code, dtype, rows = task.code, dst.at.dtype, task.rows
     table = vector.new_matrix(code, "table", dtype, task.most_rows, task.stage.chunk)
@@ -126,7 +136,7 @@ def _to_bytes(code: Code, places: Local, src: Patch, count: Scalar) -> None:
         vector.apply(code, call, places, places, i32(scalar), count=count)
 
 
-def _gather_on_chip(task: Task, dst: Patch, src: Patch, places: Patch) -> None:
+def _gather_on_chip(task: RoutineTask, dst: Patch, src: Patch, places: Patch) -> None:
     code, dtype = task.code, dst.at.dtype
     # A row that is the same all the way down is loaded once.
     src, places = (replace(x, rows=1) if x.row_stride == 0 else x for x in (src, places))

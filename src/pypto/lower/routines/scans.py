@@ -8,20 +8,20 @@ from pypto.graph import ir, ops, scalars
 from pypto.graph.dtypes import I32, U32, Number
 from pypto.lower import copies, reduce, vector
 from pypto.lower.program import BLOCK, Pipe, u32
-from pypto.lower.routines.task import Task, chunks, line_of, load, moved
+from pypto.lower.routines.task import RoutineTask, chunks, line_of, load, moved
 from pypto.lower.vector import Matrix, Strided
 
 _PER_BLOCK = BLOCK // 4
 
 
-def scan(task: Task, value: ir.Value) -> None:
+def scan(task: RoutineTask, value: ir.Value) -> None:
     assert isinstance(value.op, ops.Scan)
     reduction = value.op.reduction
     routine = _along_rows if value.attrs["axis"] == value.rank - 1 else _down_columns
     routine(task, reduce.combiner(reduction), reduction.identity(value.dtype))
 
 
-def _down_columns(task: Task, call: str, identity: Number) -> None:
+def _down_columns(task: RoutineTask, call: str, identity: Number) -> None:
     code, (source,), result = task.code, task.stage.inputs, task.stage.result
     length = scalars.minimum(source.extents[task.axis], result.extents[task.axis])
     carry = code.tile("carry", source.dtype, task.most_columns)
@@ -37,7 +37,7 @@ def _down_columns(task: Task, call: str, identity: Number) -> None:
         copies.store(code, tile, replace(moved(task.patch(result), first), rows=rows))
 
 
-def _along_rows(task: Task, call: str, identity: Number) -> None:
+def _along_rows(task: RoutineTask, call: str, identity: Number) -> None:
     """Each step combines the tile with itself, shifted twice as far as in the step before.
 
     A margin of the identity, as wide as a row, lies left of each row and keeps the rows apart.

@@ -13,9 +13,9 @@ from pypto.graph.dtypes import F32, I32, U8, U16, U32
 from pypto.graph.scalars import Scalar
 from pypto.lower import copies, cpp, status, vector
 from pypto.lower.copies import Patch
-from pypto.lower.program import Fence, Formula, Local, Pipe
+from pypto.lower.program import CppExpression, Fence, Local, Pipe
 from pypto.lower.routines.task import (
-    Task,
+    RoutineTask,
     chunks,
     is_below,
     line_of,
@@ -25,14 +25,14 @@ from pypto.lower.routines.task import (
     row_of,
     start_of,
 )
-from pypto.tiling.access import Access
+from pypto.tiling.planning.access import Access
 
 _UNSIGNED = {1: U8, 2: U16, 4: U32}
 _OPERATORS = {ops.add: "+", ops.mul: "*"}
 _WINS = {ops.maximum: ">", ops.minimum: "<"}
 
 
-def scatter(task: Task, value: ir.Value) -> None:
+def scatter(task: RoutineTask, value: ir.Value) -> None:
     """The 910B has no scatter instruction, so the scalar unit places each element in UB."""
     code, (target, index, source) = task.code, task.stage.inputs
     count = scalars.minimum(index.extents[-1], source.extents[-1])
@@ -62,33 +62,37 @@ def scatter(task: Task, value: ir.Value) -> None:
         copies.store(code, tile, task.patch(task.stage.result))
 
 
-def _update_element(task: Task, old: Local, new: Local, combine: ops.Elementwise | None) -> None:
+def _update_element(
+    task: RoutineTask, old: Local, new: Local, combine: ops.Elementwise | None
+) -> None:
     # Unsigned integers wrap, and move the bits of any type.
     is_number = combine in _WINS or (combine and old.dtype is F32)
     dtype = old.dtype if is_number else _UNSIGNED[old.dtype.size]
     old, new = old.reinterpret(dtype), new.reinterpret(dtype)
-    before, update = (Formula("{}.GetValue({})", (x[-x.offset], x.offset)) for x in (old, new))
+    before, update = (
+        CppExpression("{}.GetValue({})", (x[-x.offset], x.offset)) for x in (old, new)
+    )
     if combine in _WINS:
         text = f"{{}} {_WINS[combine]} {{}} || {{}} != {{}} ? {{}} : {{}}"  # NaN always wins
-        update = Formula(text, (update, before, update, update, update, before))
+        update = CppExpression(text, (update, before, update, update, update, before))
     elif combine:
-        update = Formula(f"{{}} {_OPERATORS[combine]} {{}}", (before, update))
+        update = CppExpression(f"{{}} {_OPERATORS[combine]} {{}}", (before, update))
     task.code.call(Pipe.S, ".SetValue", old[-old.offset], old.offset, update, also_reads=[new])
 
 
-def store_rows(task: Task) -> None:
+def store_rows(task: RoutineTask) -> None:
     source, index = task.stage.inputs
     _put_rows(task, index, source, accumulate=False)
 
 
-def index_update(task: Task, value: ir.Value) -> None:
+def index_update(task: RoutineTask, value: ir.Value) -> None:
     target, index, source = task.stage.inputs
     if not target.lies_on(task.stage.result):
         _copy_rows(task, target)
     _put_rows(task, index, source, accumulate=value.attrs["combine"] is not None)
 
 
-def _copy_rows(task: Task, target: Access) -> None:
+def _copy_rows(task: RoutineTask, target: Access) -> None:
     code = task.code
     owner, owners = task.starts[task.axis], _owners(task)
     length = scalars.minimum(target.extents[task.axis], task.stage.result.extents[task.axis])
@@ -104,11 +108,11 @@ def _copy_rows(task: Task, target: Access) -> None:
         copies.store(code, tile, owned(task.stage.result, first, rows))
 
 
-def _owners(task: Task) -> Scalar:
+def _owners(task: RoutineTask) -> Scalar:
     return task.stage.space[task.axis]
 
 
-def _put_rows(task: Task, index: Access, source: Access, accumulate: bool) -> None:
+def _put_rows(task: RoutineTask, index: Access, source: Access, accumulate: bool) -> None:
     """A row belongs to the owner that its number leaves when divided by the number of owners."""
     code, axis, most = task.code, task.axis, task.stage.chunk
     columns = scalars.clamp(source.extents[-1] - task.starts[-1], 0, task.columns)

@@ -18,12 +18,12 @@ from pypto.lower import copies, vector
 from pypto.lower.builder import Code
 from pypto.lower.copies import Patch
 from pypto.lower.program import (
+    ApiCall,
     Array,
     Fence,
     Global,
-    Instruction,
     Local,
-    Output,
+    OutParameter,
     Pipe,
     Struct,
     Typed,
@@ -32,7 +32,7 @@ from pypto.lower.program import (
     u16,
     u32,
 )
-from pypto.lower.routines.task import Counter, Task, chunks, line_of
+from pypto.lower.routines.task import Cursor, RoutineTask, chunks, line_of
 from pypto.lower.vector import Matrix, Strided
 
 _FIRST_RUN = 32
@@ -43,7 +43,7 @@ _ODD_WORDS = 2
 _MINUS_INFINITY = int(np.array(-np.inf, np.float32).view(np.int32))
 
 
-def sort_keys(task: Task, value: ir.Value) -> None:
+def sort_keys(task: RoutineTask, value: ir.Value) -> None:
     code, stage, most = task.code, task.stage, task.stage.chunk
     length = code.named("length", stage.inputs[0].extents[-1])
     kept = code.named("kept", scalars.minimum(stage.result.extents[-1], length))
@@ -84,7 +84,7 @@ def _load_keys(code: Code, dst: Matrix, keys: Patch) -> None:
     )
 
 
-def _sort_rows(task: Task, keys: Patch, first: Scalar) -> Matrix:
+def _sort_rows(task: RoutineTask, keys: Patch, first: Scalar) -> Matrix:
     """Records, whose positions count from `first`."""
     code, most_rows, most = task.code, task.most_rows, task.stage.chunk
     bits = vector.new_matrix(code, "keys", I32, most_rows, most)
@@ -142,7 +142,7 @@ def _merge_in_memory(
 ) -> Global:
     """Where the one remaining run lies."""
     longest = box if isinstance(box, int) else int(I32.highest)
-    widths, halves = Counter(code, "width", first_width), Counter(code, "side", 0)
+    widths, halves = Cursor(code, "width", first_width), Cursor(code, "side", 0)
     with code.loop("level", ((longest - 1) // first_width).bit_length()):
         width, half = widths.get(), halves.get()
         with code.when(scalars.less(width, length)):
@@ -165,7 +165,7 @@ def _merge_pair(
     code: Code, dst: Global, runs: Sequence[tuple[Global, Scalar]], kept: Scalar
 ) -> None:
     """Each step merges a window of both runs until one window is used up."""
-    counters = [Counter(code, f"{name}_done", 0) for name in ("left", "right")]
+    counters = [Cursor(code, f"{name}_done", 0) for name in ("left", "right")]
     # Only the last window of each run can be short.
     with code.loop("step", scalars.ceil_divide(kept, _WINDOW) + 2):
         done = [counter.get() for counter in counters]
@@ -193,8 +193,8 @@ def _merge_windows(
     merged = vector.new_matrix(code, "merged", F32, 1, 2 * len(windows) * _WINDOW)
     _merge(code, merged.at, [(records.at, size) for records, size in windows], until_one_ends=True)
     taken = [Var("taken", 0, _WINDOW) for _ in range(_WAYS)]
-    outputs = tuple(Output(variable, U16) for variable in taken)
-    code.add(Instruction(Pipe.S, "GetMrgSortResult", outputs, (merged.at,), (), code.location))
+    outputs = tuple(OutParameter(variable, U16) for variable in taken)
+    code.add(ApiCall(Pipe.S, "GetMrgSortResult", outputs, (merged.at,), (), code.location))
     _store_records(code, dst, merged, taken[0] + taken[1])
     return [taken[0], taken[1]]
 
@@ -222,6 +222,6 @@ def _store_positions(code: Code, dst: Patch, records: Matrix) -> None:
             False,
             0,
             Struct("GatherMaskParams", (1, u16(repeats), 8, 0)),
-            Output(Var("gathered"), U64),
+            OutParameter(Var("gathered"), U64),
         )
     copies.store(code, order, dst)

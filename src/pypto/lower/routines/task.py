@@ -14,11 +14,11 @@ from pypto.lower.builder import Code
 from pypto.lower.copies import Patch
 from pypto.lower.program import Global, Local
 from pypto.lower.vector import Matrix
-from pypto.tiling.access import Access
-from pypto.tiling.plan import RoutineStage
+from pypto.tiling.planning.access import Access
+from pypto.tiling.planning.plan import RoutineStage
 
 
-class Task:
+class RoutineTask:
     """It has `rows` x `columns` in use, of room for `most_rows` x `most_columns`."""
 
     def __init__(self, code: Code, stage: RoutineStage, point: Sequence[Scalar]) -> None:
@@ -95,7 +95,7 @@ def chunks(code: Code, length: Scalar, most: int) -> Iterator[tuple[Scalar, Scal
         yield chunk * most, code.let("count", count, 1, most)
 
 
-class Counter:
+class Cursor:
     """A scalar that a routine changes as it goes. It is never negative."""
 
     def __init__(self, code: Code, name: str, first: Scalar) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pypto.error import MachineError, PyptoRtError
-from pypto.runtime.arguments import Parameter
+from pypto.runtime.arguments import KernelParameter
 from pypto.runtime.cache import cache_path, digest, ensure
 from pypto.runtime.device.toolkit import RUNNING, USE_THE_MODEL, require_toolkit
 from pypto.runtime.sources import Entry, Source
@@ -64,7 +64,11 @@ def build_library(
 
 
 def build_kernel(
-    source: Source, entry: Entry, parameters: Sequence[Parameter], arch: int, options: Sequence[str]
+    source: Source,
+    entry: Entry,
+    parameters: Sequence[KernelParameter],
+    arch: int,
+    options: Sequence[str],
 ) -> Path:
     """The kernel's own text, untouched, and beside it the `<<<>>>` that no host compiler parses."""
     values = "".join(f"\n        {_value(p, at)}," for at, p in enumerate(parameters)).rstrip(",")
@@ -82,7 +86,7 @@ extern "C" void {LAUNCH}(uint32_t blocks, void* stream, void** values)
     return build_library(source.name, files, arguments, *source.headers.values())
 
 
-def _value(parameter: Parameter, position: int) -> str:
+def _value(parameter: KernelParameter, position: int) -> str:
     if parameter.dtype is None:
         return f"PyptoValue{{values[{position}]}}"
     name = _C_TYPES.get(parameter.dtype, f"{parameter.dtype}_t") + "*" * parameter.is_pointer

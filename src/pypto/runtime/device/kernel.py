@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from pypto.chips import find_chip
-from pypto.runtime.arguments import Parameter
+from pypto.runtime.arguments import KernelParameter
 from pypto.runtime.device import bisheng
 from pypto.runtime.device.launch import Launcher, addresses, load_function
 from pypto.runtime.device.target import Npu
@@ -24,7 +24,7 @@ class DeviceKernel:
         entry: str | None = None,
         platform: str | None = None,
         npu: Npu | None = None,
-        parameters: Sequence[Parameter] | None = None,
+        parameters: Sequence[KernelParameter] | None = None,
     ) -> None:
         self.source, self.chip, self.npu = source, find_chip(platform), npu or Npu()
         self.entry = source.entry(entry, self.chip.arch)

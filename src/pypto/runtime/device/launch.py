@@ -12,20 +12,20 @@ from typing import Any
 
 from pypto.chips import Chip
 from pypto.error import FeError, MachineError
-from pypto.runtime.arguments import Parameter
+from pypto.runtime.arguments import KernelParameter
 from pypto.runtime.device.acl import load_acl
 from pypto.runtime.device.arrays import DeviceArray, on_device
 from pypto.runtime.device.chip import selected, torch_npu
-from pypto.runtime.device.memory import HostSpan, Scope
+from pypto.runtime.device.memory import Allocations, HostSpan
 from pypto.runtime.device.stream import run_on_stream
 from pypto.runtime.device.target import Npu
 
 _POINTER = struct.Struct("P")
 
 
-def addresses(names: Sequence[str]) -> tuple[Parameter, ...]:
+def addresses(names: Sequence[str]) -> tuple[KernelParameter, ...]:
     """Parameters that are all `GM_ADDR`."""
-    return tuple(Parameter(name, True, "uint8", _POINTER.size) for name in names)
+    return tuple(KernelParameter(name, True, "uint8", _POINTER.size) for name in names)
 
 
 def load_function(library: Path, name: str, *parameter_types: Any) -> Callable[..., None]:
@@ -43,7 +43,7 @@ def load_function(library: Path, name: str, *parameter_types: Any) -> Callable[.
 class Launcher:
     enqueue: Callable[[int, int, Sequence[bytes]], None]
     """Takes the block count, the stream and the bytes of each argument."""
-    parameters: Sequence[Parameter]
+    parameters: Sequence[KernelParameter]
     chip: Chip
 
     def launch(
@@ -58,7 +58,7 @@ class Launcher:
         pairs = enumerate(zip(self.parameters, arguments, strict=True))
         places = [_place(parameter, value, at in read_only) for at, (parameter, value) in pairs]
         npu = _beside(npu, [place for place in places if isinstance(place, DeviceArray)])
-        with selected(npu.device_id) as (acl, device), Scope(acl) as scope:
+        with selected(npu.device_id) as (acl, device), Allocations(acl) as scope:
             device.check(self.chip)
             copies = scope.upload([place for place in places if isinstance(place, HostSpan)])
 
@@ -75,7 +75,7 @@ class Launcher:
 
 
 def _place(
-    parameter: Parameter, value: Any, is_read_only: bool
+    parameter: KernelParameter, value: Any, is_read_only: bool
 ) -> bytes | int | HostSpan | DeviceArray:
     """The bytes to pass, the size of a workspace to make, or the memory to point at."""
     if not parameter.is_pointer:

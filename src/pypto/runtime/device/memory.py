@@ -24,7 +24,7 @@ class HostSpan:
     is_written: bool
 
 
-class Scope(ExitStack):
+class Allocations(ExitStack):
     """Gives back what it made, whatever happens."""
 
     def __init__(self, acl: Acl) -> None:

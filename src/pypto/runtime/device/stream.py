@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from ctypes import c_float
 
 from pypto.runtime.device.acl import THIS_THREAD, DeviceError
-from pypto.runtime.device.memory import Scope
+from pypto.runtime.device.memory import Allocations
 from pypto.runtime.device.target import Npu
 
 _listeners: ContextVar[tuple[list[float], ...]] = ContextVar("device_times", default=())
@@ -25,7 +25,7 @@ def device_times() -> Iterator[list[float]]:
         _listeners.reset(token)
 
 
-def run_on_stream(scope: Scope, npu: Npu, enqueue: Callable[[int], None]) -> None:
+def run_on_stream(scope: Allocations, npu: Npu, enqueue: Callable[[int], None]) -> None:
     acl, stream, listeners = scope.acl, npu.stream, _listeners.get()
     if stream is None:
         stream = scope.make("aclrtCreateStream", "aclrtDestroyStream")

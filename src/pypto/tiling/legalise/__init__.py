@@ -1,9 +1,9 @@
-"""Rewrites a graph into the ops and types that both chips have instructions for.
+"""Rewrites a graph into the ops and types that a chip has instructions for.
 
 What is left afterwards:
 
 - elementwise ops whose `instruction` covers their dtype, shifts by constants, `choose`, `bitcast`,
-  and casts in `conversions.INSTRUCTION_MODES`, whose mode is the one to emit and which saturate;
+  and casts in the chip's dtype rules, whose mode is the one to emit and which saturate;
 - reductions in float32 or int32, `amax` and `amin` in float16 too, and `matmul`;
 - sources, movement and stores of 8-, 16- and 32-bit numbers;
 - `gather`, `scatter` and `sort_keys` along the last axis, `index_select` and `index_update` along

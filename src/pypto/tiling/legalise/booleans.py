@@ -7,8 +7,9 @@ from dataclasses import replace
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import BOOL, F16, F32, I32, U8, U32, DataType
 from pypto.graph.ir import Operand, Value
+from pypto.graph.rewriter import again
 from pypto.graph.scalars import Expr
-from pypto.tiling.legalise.recording import StandIn, again, data_of, fit, only_moves, with_data
+from pypto.tiling.legalise.recording import StandIn, data_of, fit, only_moves, with_data
 
 _compared = StandIn("compared")
 """A `comparison` that `choose` can make of its two inputs, or its opposite if `negated`."""

@@ -2,35 +2,13 @@
 
 from __future__ import annotations
 
-import math
-
-from pypto.graph import ops
-from pypto.graph.dtypes import BF16, F16, F32, I8, I16, I32, U8, U16, U32, DataType
+from pypto.graph import ops, ranges
+from pypto.graph.dtypes import BF16, F16, F32, I16, I32, U8, U16, U32, DataType
 from pypto.graph.ir import Value
 from pypto.graph.ops import CastMode
+from pypto.graph.rewriter import again
 from pypto.graph.scalars import Expr
-from pypto.tiling.legalise.recording import again
-
-_EXACT_IN_BFLOAT16 = 256
-_EXACT = (CastMode.CAST_NONE,)
-_FIVE = (
-    CastMode.CAST_RINT,
-    CastMode.CAST_ROUND,
-    CastMode.CAST_FLOOR,
-    CastMode.CAST_CEIL,
-    CastMode.CAST_TRUNC,
-)
-
-INSTRUCTION_MODES: dict[tuple[DataType, DataType], tuple[CastMode, ...]] = {
-    (F32, F16): (*_FIVE, CastMode.CAST_ODD),
-    **{(F32, target): _FIVE for target in (F32, BF16, I16, I32)},
-    **{(F16, target): _FIVE for target in (I8, U8, I16, I32)},
-    **dict.fromkeys([(BF16, I32), (I32, F32), (I16, F16)], _FIVE),
-    **dict.fromkeys(
-        [(F16, F32), (BF16, F32), (I16, F32), (I32, I16), (I8, F16), (U8, F16)], _EXACT
-    ),
-}
-"""The pairs that `Cast` takes on both chips, and the modes that it takes for each."""
+from pypto.tiling.legalise.recording import dtype_rules
 
 
 def rewrite(value: Value) -> Value | None:
@@ -40,11 +18,16 @@ def rewrite(value: Value) -> Value | None:
         return None
     (x,), target = value.inputs, value.dtype
     mode, saturate = explicit_mode(value), value.attrs["saturate"]
-    saturate |= target.is_integer and _stays_within(x, target)
-    if target is F16 and x.dtype is I32 and x.op is ops.cast and _stays_within(x, I16):
+    saturate |= target.is_integer and ranges.stays_between(x, target.lowest, target.highest)
+    if (
+        target is F16
+        and x.dtype is I32
+        and x.op is ops.cast
+        and ranges.stays_between(x, I16.lowest, I16.highest)
+    ):
         return ops.cast(again(x, x.inputs, I16), F16, mode)  # which saves the step by float32
     wraps = not saturate and target.is_integer and (target.size < 4 or x.dtype.is_integer)
-    if (modes := INSTRUCTION_MODES.get((x.dtype, target))) and not wraps:
+    if (modes := _instruction_modes(x.dtype, target)) and not wraps:
         mode = mode if mode in modes else modes[0]
         is_explicit = value.attrs["saturate"] and mode is value.attrs["mode"]
         return None if is_explicit else again(value, [x], mode=mode, saturate=True)
@@ -55,6 +38,11 @@ def rewrite(value: Value) -> Value | None:
     if value.attrs["saturate"]:
         return ops.cast(clamp_to(x, target), target)
     return _wrap(x, target)
+
+
+def _instruction_modes(source: DataType, target: DataType) -> list[CastMode]:
+    names = dtype_rules().casts.get(source.value, {}).get(target.value, [])
+    return [CastMode[f"CAST_{name}"] for name in names]
 
 
 def explicit_mode(cast: Value) -> CastMode:
@@ -68,31 +56,6 @@ def clamp_to(x: Value, dtype: DataType) -> Value:
     """Brings an integer into the range of another integer type."""
     low = dtype.lowest if dtype.lowest > x.dtype.lowest else None
     return ops.clip(x, low, dtype.highest if dtype.highest < x.dtype.highest else None)
-
-
-def _stays_within(x: Value, dtype: DataType) -> bool:
-    """Whether clipping has left nothing to wrap round, as when a tensor is quantised."""
-    low, high = _bounds(x)
-    return dtype.lowest <= low and high <= dtype.highest
-
-
-def _bounds(x: Value) -> tuple[float, float]:
-    """NaN aside, which every cast to an integer makes 0."""
-    if (constant := ops.constant_of(x)) is not None and not math.isnan(constant):
-        return constant, constant
-    if x.op in (ops.maximum, ops.minimum) and x.dtype.is_float:
-        limits = [n for n in map(ops.constant_of, x.inputs) if n is not None]
-        if len(limits) == 1:
-            (low, high), (other_low, other_high) = map(_bounds, x.inputs)
-            pick = max if x.op is ops.maximum else min
-            return pick(low, other_low), pick(high, other_high)
-    if x.op is ops.cast and (x.dtype.is_float or x.dtype.lowest < 0):
-        low, high = _bounds(x.inputs[0])
-        # Every such type holds the whole numbers up to there, so rounding stops at them.
-        reach = I8.highest if x.dtype is I8 else _EXACT_IN_BFLOAT16
-        if -reach <= low and high <= reach:
-            return min(math.floor(low), 0), max(math.ceil(high), 0)
-    return -math.inf, math.inf
 
 
 def _run_time_fill(value: Value) -> Value | None:

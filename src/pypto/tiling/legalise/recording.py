@@ -3,12 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
+from pypto.chips import Chip, DtypeRules
 from pypto.error import InternalError
 from pypto.graph import ops
-from pypto.graph.dtypes import Array, DataType
-from pypto.graph.ir import Shape, Value
+from pypto.graph.builder import current_builder
+from pypto.graph.dtypes import Array
+from pypto.graph.ir import Graph, Shape, Value
+from pypto.graph.rewriter import Rewriter, again
+
+
+class ChipRewriter(Rewriter):
+    def __init__(self, graph: Graph, chip: Chip) -> None:
+        super().__init__(graph)
+        self.chip = chip
+
+
+def dtype_rules() -> DtypeRules:
+    """Of the chip that is being legalised for."""
+    rewriter = current_builder()
+    assert isinstance(rewriter, ChipRewriter)
+    return rewriter.chip.dtypes
 
 
 class StandIn(ops.Pointwise):
@@ -16,14 +31,6 @@ class StandIn(ops.Pointwise):
 
     def evaluate(self, value: Value, inputs: Sequence[Array], resolve: ops.Resolve) -> Array:
         raise InternalError(f"{self.name} outlived legalisation", value.location)
-
-
-def again(
-    value: Value, inputs: Sequence[Value], dtype: DataType | None = None, **attrs: Any
-) -> Value:
-    """The op of `value`, with its shape and valid shape, on other inputs."""
-    attrs = {**value.attrs, **attrs}
-    return value.op.record(inputs, dtype or value.dtype, value.shape, value.valid, **attrs)
 
 
 def fit(value: Value, shape: Shape, valid: Shape) -> Value:

@@ -15,12 +15,14 @@ from typing import cast
 
 import numpy as np
 
+from pypto.chips import Chip
 from pypto.error import PassError
 from pypto.graph import ir, ops
-from pypto.graph.builder import Builder, S
-from pypto.graph.dtypes import BOOL, F32, FLOATS, I8, I16, I32, U8
+from pypto.graph.builder import S
+from pypto.graph.dtypes import BOOL, F32, I32, U8, DataType
+from pypto.graph.rewriter import identity_of
 from pypto.tiling.legalise import booleans, conversions, routines, simplify, widths, words
-from pypto.tiling.legalise.recording import fit
+from pypto.tiling.legalise.recording import ChipRewriter, dtype_rules, fit
 
 _RULES = (
     simplify.simplify,
@@ -31,31 +33,21 @@ _RULES = (
     conversions.rewrite,
     widths.rewrite,
 )
-_ATOMIC_TYPES = (*FLOATS, I8, I16, I32)
 
 
-def legalise(graph: ir.Graph) -> ir.Graph:
-    rewriter = _Rewriter(graph)
-    with rewriter, np.errstate(all="ignore"):
-        rewriter.rewrite_block(graph.body)
-    return replace(graph, body=_without_dead_values(rewriter.body, set()))
+def legalise(graph: ir.Graph, chip: Chip) -> ir.Graph:
+    with np.errstate(all="ignore"):
+        return _Legaliser(graph, chip).run()
 
 
-def _identity(value: ir.Value) -> Hashable:
-    # repr tells 0.0 from -0.0, and finds NaN equal to itself.
-    attrs = tuple((k, repr(v) if isinstance(v, float) else v) for k, v in value.attrs.items())
-    return value.op, value.inputs, attrs, value.dtype, value.shape, value.valid, value.hints
-
-
-class _Rewriter(Builder):
-    def __init__(self, graph: ir.Graph) -> None:
-        super().__init__()
+class _Legaliser(ChipRewriter):
+    def __init__(self, graph: ir.Graph, chip: Chip) -> None:
+        super().__init__(graph, chip)
         self.failures = graph.failures
         self.fillings = routines.tails_that_steer(graph.body)
         loops = (x for x in ir.walk(graph.body) if isinstance(x, ir.Loop))
         self.in_loops = {x for loop in loops for x in ir.walk(loop.body)}
         self.narrowed = widths.narrowed_products(graph.body)
-        self.replacements: dict[ir.Value, ir.Value] = {}
         self.known: dict[Hashable, ir.Value] = {}
         """Of this block only: reusing an outer block's value would force it through memory."""
 
@@ -69,7 +61,7 @@ class _Rewriter(Builder):
             return super().add(statement)
         if statement.op is ops.load:
             return cast(S, self._apply_rules(statement))
-        identity = _identity(statement)
+        identity = identity_of(statement)
         if identity not in self.known:
             self.known[identity] = self._apply_rules(statement)
         return cast(S, self.known[identity])
@@ -88,12 +80,6 @@ class _Rewriter(Builder):
                 return fit(replacement, value.shape, value.valid)
         return super().add(value)
 
-    def rewrite_block(self, block: ir.Block) -> None:
-        for statement in block:
-            self.location = getattr(statement, "location", self.location)
-            self.hints = getattr(statement, "hints", self.hints)
-            self._rewrite(statement)
-
     @contextmanager
     def inside(self, block: ir.Block) -> Iterator[None]:
         outer, self.known = self.known, {}
@@ -101,17 +87,11 @@ class _Rewriter(Builder):
             yield
         self.known = outer
 
-    def _nested(self, block: ir.Block) -> ir.Block:
-        rewritten: ir.Block = []
-        with self.inside(rewritten):
-            self.rewrite_block(block)
-        return rewritten
-
-    def _rewrite(self, statement: ir.Statement) -> None:
+    def visit(self, statement: ir.Statement) -> None:
         match statement:
             case ir.Value() if product := self.narrowed.get(statement):
                 self.hints = product.hints
-                self._rewrite(narrow := replace(product, dtype=statement.dtype))
+                self.visit(narrow := replace(product, dtype=statement.dtype))
                 self.replacements[statement] = self.replacements[narrow]
             case ir.Value() if routines.reads_indices_singly(statement, statement in self.in_loops):
                 result = routines.with_scalar_index(statement, self.replacements)
@@ -122,29 +102,20 @@ class _Rewriter(Builder):
                     inputs = tuple(ops.fillpad(x, x.dtype.convert(filling)) for x in inputs)
                 result = self.replacements[statement] = self.add(replace(statement, inputs=inputs))
                 result.name = result.name or statement.name
-            case ir.Store():
-                self.add(replace(statement, value=self.replacements[statement.value]))
             case ir.StoreRows():
                 value, index = (self.replacements[x] for x in ir.operands_of(statement))
                 index = routines.narrowed_index(index)
                 self.add(_store_rows(replace(statement, value=value, index=index)))
-            case ir.Check(ir.Value() as condition):
-                self.add(replace(statement, condition=self.replacements[condition]))
             case ir.ReadElement() if statement.buffer.dtype is BOOL:
                 self.add(replace(statement, buffer=replace(statement.buffer, dtype=U8)))
-            case ir.Loop():
-                self.add(replace(statement, body=self._nested(statement.body)))
-            case ir.Branch():
-                if_true, if_false = map(self._nested, ir.blocks_of(statement))
-                self.add(replace(statement, if_true=if_true, if_false=if_false))
             case _:
-                self.add(statement)
+                super().visit(statement)
 
 
 def _store(store: ir.Store) -> ir.Store:
     value, buffer = store.value, store.buffer
-    if store.combine and value.dtype not in _ATOMIC_TYPES:
-        names = ", ".join(dtype.name for dtype in _ATOMIC_TYPES)
+    if store.combine and value.dtype.value not in dtype_rules().atomic:
+        names = ", ".join(DataType(name).name for name in dtype_rules().atomic)
         raise PassError(f"an atomic store takes {names}, not {value.dtype.name}", store.location)
     if value.dtype is BOOL:
         return replace(store, value=ops.cast(value, U8), buffer=replace(buffer, dtype=U8))
@@ -162,15 +133,3 @@ def _store_rows(store: ir.StoreRows) -> ir.StoreRows:
         buffer = replace(buffer, shape=(buffer.shape[0], buffer.shape[1] * 2), dtype=I32)
         return replace(store, value=ops.reinterpret(value, I32), buffer=buffer)
     return store
-
-
-def _without_dead_values(block: ir.Block, used: set[ir.Value]) -> ir.Block:
-    kept: ir.Block = []
-    for statement in reversed(block):
-        if isinstance(statement, ir.Value) and statement not in used:
-            continue
-        for nested in ir.blocks_of(statement):
-            nested[:] = _without_dead_values(nested, used)
-        used.update(ir.operands_of(statement))
-        kept.append(statement)
-    return kept[::-1]

@@ -9,10 +9,11 @@ from pypto.graph import ir, ops, scalars
 from pypto.graph.builder import current_builder
 from pypto.graph.dtypes import BOOL, F32, I32
 from pypto.graph.ir import Value
-from pypto.graph.scalar_indices import ELEMENT, as_scalar
+from pypto.graph.ops import ELEMENT
+from pypto.graph.rewriter import again
+from pypto.graph.scalar_indices import as_scalar
 from pypto.tiling.legalise import words
-from pypto.tiling.legalise.recording import again
-from pypto.tiling.routine_tiles import copies_each_element
+from pypto.tiling.planning.routine_tiles import copies_each_element
 
 _EXACT_FLOAT_BITS = 24
 _FEW_ROWS, _MANY_CORES = 24, 40

@@ -7,7 +7,8 @@ import numpy as np
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import BF16, F16, F32, I8, I16, U8
 from pypto.graph.ir import Value
-from pypto.tiling.legalise.recording import StandIn, again
+from pypto.graph.rewriter import again
+from pypto.tiling.legalise.recording import StandIn
 
 _EXACT_CASTS = {(F16, F32), (BF16, F32), (I16, F32), (I8, F16), (U8, F16)}
 _NEUTRAL = {ops.add: 0, ops.mul: 1, ops.bitwise_or: 0, ops.bitwise_and: -1}

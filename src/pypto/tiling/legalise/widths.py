@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
-from collections.abc import Sequence
 
 from pypto.graph import ir, ops
 from pypto.graph.dtypes import BF16, BOOL, F16, F32, I16, I32, U16, U32, DataType
 from pypto.graph.ir import Value
+from pypto.graph.rewriter import again
 from pypto.tiling.legalise.conversions import explicit_mode
-from pypto.tiling.legalise.recording import again, data_of, with_data
+from pypto.tiling.legalise.recording import data_of, dtype_rules, with_data
 
 _ORDERED = (ops.maximum, ops.minimum, ops.amax, ops.amin)
 _SINGLE_SOURCE_MOVEMENT = (ops.permute, ops.reshape, ops.view, ops.expand)
@@ -19,19 +20,40 @@ def _computing_type(dtype: DataType) -> DataType:
     return F32 if dtype.is_float else I32
 
 
+def _has_instruction(op: ops.Elementwise | ops.Shift, dtype: DataType) -> bool:
+    return op.instruction is not None and dtype.value in dtype_rules().vector[op.instruction.name]
+
+
 def expand_composite(value: Value) -> Value | None:
     op = value.op
     if op in (ops.prod, ops.cumprod) and value.dtype.is_float:
         return ops.product_in_range(value)
+    if isinstance(op, ops.Reduction) and not op.has_instructions:
+        return _folded_by_halves(op, value.inputs[0], value.attrs["axis"])
     if not isinstance(op, ops.Elementwise) or op.expand is None:
         return None
     dtype = value.inputs[0].dtype
-    if op.instruction and {dtype, _computing_type(dtype)} & {*op.instruction.dtypes}:
+    if _has_instruction(op, dtype) or _has_instruction(op, _computing_type(dtype)):
         return None
     if op.widen and dtype.size < 4:
         dtype = _computing_type(dtype)
     result = op.expand(*(ops.cast(operand, dtype) for operand in value.inputs))
     return ops.cast(result, value.dtype)
+
+
+def _folded_by_halves(op: ops.Reduction, operand: Value, axis: int) -> Value:
+    length = operand.shape[axis]
+    if not isinstance(length, int):
+        raise op.error("its axis must have a fixed length; reduce a view of the tensor")
+    identity = op.identity(operand.dtype)
+    if length == 0:
+        return ops.full(ops.replace_axis(operand.shape, axis, 1), identity, operand.dtype)
+    rest, leftovers = ops.fillpad(operand, identity), []
+    while length > 1:
+        leftovers += [ops.narrow(rest, axis, length - 1, 1)] if length % 2 else []
+        length //= 2
+        rest = op.combine(*(ops.narrow(rest, axis, start, length) for start in (0, length)))
+    return functools.reduce(op.combine, leftovers, rest)
 
 
 def rewrite(value: Value) -> Value | None:
@@ -55,10 +77,11 @@ def rewrite(value: Value) -> Value | None:
 def _is_native(value: Value) -> bool:
     op, dtype = value.op, value.dtype
     if isinstance(op, ops.Elementwise | ops.Shift):
-        allowed: Sequence[DataType] = op.instruction.dtypes if op.instruction else ()
-        return dtype in allowed
+        return _has_instruction(op, dtype)
     if isinstance(op, ops.Reduction | ops.Scan) or value.attrs.get("combine"):
-        return dtype in (F32, I32) or (dtype is F16 and op in _ORDERED)
+        return dtype.value in (
+            dtype_rules().extremes if op in _ORDERED else dtype_rules().accumulating
+        )
     return op is not ops.gather or dtype.size > 1
 
 

@@ -9,8 +9,9 @@ from pypto.graph import ops, scalars
 from pypto.graph.dtypes import F32, I32, I64, U32, U64, DataType
 from pypto.graph.ir import Buffer, Value
 from pypto.graph.ops import CastMode
+from pypto.graph.rewriter import again
 from pypto.tiling.legalise.conversions import clamp_to, explicit_mode
-from pypto.tiling.legalise.recording import StandIn, again, data_of, fit, only_moves, with_data
+from pypto.tiling.legalise.recording import StandIn, data_of, fit, only_moves, with_data
 
 _joined = StandIn("joined")
 """Its inputs are the two words. `pairs` has them side by side, if they came that way."""

@@ -1,0 +1,1 @@
+"""What every job needs: errors, limits, digests, and processes for users' code."""

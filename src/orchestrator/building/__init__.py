@@ -1,0 +1,1 @@
+"""Judges an implementation, tunes it, and keeps the output folder."""

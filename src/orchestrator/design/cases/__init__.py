@@ -1,0 +1,1 @@
+"""A test case: its inputs, what the golden gives for them, and how a result is judged."""

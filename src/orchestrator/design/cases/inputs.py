@@ -1,0 +1,135 @@
+"""Test cases as plain data, and the arrays that they stand for."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from orchestrator.design.goldens.golden import InputCase
+from pypto.graph.dtypes import Array, DataType
+
+Pattern = Literal["random", "negative", "left padding", "right padding", "window", "outside window"]
+
+_KEPT_BYTES = 1 << 30
+
+
+@dataclass(frozen=True)
+class Draw:
+    """A random tensor: uniform between two bounds, else normal, folded at a single bound."""
+
+    shape: tuple[int, ...]
+    dtype: str
+    low: float | None = None
+    high: float | None = None
+    """Inclusive."""
+    scale: float = 1.0
+    pattern: Pattern = "random"
+    offset: float = 0.0
+    """The mean of a normal distribution."""
+    stray: int | None = None
+    """An integer that takes the place of the middle element."""
+
+
+@dataclass(frozen=True)
+class Bands:
+    """A tensor that is cut along `axis` into a band for each draw."""
+
+    draws: tuple[Draw, ...]
+    axis: int
+
+
+@dataclass(frozen=True)
+class Made:
+    """An argument from one of the cases of the golden's `_make_inputs`."""
+
+    case: int
+    dtype: str | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    arguments: dict[str, Any]
+    """A `Draw`, `Bands`, a `Made` or the value itself. The others keep the golden's default."""
+    seed: int = 0
+    extents: dict[str, int] = field(default_factory=dict)
+    is_listed: bool = False
+    is_jittered: bool = False
+    """A probe of float64. The golden's own rounding is measured by disturbing its inputs."""
+
+    @property
+    def kinds(self) -> list[str]:
+        """What is hostile about it, which its name starts with."""
+        return [] if self.is_listed else self.name.partition(",")[0].split(" + ")
+
+
+class Inputs:
+    """Keeps recent arrays, since most cases share their weights."""
+
+    def __init__(self, made: Sequence[InputCase]) -> None:
+        self._made = made
+        self._kept: dict[tuple[str, Draw | Bands, int], Array] = {}
+
+    def arguments(self, case: Case) -> dict[str, Any]:
+        return {name: self._value(name, given, case.seed) for name, given in case.arguments.items()}
+
+    def _value(self, name: str, given: Any, seed: int) -> Any:
+        if isinstance(given, Made):
+            value = self._made[given.case].arguments[name]
+            if given.dtype:
+                return np.asarray(value).astype(DataType(given.dtype).numpy)
+            return value.copy() if isinstance(value, np.ndarray) else value
+        if not isinstance(given, Draw | Bands):
+            return given
+        key = name, given, seed
+        array = self._kept.pop(key, None)
+        if array is None:
+            array = draw(given, np.random.default_rng([seed, zlib.crc32(name.encode())]))
+        while self._kept and sum(kept.nbytes for kept in self._kept.values()) > _KEPT_BYTES:
+            del self._kept[next(iter(self._kept))]
+        self._kept[key] = array
+        return array.copy()
+
+
+def draw(tensor: Draw | Bands, generator: np.random.Generator) -> Array:
+    if isinstance(tensor, Bands):
+        wholes = (draw(part, generator) for part in tensor.draws)
+        cuts = (np.array_split(whole, len(tensor.draws), tensor.axis) for whole in wholes)
+        return np.concatenate([bands[at].copy() for at, bands in enumerate(cuts)], tensor.axis)
+    dtype, low, high = DataType(tensor.dtype), tensor.low, tensor.high
+    if tensor.pattern not in ("random", "negative"):
+        return _mask(tensor.shape, tensor.pattern).astype(dtype.numpy)
+    if not dtype.is_float:
+        first, last = int(low or 0), int(1 if high is None else high)
+        whole = np.asarray(
+            generator.integers(first, last, tensor.shape, dtype.numpy, endpoint=True)
+        )
+        if tensor.stray is not None and whole.size:
+            whole.flat[whole.size // 2] = tensor.stray
+        return whole
+    if low is not None and high is not None:
+        values = low + (high - low) * generator.random(tensor.shape, np.float32)
+    else:
+        values = tensor.scale * generator.standard_normal(tensor.shape, np.float32)
+        values += tensor.offset
+        if low is not None:
+            values = low + np.abs(values)
+        elif high is not None or tensor.pattern == "negative":
+            values = (high or 0) - np.abs(values)
+    return np.asarray(values).astype(dtype.numpy)
+
+
+def _mask(shape: tuple[int, ...], pattern: Pattern) -> Array:
+    """Masks under which whole blocks of a row are switched off."""
+    rows, columns = (1, 1, *shape)[-2:]
+    column = np.arange(columns)
+    if pattern in ("left padding", "right padding"):
+        mask = (column >= columns * 3 // 4) == (pattern == "left padding")
+    else:
+        centre = (np.arange(rows)[:, None] + 1) * columns // max(rows, 1) - 1
+        mask = (np.abs(column - centre) <= columns // 8) == (pattern == "window")
+    return np.broadcast_to(mask.reshape(mask.shape[-len(shape) :]) if shape else True, shape).copy()

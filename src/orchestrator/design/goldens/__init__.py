@@ -1,0 +1,1 @@
+"""Loads goldens, and runs them natively for the reference."""

@@ -1,1 +1,0 @@
-"""Loading goldens, and running them under observation."""

@@ -1,0 +1,60 @@
+"""One case, from its task folder to its verdict. It runs the golden: call it in a worker."""
+
+from __future__ import annotations
+
+import shutil
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import pypto
+from orchestrator.base import worker
+from orchestrator.building.gates.gate import load_implementation
+from orchestrator.building.output.names import PhaseFiles
+from orchestrator.design.documents.design_set import read_design_set
+from orchestrator.design.goldens.golden import load_golden
+from orchestrator.tasks.folder import GOLDEN, BenchTask, TaskCase
+from orchestrator.workflow.bench.judging import CaseJudge
+from orchestrator.workflow.bench.results import CaseResult
+from orchestrator.workflow.build import BuildOptions
+from orchestrator.workflow.phases import run_phases
+from orchestrator.workflow.scaffold.draft import draft
+from orchestrator.workflow.scaffold.saving import save
+from orchestrator.workflow.scaffold.task import from_case
+from pypto.error import PyptoNote
+
+_ELEMENTS_PER_TIME_LIMIT = 1e6
+
+
+def attempt_case(
+    task: BenchTask, case: TaskCase, folder: Path, platform: str, on_event: Callable[[str], None]
+) -> CaseResult:
+    """As `pypto new` and `pypto build` do, into `folder`, but in this one process."""
+    design, out = folder / "design", folder / "build"
+    for earlier in filter(Path.exists, (design, out)):
+        shutil.rmtree(earlier)
+    on_event("writing the design")
+    save(draft(from_case(task, case)).files, design)
+    started = time.perf_counter()
+    report = run_phases(read_design_set(design), BuildOptions(out, platform))
+    seconds = round(time.perf_counter() - started, 1)
+    result = CaseResult(task=task.name, case=case.number, verdict="fail", build_seconds=seconds)
+    for phase in report.phases:
+        if phase.failure:
+            result.reason = f"the gate of {phase.phase} failed: {phase.failure.message}"
+            return result
+
+    on_event("judging by the benchmark's rules")
+    module = load_implementation(out / PhaseFiles(task.name, False).implementation)
+    patience = 1 + case.elements / _ELEMENTS_PER_TIME_LIMIT
+    with worker.limited("the case", scale=10 * patience), warnings.catch_warnings():
+        warnings.simplefilter("ignore", PyptoNote)
+        judge = CaseJudge(task, case, load_golden(task.folder / GOLDEN, task.name))
+        with pypto.profile(trace_limit=0) as profile:
+            returned = getattr(module, f"{task.name}_wrapper")(**judge.arguments())
+        result.outputs = judge.judge(returned)
+    result.estimated_us = profile.estimated_us if profile.launches else None
+    result.reason = "; ".join(f"`{x.output}`: {x.fault}" for x in result.outputs if x.fault)
+    result.verdict = "fail" if result.reason else "pass"
+    return result

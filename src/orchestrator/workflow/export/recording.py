@@ -1,0 +1,97 @@
+"""Calls the built operator's wrapper, to learn what it launches and what it gives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+from orchestrator.base import worker
+from orchestrator.building.gates.gate import load_implementation
+from orchestrator.design.cases.reference import call_wrapper
+from orchestrator.design.understanding.operator import Operator
+from pypto.compiled import CompiledKernel
+from pypto.error import FeError
+from pypto.exported.library import TensorDescription
+from pypto.exported.manifest import Manifest
+from pypto.frontend.arguments import as_array, is_array
+from pypto.frontend.kernel import JitFunction
+from pypto.graph import ir
+from pypto.graph.dtypes import Array
+from pypto.source import Location
+
+
+@dataclass(frozen=True)
+class WrapperCall:
+    """One call of the wrapper."""
+
+    arguments: dict[str, Any]
+    results: list[Array]
+    """The outputs, then each tensor that the operator may update."""
+    compiled: CompiledKernel
+    parameters: dict[str, ir.Buffer]
+    passed: list[Array]
+    """The kernel's tensors."""
+    sources: list[str | int | None]
+    """For each of those, the input's name or the result's position, if it is either."""
+
+    def input_types(self, manifest: Manifest) -> list[TensorDescription | None]:
+        arrays = (self.arguments.get(tensor.name) for tensor in manifest.inputs)
+        return [None if x is None else TensorDescription(x.dtype.name, x.shape) for x in arrays]
+
+
+class CallRecorder:
+    def __init__(self, operator: Operator, path: Path) -> None:
+        self.operator, self.location = operator, Location(str(path), 1)
+        self.updated = operator.updated(None, None)
+        module = load_implementation(path)
+        self._wrapper: Callable[..., Any] = getattr(module, f"{operator.name}_wrapper")
+        self._launches: list[tuple[JitFunction, tuple[Any, ...], dict[str, Any]]] = []
+        for name, value in list(vars(module).items()):
+            if isinstance(value, JitFunction):
+                setattr(module, name, self._watched(value))
+
+    def _watched(self, kernel: JitFunction) -> Callable[..., None]:
+        def launch(*args: Any, **kwargs: Any) -> None:
+            self._launches.append((kernel, args, kwargs))
+            kernel(*args, **kwargs)
+
+        return launch
+
+    def refusal(self, cause: str) -> FeError:
+        return FeError(
+            f"{self.operator.name} cannot be exported, as {cause}. The wrapper may only check, "
+            "allocate and reshape around one launch; start from the generated one",
+            self.location,
+        )
+
+    def call(self, arguments: dict[str, Any], patience: float) -> WrapperCall:
+        updated = [name for name in self.updated if arguments.get(name) is not None]
+        returned: list[Any] = []
+
+        @wraps(self._wrapper)
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            result = self._wrapper(*args, **kwargs)
+            returned.extend(result if isinstance(result, tuple | list) else [result])
+            return result
+
+        self._launches.clear()
+        names, library = self.operator.parameters(None), self.operator.golden.library
+        with worker.limited(Path(self.location.file).name, self.location, scale=3 * patience):
+            results = call_wrapper(wrapper, names, arguments, library, updated)
+        if len(self._launches) != 1:
+            raise self.refusal(f"its wrapper launches {len(self._launches)} kernels")
+        ((kernel, args, kwargs),) = self._launches
+        known: list[tuple[str | int, Any]] = [*arguments.items()]
+        known += zip(updated, results[len(results) - len(updated) :], strict=True)
+        known += enumerate(x for x in returned if x is not None)
+        owners = {as_array(x, str(key)).ctypes.data: key for key, x in known if is_array(x)}
+        passed = [as_array(value, "an argument") for value in args if is_array(value)]
+        graph, _ = kernel.get_graph(*args, **kwargs)
+        parameters = {name: x for name, x in graph.parameters.items() if x is not ir.STATUS}
+        if len(parameters) != len(passed):
+            raise self.refusal("its kernel prints or saves tiles")
+        sources = [owners.get(array.ctypes.data) for array in passed]
+        return WrapperCall(arguments, results, kernel.get_compiled(), parameters, passed, sources)

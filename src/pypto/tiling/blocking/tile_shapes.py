@@ -1,0 +1,193 @@
+"""Gives a blocked graph its tile shapes: the schedule's where they fit, and otherwise our own."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import TypeAlias
+
+from pypto.chips import Chip
+from pypto.graph import ir, ops, scalars
+from pypto.graph.dtypes import DataType
+from pypto.graph.ir import Value
+from pypto.graph.rewriter import Rewriter
+from pypto.tiling.blocking.cube_shapes import cube_fault, cube_tiles_for
+from pypto.tiling.blocking.steps import Call, ModuleStep, in_steps
+from pypto.tiling.blocking.vector_shapes import (
+    VectorShapes,
+    VectorTile,
+    blocks_of,
+    rank_of,
+    with_rank,
+)
+from pypto.tiling.passes import ready_to_plan
+from pypto.tiling.planning.planner import oversized_tiles
+from pypto.tiling.planning.vector_tiles import Footprint
+from pypto.tiling.schedule import Schedule
+
+Retyping: TypeAlias = Mapping[DataType, DataType]
+"""The dtypes that stand for some of the graph's, in another variant that the same code serves."""
+
+
+@dataclass(frozen=True)
+class TileChoice:
+    module: int
+    subject: str
+    value: str
+    is_pinned: bool
+    remark: str = ""
+
+
+def choose_tile_shapes(
+    graph: ir.Graph,
+    schedule: Schedule,
+    chip: Chip,
+    footprint: Footprint,
+    variants: Sequence[Retyping],
+) -> list[TileChoice]:
+    """Sets the hints in `graph`."""
+    fitted: dict[Call, VectorTile] = {}
+    for retyping in ({}, *variants):
+        while True:
+            chooser = _Chooser(schedule, chip, variants, fitted)
+            chooser.visit(graph.body)
+            seen = ready_to_plan(_Retyper(graph, retyping).run() if retyping else graph, chip)
+            smaller = chooser.shrunk(oversized_tiles(seen, chip, footprint))
+            if not smaller:
+                break
+            fitted |= smaller
+    return chooser.choices
+
+
+class _Chooser:
+    def __init__(
+        self,
+        schedule: Schedule,
+        chip: Chip,
+        variants: Sequence[Retyping],
+        fitted: Mapping[Call, VectorTile],
+    ) -> None:
+        """`fitted` has what the allocator has left of a tile, by the first call that takes it."""
+        self.schedule, self.chip, self.variants, self.fitted = schedule, chip, variants, fitted
+        self.choices: list[TileChoice] = []
+        self.in_force: VectorTile | None = None
+        self.users: dict[int, tuple[VectorTile, VectorShapes]] = {}
+        """By the identity of a tile, which stays the same through every pass."""
+
+    def shrunk(self, fitting: Iterable[tuple[VectorTile, VectorTile]]) -> dict[Call, VectorTile]:
+        found: dict[Call, VectorTile] = {}
+        for tile, (*outer, last) in fitting:
+            shapes = self.users[id(tile)][1]
+            smaller = (*outer, max(last // shapes.lanes, 1) * shapes.lanes)
+            if smaller != tile:
+                first = shapes.calls[0]
+                found[first] = tuple(map(min, smaller, found.get(first, tile)))
+        return found
+
+    def visit(self, block: ir.Block) -> None:
+        for _, run in groupby(in_steps(block), lambda item: isinstance(item, ModuleStep)):
+            items = list(run)
+            stage = [
+                value for item in items if isinstance(item, ModuleStep) for value in item.values
+            ]
+            for item in items:
+                if isinstance(item, ModuleStep):
+                    self._step(item, stage)
+                elif isinstance(item, Call):
+                    self._copy(item)
+                else:
+                    before = self.in_force
+                    for nested in ir.blocks_of(item):
+                        self.visit(nested)
+                        self.in_force = before
+
+    def _size(self, dtype: DataType) -> int:
+        return max(retyping.get(dtype, dtype).size for retyping in ({}, *self.variants))
+
+    def _copy(self, call: Call) -> None:
+        """The tile in force will do for a view or a store, if it has the right rank."""
+        is_move = isinstance(call, ir.Store) and call.buffer.storage.is_accumulator
+        if not (is_move or _is_unblocked(call)) and len(self.in_force or ()) != rank_of(call):
+            shapes = VectorShapes([call], self.chip, self._size)
+            self.in_force = self._handed_out(shapes, shapes.first_guess([call]))
+        call.hints = replace(call.hints, vector_tile=self.in_force)
+
+    def _step(self, step: ModuleStep, stage: Sequence[Value]) -> None:
+        """One tile for the calls of each rank, between one matmul and the next."""
+        stage = [value for value in stage if not _is_unblocked(value)]
+        alike: dict[tuple[int, int], list[Value]] = defaultdict(list)
+        products = 0
+        for value in step.values:
+            products += value.op is ops.matmul
+            if (value.op is not ops.matmul or rank_of(value) > 2) and not _is_unblocked(value):
+                alike[rank_of(value), products].append(value)
+        tiles: dict[Value, VectorTile] = {}
+        for values in alike.values():
+            tiles |= dict.fromkeys(values, self._vector_tile(values, stage, step.module))
+        for value in step.values:
+            self.in_force = None if _is_unblocked(value) else tiles.get(value, self.in_force)
+            cube = self._cube_tiles(value, step.module) if value.op is ops.matmul else None
+            value.hints = replace(value.hints, vector_tile=self.in_force, cube_tiles=cube)
+            for operand in (x for x in value.inputs if x.hints.is_implied and x.inputs):
+                operand.hints = replace(operand.hints, vector_tile=self.in_force)
+
+    def _handed_out(self, shapes: VectorShapes, tile: VectorTile) -> VectorTile:
+        own = (*self.fitted.get(shapes.calls[0], tile),)
+        self.users[id(own)] = own, shapes
+        return own
+
+    def _vector_tile(self, values: list[Value], stage: Sequence[Value], module: int) -> VectorTile:
+        shapes, remark = VectorShapes(values, self.chip, self._size), ""
+        pinned = self.schedule.tiling(module).vector_tile
+        wanted = pinned and with_rank(pinned, rank_of(values[0]))
+        fault = shapes.fault(wanted) if wanted else ""
+        tile = self._handed_out(
+            shapes, wanted if wanted and not fault else shapes.first_guess(stage)
+        )
+        if tile == wanted:
+            remark = "" if tile == pinned else f"{pinned}, for blocks of rank {len(tile)}"
+        elif pinned:
+            remark = (
+                f"{pinned} does not fit: {fault or 'the step needs more of the unified buffer'}"
+            )
+        self.choices.append(TileChoice(module, "vector tile", str(tile), tile == wanted, remark))
+        return tile
+
+    def _cube_tiles(self, product: Value, module: int) -> ir.CubeTiles:
+        pinned, size = self.schedule.tiling(module).cube_tiles, self._size(product.inputs[0].dtype)
+        fault = cube_fault(self.chip, pinned, size) if pinned else ""
+        tiles = pinned if pinned and not fault else cube_tiles_for(self.chip, product, size)
+        remark = fault and f"{pinned} does not fit: {fault}"
+        self.choices.append(TileChoice(module, "cube tiles", str(tiles), tiles is pinned, remark))
+        return tiles
+
+
+def _is_unblocked(call: Call) -> bool:
+    return any(scalars.variables_of(*block.shape) for block in blocks_of(call))
+
+
+class _Retyper(Rewriter):
+    def __init__(self, graph: ir.Graph, retyping: Retyping) -> None:
+        super().__init__(graph)
+        self.retyping = retyping
+
+    def _retyped(self, buffer: ir.Buffer) -> ir.Buffer:
+        return replace(buffer, dtype=self.retyping.get(buffer.dtype, buffer.dtype))
+
+    def visit(self, statement: ir.Statement) -> None:
+        operands = self.operands(statement)
+        if isinstance(statement, ir.Store):
+            statement = replace(statement, buffer=self._retyped(statement.buffer))
+        if not isinstance(statement, Value):
+            self.keep(statement, operands)
+            return
+        dtype, attrs = self.retyping.get(statement.dtype, statement.dtype), dict(statement.attrs)
+        if statement.op is ops.load:
+            attrs["buffer"] = self._retyped(attrs["buffer"])
+        self.replacements[statement] = (
+            ops.cast(operands[0], dtype, **attrs)
+            if statement.op is ops.cast
+            else statement.op.record(operands, dtype, statement.shape, statement.valid, **attrs)
+        )

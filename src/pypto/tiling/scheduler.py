@@ -1,0 +1,215 @@
+"""The passes from a graph over whole tensors to one with loops over blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from pypto.chips import Chip
+from pypto.graph import ir, ops, scalars
+from pypto.graph.builder import Builder
+from pypto.graph.ir import Buffer, Graph, Shape, Storage, Value
+from pypto.graph.rewriter import rewritten, without_dead_values
+from pypto.graph.scalars import Scalar
+from pypto.tiling.blocking.block_sizes import BlockSizes
+from pypto.tiling.blocking.coverage import covered_failures
+from pypto.tiling.blocking.emit import emit_blocks
+from pypto.tiling.blocking.memory import new_local
+from pypto.tiling.blocking.placement import Placement, place_blocks
+from pypto.tiling.blocking.row_lengths import resident_plans
+from pypto.tiling.blocking.tile_shapes import Retyping, TileChoice, choose_tile_shapes
+from pypto.tiling.passes import Watcher
+from pypto.tiling.planning.vector_tiles import Footprint
+from pypto.tiling.rewrites.dynamic_axes import block_whole_axes
+from pypto.tiling.rewrites.flatten import flatten
+from pypto.tiling.rewrites.long_products import products_in_range
+from pypto.tiling.rewrites.matmul_operands import direct_operands
+from pypto.tiling.rewrites.matmul_rows import group_rows
+from pypto.tiling.rewrites.online_softmax import OnlineSoftmax
+from pypto.tiling.rewrites.simplify import simplify
+from pypto.tiling.rewrites.softmax_precision import UNROUNDED, widen_softmax
+from pypto.tiling.rewrites.sorting import reshape_sorts
+from pypto.tiling.rewrites.split_reductions import split_reductions
+from pypto.tiling.rewrites.transposes import delay_transposes
+from pypto.tiling.schedule import Schedule
+
+
+@dataclass
+class Scheduled:
+    graph: Graph
+    """An output may have another shape than before, with the same elements."""
+    relaxations: list[str] = field(default_factory=list)
+    """The rewrites that round differently from the graph as it came."""
+    choices: list[TileChoice] = field(default_factory=list)
+
+
+class Scheduler:
+    def __init__(self, schedule: Schedule, chip: Chip, watch: Watcher) -> None:
+        self.schedule, self.chip, self.watch = schedule, chip, watch
+        self.relaxations: list[str] = []
+        self.buffers: dict[Storage, Buffer] = {}
+        self.workspace: list[Storage] = []
+
+    def run(self, graph: Graph, footprint: Footprint, variants: Sequence[Retyping]) -> Scheduled:
+        graph = self._with_needed_checks(graph)
+        self.buffers = {buffer.storage: buffer for buffer in graph.parameters.values()}
+        staged = {}
+        for store in (x for x in graph.body if isinstance(x, ir.Store)):
+            declared = self.buffers[store.buffer.storage]
+            shape = _output_shape(store.value.shape, declared.shape)
+            if store.is_update:
+                staged[declared] = new_local(
+                    f"{declared.storage.name}_updated", shape, declared.dtype
+                )
+            else:
+                self.buffers[declared.storage] = replace(declared, shape=shape)
+        parameters = {name: self.buffers[x.storage] for name, x in graph.parameters.items()}
+        body = self._blocked(self._staging(graph, staged))
+        if staged:
+            written = self._blocked(self._write_back(graph, staged))
+            body += _if_checks_pass(written) if graph.failures and ir.failures_in(body) else written
+        body = without_dead_values([*map(ir.Declare, self.workspace), *body])
+        failures = ir.failures_in(body)
+        parameters |= {ir.status_name(parameters): ir.STATUS} if failures else {}
+        blocked = Graph(graph.name, parameters, graph.extents, body, failures)
+        choices = choose_tile_shapes(blocked, self.schedule, self.chip, footprint, variants)
+        return Scheduled(self._after("blocking", blocked), self.relaxations, choices)
+
+    def _after(self, name: str, graph: Graph) -> Graph:
+        self.watch(name, graph)
+        return graph
+
+    def _with_needed_checks(self, graph: Graph) -> Graph:
+        """The rewritten graph, less the checks of indices that a lookup makes anyway."""
+        checks = [x for x in graph.body if isinstance(x, ir.Check)]
+        rest, kept = [x for x in graph.body if not isinstance(x, ir.Check)], list[ir.Check]()
+        while True:
+            prepared = self._rewritten(replace(graph, body=without_dead_values([*rest, *kept])))
+            made = covered_failures(prepared) | {check.failure for check in kept}
+            if not (missing := [check for check in checks if check.failure not in made]):
+                return prepared
+            kept += missing
+
+    def _rewritten(self, graph: Graph) -> Graph:
+        schedule = self.schedule
+        pinned = {name for tiling in schedule.modules for name in tiling.blocks}
+        fixed = [axis for axis in graph.extents if axis.name in pinned]
+        keeps_layout = any(tiling.vector_tile for tiling in schedule.modules)
+        passes: list[tuple[str, Callable[[Graph], Graph]]] = [
+            ("simplify", simplify),
+            ("long products", products_in_range),
+        ]
+        if any(value.op is ops.matmul for value in graph.values):
+            passes += [
+                ("matmul operands", direct_operands),
+                ("matmul rows", partial(group_rows, fixed=fixed)),
+                ("simplify", simplify),
+            ]
+        if not keeps_layout:
+            passes += [("transposes", partial(delay_transposes, schedule=schedule))]
+        passes += [
+            ("output shapes", _without_last_reshapes),
+            ("flatten", partial(flatten, fixed=fixed, keep_rows=keeps_layout)),
+            ("sorting", partial(reshape_sorts, schedule=schedule)),
+            ("simplify", simplify),
+        ]
+        for name, run in passes:
+            graph = self._after(name, run(graph))
+        return graph
+
+    def _staging(self, graph: Graph, staged: Mapping[Buffer, Buffer]) -> Graph:
+        """Arguments are written last, so that the rest of the kernel reads them as they were."""
+        self.workspace += [local.storage for local in staged.values()]
+        self.buffers |= {local.storage: local for local in staged.values()}
+        body: ir.Block = [ir.Declare(local.storage) for local in staged.values()]
+        for statement in graph.body:
+            if isinstance(statement, ir.Store) and statement.is_update:
+                local = staged[self.buffers[statement.buffer.storage]]
+                buffer = replace(statement.buffer, storage=local.storage)
+                statement = replace(statement, buffer=buffer, is_update=False)
+            body.append(statement)
+        return replace(graph, body=body)
+
+    def _write_back(self, graph: Graph, staged: Mapping[Buffer, Buffer]) -> Graph:
+        with Builder() as builder:
+            builder.hints = ir.Hints(module=max(len(self.schedule.modules) - 1, 0))
+            for argument, local in staged.items():
+                flat = (scalars.product(argument.shape),)
+                self.buffers[argument.storage] = replace(argument, shape=flat)
+                new = ops.load(replace(local, shape=flat))
+                new.name = local.storage.name
+                builder.store(new, self.buffers[argument.storage])
+        locals_ = {local.storage.name: local for local in staged.values()}
+        return replace(graph, parameters=graph.parameters | locals_, body=builder.body)
+
+    def _blocked(self, graph: Graph) -> ir.Block:
+        """The plan for any size, after any for rows that fit a block."""
+        if not self.schedule.exact and (widened := widen_softmax(graph)) is not graph:
+            graph = self._after("softmax precision", widened)
+            self.relaxations.append(UNROUNDED)
+        streamed = self._placed(graph, {}, self.schedule)
+        plans = resident_plans(self.schedule, graph, streamed[1].root)
+        body = emit_blocks(*streamed, self.buffers, self.workspace)
+        if plans and not _is_split(streamed[0]):
+            body = self._with_split_plan(graph, self.schedule.beyond(plans), body)
+        for bounds in reversed(plans):
+            fits = scalars.logical_and(*(scalars.less_equal(*bound) for bound in bounds.items()))
+            if fits != 0:
+                placed = self._placed(graph, bounds, self.schedule)
+                resident = emit_blocks(*placed, self.buffers, self.workspace)
+                body = resident if fits == 1 else [ir.Branch(fits, resident, body)]
+        return body
+
+    def _with_split_plan(self, graph: Graph, long_rows: Schedule, otherwise: ir.Block) -> ir.Block:
+        """Where the listed long rows are too few for the cores, these share each row."""
+        fewer = [x for x in graph.extents if long_rows.typical(x) < self.schedule.typical(x)]
+        if not fewer or not _is_split((placed := self._placed(graph, {}, long_rows))[0]):
+            return otherwise
+        limits = {x: max(long_rows.typical(x), 2 * self.chip.vector_cores) for x in fewer}
+        are_few = scalars.logical_and(*(scalars.less_equal(*limit) for limit in limits.items()))
+        split = emit_blocks(*placed, self.buffers, self.workspace)
+        return split if are_few == 1 else [ir.Branch(are_few, split, otherwise)]
+
+    def _placed(
+        self, graph: Graph, bounds: Mapping[Scalar, int], schedule: Schedule
+    ) -> tuple[Graph, Placement]:
+        sizes_for = partial(BlockSizes, schedule=schedule, chip=self.chip, bounds=bounds)
+        online = OnlineSoftmax(schedule.exact, frozenset(bounds))
+        graph = self._after("split reductions", split_reductions(graph, sizes_for))
+        graph = self._after("online softmax", online.apply(graph))
+        graph = self._after("dynamic axes", block_whole_axes(graph, schedule, bounds))
+        self.relaxations += online.relaxations
+        return graph, place_blocks(graph, sizes_for(graph))
+
+
+def _is_split(graph: Graph) -> bool:
+    return any(value.op is ops.partials for value in graph.values)
+
+
+def _without_last_reshapes(graph: Graph) -> Graph:
+    """An output is handed over in the shape that suits the kernel."""
+
+    def source(result: Value) -> Value:
+        regroups = result.op is ops.reshape and _wide(result.shape) != _wide(result.inputs[0].shape)
+        return result.inputs[0] if regroups else result
+
+    body = [
+        x if isinstance(x, Value) else ir.with_operands(x, [*map(source, ir.operands_of(x))])
+        for x in graph.body
+    ]
+    return rewritten(replace(graph, body=body), lambda value: value)
+
+
+def _wide(shape: Shape) -> Shape:
+    return tuple(extent for extent in shape if extent != 1)
+
+
+def _output_shape(made: Shape, declared: Shape) -> Shape:
+    return made if made == declared else _wide(made) or (1,)
+
+
+def _if_checks_pass(body: ir.Block) -> ir.Block:
+    with Builder() as builder:
+        builder.branch(scalars.equal(builder.read_element(ir.STATUS, (0,)), 0)).if_true = body
+    return builder.body

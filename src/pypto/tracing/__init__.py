@@ -1,0 +1,1 @@
+"""Traces a NumPy or torch function into a graph over whole tensors."""

@@ -1,0 +1,280 @@
+"""The calls that we answer before torch does: sizes, subscripts and reads of elements."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch._subclasses.fake_tensor import FakeTensor
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
+
+from pypto.graph import ops, scalars
+from pypto.graph.dtypes import BOOL, DataType
+from pypto.graph.ir import Value
+from pypto.tracing.from_torch.layouts import Layouts
+from pypto.tracing.from_torch.numbers import Numbers
+from pypto.tracing.from_torch.recurrent import recurrent_layers
+from pypto.tracing.from_torch.tensors import Tensors, dtype_of
+from pypto.tracing.python_errors import require_divisor
+from pypto.tracing.symbols import (
+    Size,
+    SizeComparison,
+    Symbol,
+    example_of,
+    keep_floats,
+    size,
+    to_scalar,
+)
+from pypto.tracing.tensors import creation, indexing, layout, pointwise
+from pypto.tracing.tensors.constants import constant_array
+from pypto.tracing.tensors.handle import Handle, slicing
+from pypto.tracing.tensors.repeats import repeat_by
+from pypto.tracing.trace import unsupported
+
+_ARITHMETIC = ("add", "sub", "rsub", "mul", "div", "truediv", "rdiv", "pow", "rpow", "ipow")
+_DIVISORS = {
+    **dict.fromkeys(("div", "truediv", "floordiv", "remainder"), 1),
+    **dict.fromkeys(("rdiv", "rtruediv", "rfloordiv", "rmod"), 0),
+}
+"""By operator, the position of the divisor."""
+
+
+class Shape(tuple[Any, ...]):
+    """A `torch.Size` that can hold our symbols."""
+
+    def numel(self) -> Any:
+        return size(scalars.product(map(to_scalar, self)))
+
+
+class Functions(TorchFunctionMode):  # type: ignore[misc]
+    def __init__(self, numbers: Numbers, tensors: Tensors) -> None:
+        super().__init__()
+        self.numbers, self.tensors = numbers, tensors
+        self.layouts = Layouts(tensors)
+        self.python_numbers: set[int] = set()
+        """The tensors that stand for the results of `.item()`."""
+        tensor = torch.Tensor
+        self._answers: dict[Any, Callable[..., Any]] = {
+            tensor.shape.__get__: self._size,
+            tensor.size: self._size,
+            tensor.numel: self._count,
+            torch.numel: self._count,
+            tensor.__len__: lambda x: layout.static(self.tensors.value(x).shape[0], "this `len`"),
+            tensor.__getitem__: self._read,
+            tensor.__setitem__: self._write,
+            tensor.item: self.item,
+            **dict.fromkeys((torch.masked_select, tensor.masked_select), self._masked_select),
+            **dict.fromkeys((torch.equal, tensor.equal), lambda a, b: self.item((a == b).all())),
+            **dict.fromkeys((torch.repeat_interleave, tensor.repeat_interleave), self._repeat),
+            tensor.tolist: self._tolist,
+            tensor.numpy: self._numpy,
+            tensor.__array__: self._numpy,
+            tensor.__format__: lambda *_: "tensor(...)",
+            tensor.__deepcopy__: lambda x, _: self.call(torch.clone, x),
+            tensor.data.__set__: self._set_data,
+            **recurrent_layers(tensors),
+        }
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.layouts.hear(function, args)
+        if function in self._answers:
+            return self._answers[function](*args, **(kwargs or {}))
+        return self.call(function, *args, **(kwargs or {}))
+
+    def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Calls torch with its own kind of symbols."""
+        name = getattr(function, "__name__", "").strip("_")
+        as_operand = name in _ARITHMETIC and any(
+            isinstance(arg, torch.Tensor) and arg.is_floating_point()
+            for arg in (*args, getattr(function, "__self__", None))
+        )
+        given = tree_leaves((args, kwargs, getattr(function, "__self__", None)))
+        if not any(map(_is_floating, given)):
+            keep_floats(given)
+        is_python = self._are_python_numbers(name, args)
+        divisor = args[_DIVISORS[name]] if is_python and name in _DIVISORS else None
+        if isinstance(divisor, torch.Tensor):
+            require_divisor(self.tensors.value(divisor))
+        args = self._for_torch(args, as_operand)
+        kwargs = {key: self._for_torch(value, as_operand) for key, value in kwargs.items()}
+        result = function(*args, **kwargs)
+        self.numbers.settle()
+        if is_python:
+            self.python_numbers.add(id(result))
+        if isinstance(result, torch.Size):
+            return self._shape(map(to_scalar, map(self.numbers.from_torch, result)))
+        return self.numbers.from_torch(result)
+
+    def _are_python_numbers(self, operation: str, operands: Sequence[Any]) -> bool:
+        tensors = [id(x) for x in operands if isinstance(x, torch.Tensor)]
+        is_operator = operation in (*_ARITHMETIC, *_DIVISORS, "neg", "abs")
+        return is_operator and bool(tensors) and self.python_numbers.issuperset(tensors)
+
+    def _for_torch(self, argument: Any, as_operand: bool = False) -> Any:
+        if type(argument) in (tuple, list, Shape):
+            items = [self._for_torch(item, as_operand) for item in argument]
+            return items if isinstance(argument, list) else tuple(items)
+        if isinstance(argument, slice):
+            return slice(*self._for_torch((argument.start, argument.stop, argument.step)))
+        if isinstance(argument, torch.Tensor) and not isinstance(argument, FakeTensor):
+            return self.tensors.wrap(self.tensors.handle(argument), argument.dtype)
+        return self.numbers.to_torch(argument, as_operand)
+
+    @staticmethod
+    def _shape(extents: Any) -> Any:
+        sizes = Shape(map(size, extents))
+        return sizes if any(isinstance(extent, Size) for extent in sizes) else torch.Size(sizes)
+
+    def _size(self, tensor: Any, dim: Any = None) -> Any:
+        is_real = not isinstance(tensor, FakeTensor)
+        shape = tensor.shape if is_real else self._shape(self.tensors.value(tensor).shape)
+        return shape if dim is None else shape[dim]
+
+    def _count(self, tensor: Any) -> Any:
+        return Shape(self._size(tensor)).numel()
+
+    def _set_data(self, tensor: Any, data: Any) -> None:
+        self.tensors.unrecorded(setattr, tensor, "data", data)
+        self.tensors.bind(tensor, self.tensors.handle(data))
+
+    def attend(
+        self,
+        query: Any,
+        key: Any,
+        value: Any,
+        attn_mask: Any = None,
+        dropout_p: Any = 0.0,
+        is_causal: Any = False,
+        **options: Any,
+    ) -> Any:
+        """`is_causal=length > 1` serves decoding as well, so both outcomes must hold."""
+        if isinstance(is_causal, SizeComparison) and attn_mask is None:
+            rows, columns = (self.tensors.value(x).shape[-2] for x in (query, key))
+            if is_causal.expr in (scalars.greater(columns, 1), scalars.not_equal(columns, 1)):
+                is_causal = True  # a single key is visible either way
+            else:
+                lead = (1 - is_causal.expr) * columns
+                visible = creation.diagonal_mask(rows, columns, lead, ops.le)
+                attn_mask, is_causal = self.tensors.wrap(Handle(visible)), False
+        attention = torch.nn.functional.scaled_dot_product_attention
+        return self.call(attention, query, key, value, attn_mask, dropout_p, is_causal, **options)
+
+    def item(self, tensor: Any) -> Any:
+        """A rank-0 tensor promotes as a Python number does, so one can stand for the other."""
+        value = layout.reshape(self.tensors.value(tensor), ())
+        if (known := constant_array(value)) is not None:
+            return known.item()
+        number = self.tensors.wrap(Handle(pointwise.widened(value)))
+        self.python_numbers.add(id(number))
+        return number
+
+    def _tolist(self, tensor: Any) -> Any:
+        if (known := constant_array(self.tensors.value(tensor))) is not None:
+            return known.tolist()
+        return [self._tolist(row) for row in tensor] if tensor.ndim else self.item(tensor)
+
+    def _numpy(self, tensor: Any, *_: Any, **__: Any) -> Any:
+        if (known := constant_array(self.tensors.value(tensor))) is None:
+            raise unsupported("handing a tensor to NumPy inside a torch golden")
+        return known.astype(np.float64) if tensor.dtype == torch.float64 else known
+
+    def make_tensor(self, original: Any, data: Any, dtype: Any = None, **options: Any) -> Any:
+        """`torch.tensor`, which would fix the symbols in `data`."""
+        if isinstance(data, torch.Tensor):
+            return data.to(dtype or data.dtype, copy=original is torch.tensor)
+        if isinstance(data, list | tuple) and data and not _is_plain(data):
+            return torch.stack([self.make_tensor(original, item, dtype) for item in data])
+        if not isinstance(data, Symbol):
+            return original(data, dtype=dtype, **options)
+        keep_floats([] if dtype else [data])
+        dtype = dtype or original(example_of(data)).dtype
+        return self.tensors.wrap(Handle(creation.number(data, dtype_of(dtype))), dtype)
+
+    # Subscripts
+
+    def _read(self, tensor: Any, key: Any) -> Any:
+        if tensor.requires_grad:
+            return self.call(operator.getitem, tensor, key)
+        plain, advanced = self._split_key(key)
+        view = self.tensors.handle(tensor).view(slicing(plain))
+        if advanced:
+            return self.tensors.wrap(Handle(indexing.read(view.value, advanced)), tensor.dtype)
+        key = self._for_torch(tuple(map(_as_symbols, plain)))
+        fake = self.tensors.unrecorded(operator.getitem, self._for_torch(tensor), key)
+        return self.tensors.bind(fake, view)
+
+    def _masked_select(self, tensor: Any, mask: Any) -> Any:
+        return self._read(*torch.broadcast_tensors(tensor, mask))
+
+    def _repeat(
+        self, input: Any, repeats: Any = None, dim: Any = None, *, output_size: Any = None
+    ) -> Any:
+        """Torch's fake tensors would make up a length for counts that are a tensor."""
+        if repeats is None:
+            input, repeats = self.call(torch.arange, self._count(input), dtype=input.dtype), input
+        if not isinstance(repeats, torch.Tensor):
+            return self.call(torch.repeat_interleave, input, repeats, dim)
+        value, counts = self.tensors.value(input), self.tensors.value(repeats)
+        value = layout.reshape(value, [-1]) if dim is None else value
+        length = None if output_size is None else to_scalar(self.numbers.from_torch(output_size))
+        result = repeat_by(value, layout.normalise_axis(dim or 0, value.rank), counts, length)
+        return self.tensors.wrap(Handle(result), input.dtype)
+
+    def _write(self, tensor: Any, key: Any, new: Any) -> None:
+        if tensor.requires_grad or getattr(new, "requires_grad", False):
+            return self.call(operator.setitem, tensor, key, new)  # type: ignore[no-any-return]
+        plain, advanced = self._split_key(key)
+        handle, value = self.tensors.handle(tensor), self._value(new, dtype_of(tensor.dtype))
+        if advanced:
+            return handle.view(slicing(plain)).write(advanced, value)
+        return handle.write(plain, value)
+
+    def _value(self, operand: Any, dtype: DataType) -> Value:
+        if isinstance(operand, torch.Tensor):
+            return pointwise.cast(self.tensors.value(operand), dtype)
+        return creation.number(operand, dtype)
+
+    def _split_key(self, key: Any) -> tuple[list[indexing.Item], list[indexing.Item]]:
+        """Unlike NumPy, torch is done with the integers before it turns to the tensors."""
+        items = indexing.parse_key(key, self._index)
+        if not any(isinstance(item, Value) for item in items):
+            return items, []
+        plain: list[indexing.Item] = []
+        advanced: list[indexing.Item] = []
+        for item in items:
+            if isinstance(item, Value):
+                plain += [indexing.EVERYTHING] * (item.rank if item.dtype is BOOL else 1)
+                advanced.append(item)
+                continue
+            plain.append(item)
+            if item is None or item is ... or isinstance(item, slice):
+                advanced.append(... if item is ... else indexing.EVERYTHING)
+        return plain, advanced
+
+    def _index(self, item: Any) -> Value | None:
+        if isinstance(item, list | tuple | range | np.ndarray):
+            item = self.make_tensor(
+                torch.as_tensor, list(item) if isinstance(item, range) else item
+            )
+        return self.tensors.value(item) if isinstance(item, torch.Tensor) else None
+
+
+def _is_floating(argument: Any) -> bool:
+    dtype = argument.dtype if isinstance(argument, torch.Tensor) else argument
+    return isinstance(dtype, torch.dtype) and dtype.is_floating_point
+
+
+def _is_plain(data: Any) -> bool:
+    if isinstance(data, list | tuple):
+        return all(map(_is_plain, data))
+    return not isinstance(data, Symbol | torch.Tensor)
+
+
+def _as_symbols(item: Any) -> Any:
+    if isinstance(item, slice):
+        return slice(size(item.start), size(item.stop), item.step)
+    return size(item)

@@ -1,0 +1,109 @@
+"""Convolution, pooling and `unfold`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pypto.graph import ops, scalars
+from pypto.graph.dtypes import F32
+from pypto.graph.ir import Value
+from pypto.tracing.from_torch.rules.registry import Arguments, rule
+from pypto.tracing.symbols import size
+from pypto.tracing.tensors import convolution, layout, reductions, windows
+from pypto.tracing.tensors.handle import Lens
+from pypto.tracing.tensors.pointwise import cast
+
+
+def _each(given: Any, rank: int) -> list[int]:
+    numbers = [int(n) for n in given]
+    return numbers * rank if len(numbers) == 1 else numbers
+
+
+def _window(sizes: list[int], arguments: Arguments) -> windows.Window:
+    defaults = {"stride": sizes, "padding": [0], "dilation": [1]}
+    strides, padding, dilation = (
+        _each(arguments.get(name) or default, len(sizes)) for name, default in defaults.items()
+    )
+    return windows.Window(sizes, strides, padding, dilation, arguments.get("ceil_mode", False))
+
+
+def _window_of(weight: Value, arguments: Arguments) -> windows.Window:
+    return _window([int(size(extent)) for extent in weight.shape[2:]], arguments)
+
+
+@rule("convolution")
+def convolve(
+    arguments: Arguments, weight: Value, bias: Any, transposed: bool, output_padding: Any
+) -> Value:
+    x, window, groups = arguments["input"], _window_of(weight, arguments), int(arguments["groups"])
+    if transposed:
+        extents = [
+            (x.shape[2 + at] - 1) * stride + window.reach(at) - 2 * window.padding[at] + extra
+            for at, (stride, extra) in enumerate(
+                zip(window.strides, _each(output_padding, window.rank), strict=True)
+            )
+        ]
+        result = convolution.image_gradient(x, weight, window, groups, extents)
+    else:
+        result = convolution.convolve(x, weight, window, groups)
+    return result + layout.along(cast(bias, F32), 1, x.rank) if bias else result
+
+
+@rule("convolution_backward")
+def gradients(
+    arguments: Arguments, grad_output: Value, weight: Value, transposed: bool
+) -> list[Value | None]:
+    x, window, groups = arguments["input"], _window_of(weight, arguments), int(arguments["groups"])
+    of_image, of_weight, of_bias = arguments["output_mask"]
+    results: list[Value | None] = [None] * 3
+    if of_image and transposed:
+        whole = convolution.convolve(grad_output, weight, window, groups)
+        results[0] = layout.box(whole, [0] * x.rank, x.shape)
+    elif of_image:
+        results[0] = convolution.image_gradient(grad_output, weight, window, groups, x.shape[2:])
+    if of_weight:
+        image, gradient = (grad_output, x) if transposed else (x, grad_output)
+        results[1] = convolution.weight_gradient(image, gradient, window, groups)
+    if of_bias:
+        others = [0, *range(2, x.rank)]
+        results[2] = reductions.reduce(ops.sum, cast(grad_output, F32), others, False)
+    return results
+
+
+@rule("unfold")
+def unfold(x: Value, dimension: int, size: Any, step: Any) -> Lens:
+    axis = layout.normalise_axis(dimension, x.rank)
+    return Lens(lambda base: windows.frames(base, axis, int(size), int(step)), None)
+
+
+@rule("im2col")
+def columns(arguments: Arguments, kernel_size: Any) -> Value:
+    slid = windows.patches(arguments["self"], _window(_each(kernel_size, 2), arguments))
+    rows, places = (scalars.product(part) for part in (slid.shape[-5:-2], slid.shape[-2:]))
+    return layout.reshape(slid, [*slid.shape[:-5], rows, places])
+
+
+def _pooling(rank: int) -> None:
+    def window(arguments: Arguments) -> windows.Window:
+        return _window(_each(arguments["kernel_size"], rank), arguments)
+
+    def highest(arguments: Arguments) -> Value:
+        return windows.highest(arguments["self"], window(arguments))
+
+    def average(arguments: Arguments, count_include_pad: bool, divisor_override: Any = 0) -> Value:
+        x, shape = arguments["self"], window(arguments)
+        count = divisor_override or windows.covered(x.shape[-rank:], shape, count_include_pad)
+        return windows.total(x, shape) / count
+
+    def adaptive(x: Value, output_size: Any) -> Value:
+        for axis, count in enumerate(output_size, x.rank - rank):
+            x = windows.adaptive_mean(cast(x, F32), axis, int(count))
+        return x
+
+    rule(f"max_pool{rank}d")(highest)
+    rule(f"avg_pool{rank}d")(average)
+    rule(f"adaptive_avg_pool{rank}d", f"_adaptive_avg_pool{rank}d")(adaptive)
+
+
+for _rank in (1, 2, 3):
+    _pooling(_rank)

@@ -1,0 +1,176 @@
+"""Calls a torch golden on fake tensors."""
+
+from __future__ import annotations
+
+import functools
+import logging
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch._dispatch.python import enable_python_dispatcher
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from pypto.error import FeError
+from pypto.tracing.from_torch.dispatch import Recorder
+from pypto.tracing.from_torch.functions import Functions, Shape
+from pypto.tracing.from_torch.numbers import Numbers
+from pypto.tracing.from_torch.tensors import Tensors
+from pypto.tracing.function import Traceable
+from pypto.tracing.observer import observing
+from pypto.tracing.python_calls import TracingObserver
+from pypto.tracing.symbols import HostNumber, Size, example_of
+from pypto.tracing.tensors.handle import Handle
+from pypto.tracing.trace import TracedResult, current_trace
+
+_AUTOGRAD = re.compile(
+    r"\.backward\(|autograd|requires_grad"
+    r"|torch\.func\b(?!\.functional_call| import functional_call\n)"
+)
+_CONVERSIONS = [
+    getattr(torch.nn.Module, name) for name in ("to", "cpu", "float", "double", "half", "bfloat16")
+]
+_REAL_TENSOR = torch.empty(0)
+_TORCH_NAMES = {"min": "minimum", "max": "maximum", "fabs": "abs"}
+
+# Torch logs a traceback for each error that we go on to report at the golden's line.
+logging.getLogger("torch._subclasses.fake_tensor").setLevel(logging.CRITICAL)
+
+
+def trace_torch(golden: Traceable, arguments: Mapping[str, Any]) -> tuple[list[TracedResult], Any]:
+    """Tensors are given as handles. Gives the results, and what the golden returned."""
+    numbers = Numbers()
+    tensors = Tensors(numbers)
+    functions = Functions(numbers, tensors)
+    # Without autograd, ops such as `linear` reach us whole instead of as views and `mm`.
+    differentiates = any(map(_AUTOGRAD.search, golden.sources))
+    with (
+        torch.inference_mode(not differentiates),
+        FakeTensorMode(shape_env=numbers.shape_env, allow_non_fake_inputs=True),
+        enable_python_dispatcher(),
+        # Autograd would otherwise turn attention into a fused op, which counts as random.
+        sdpa_kernel(SDPBackend.MATH),
+        Recorder(numbers, tensors),
+    ):
+        given = {
+            key: tensors.wrap(x) if isinstance(x, Handle) else x for key, x in arguments.items()
+        }
+        with functions, observing(_TorchObserver(functions)):
+            returned = golden.call(given)
+        numbers.settle()
+        functions.layouts.settle()
+        for name, handle in arguments.items():
+            if isinstance(handle, Handle):
+                _follow_rebinding(name, handle, tensors.handle(given[name]))
+        fakes = [functions.make_tensor(torch.as_tensor, x) for x in golden.results(returned)]
+        results = [TracedResult(tensors.value(fake), fake.dtype == torch.float64) for fake in fakes]
+    return results, returned
+
+
+def _follow_rebinding(name: str, argument: Handle, current: Handle) -> None:
+    """`x.data = y` and `x.t_()` give the caller's tensor other elements, without a write."""
+    if current is not argument:
+        before, after = argument.value, current.value
+        if (before.shape, before.dtype) != (after.shape, after.dtype):
+            raise FeError(
+                f"the golden changes the shape or dtype of its argument `{name}` in place, which "
+                "an operator cannot do; assign the result to a variable instead"
+            )
+        argument.assign(after)
+
+
+class _TorchObserver(TracingObserver):
+    def __init__(self, functions: Functions) -> None:
+        super().__init__()
+        self.functions, self.tensors = functions, functions.tensors
+        self.replacements |= {
+            torch.Size: Shape,
+            torch._assert: self._assert,
+            torch.nn.functional.scaled_dot_product_attention: functions.attend,
+            torch.is_tensor: lambda value: self._inspect(value, torch.is_tensor),
+            **{
+                f: functools.partial(functions.make_tensor, f)
+                for f in (torch.tensor, torch.as_tensor)
+            },
+        }
+
+    def _assert(self, condition: Any, message: str) -> None:
+        assert self.expect(condition, True, "torch._assert", "AssertionError"), message
+
+    def is_tensor(self, value: Any) -> bool:
+        return isinstance(value, FakeTensor)
+
+    def handle_of(self, tensor: Any) -> Handle:
+        return self.tensors.handle(tensor)
+
+    def elementwise(self, name: str, *operands: Any) -> Any:
+        if name in ("int", "float"):
+            return (operands[0].long() if name == "int" else operands[0].float()).item()
+        tensors = [self.functions.make_tensor(torch.as_tensor, x) for x in operands]
+        result = getattr(torch, _TORCH_NAMES.get(name, name))(*tensors)
+        return result if name in ("min", "max") else result.item()
+
+    def callee(self, function: Any) -> Any:
+        replacement = super().callee(function)
+        if getattr(function, "__func__", None) in _CONVERSIONS:
+            return functools.partial(_convert, function.__self__, function.__name__)
+        if replacement is not function or not _belongs_to_torch(function):
+            return replacement
+        if isinstance(function, type):
+            return functools.partial(_construct, function)
+        if function.__name__ in ("size", "numel"):
+            return function
+        if function.__name__ == "new_tensor":
+            make = functools.partial(self.functions.make_tensor, torch.tensor)
+            return functools.partial(make, dtype=function.__self__.dtype)
+        return functools.partial(self.functions.call, function)
+
+    def bound(self, name: str, value: Any) -> None:
+        if self.is_tensor(value):
+            if id(value) not in self.functions.python_numbers:
+                current_trace().bind(name, self.tensors.value(value))
+        elif isinstance(example_of(value), torch.Tensor | np.ndarray | np.generic):
+            current_trace().bind_constant(name)
+
+    def stand_in(self, value: Any) -> Any:
+        if isinstance(value, Shape):
+            return torch.Size()
+        is_plain = self.is_tensor(value) and not isinstance(value, torch.nn.Parameter)
+        return _REAL_TENSOR if is_plain else value
+
+
+def _belongs_to_torch(function: Any) -> bool:
+    if isinstance(getattr(function, "__self__", None), torch.Tensor):
+        return True
+    is_plain = isinstance(function, type) or hasattr(function, "__name__")
+    return is_plain and str(getattr(function, "__module__", "")).partition(".")[0] == "torch"
+
+
+def _convert(layer: Any, method: str, /, *args: Any, **kwargs: Any) -> Any:
+    """`layer.half()` and its kin. Torch's own would swap fake tensors, which it cannot do."""
+    for part in layer.modules():
+        for name, old in [
+            *part.named_parameters(recurse=False),
+            *part.named_buffers(recurse=False),
+        ]:
+            if (
+                old.is_floating_point()
+                and (new := getattr(old, method)(*args, **kwargs)) is not old
+            ):
+                is_parameter = isinstance(old, torch.nn.Parameter)
+                setattr(part, name, torch.nn.Parameter(new, False) if is_parameter else new)
+    return layer
+
+
+def _construct(kind: type, /, *args: Any, **kwargs: Any) -> Any:
+    """A layer keeps its floats for later, and needs its integers now. A recurrent one needs all."""
+    needed = int | float if issubclass(kind, torch.nn.RNNBase) else int
+
+    def prepared(value: Any) -> Any:
+        is_needed = isinstance(value, Size | HostNumber) and isinstance(value.example, needed)
+        return type(value.example)(value) if is_needed else value
+
+    return kind(*map(prepared, args), **{key: prepared(value) for key, value in kwargs.items()})

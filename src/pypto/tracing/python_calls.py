@@ -1,0 +1,197 @@
+"""What tracing does with Python's own functions and checks, whichever library the golden uses."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+import random
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+
+from pypto.graph import ops
+from pypto.graph.dtypes import BOOL
+from pypto.graph.ir import Value
+from pypto.tracing.computation import Trait
+from pypto.tracing.observer import Observer
+from pypto.tracing.python_errors import require_domain
+from pypto.tracing.symbols import (
+    HostNumber,
+    Size,
+    Symbol,
+    call_template,
+    extreme,
+    on_host,
+    power,
+)
+from pypto.tracing.tensors import checks, pointwise
+from pypto.tracing.tensors.constants import constant_array
+from pypto.tracing.tensors.handle import Handle
+from pypto.tracing.trace import (
+    MAX_VALUES,
+    current_trace,
+    error,
+    random_numbers,
+    too_many_operations,
+)
+
+_VALUES_TO_JUDGE_BY = 1000
+_GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
+
+
+class TracingObserver(Observer):
+    """Keeps symbols symbolic through `math` and the built-ins, and refuses random numbers."""
+
+    def __init__(self) -> None:
+        self._left_operands: dict[int, Any] = {}
+        self.replacements: dict[Any, Callable[..., Any]] = {
+            len: self._length,
+            isinstance: lambda value, kinds: self._inspect(value, lambda x: isinstance(x, kinds)),
+            hasattr: self._has_attribute,
+            type: lambda *args: type(*args) if args[1:] else self._inspect(args[0], type),
+            np.isscalar: lambda value: self._inspect(value, np.isscalar),
+            id: self._identity,
+            pow: power,
+            print: lambda *_, **__: None,
+            **{pick: functools.partial(self._extreme, pick) for pick in (min, max)},
+            **{kind: functools.partial(self._convert, kind) for kind in (int, float)},
+            **{f: functools.partial(self._math, f) for f in vars(math).values() if callable(f)},
+        }
+
+    def is_tensor(self, value: Any) -> bool:
+        raise NotImplementedError
+
+    def handle_of(self, tensor: Any) -> Handle:
+        raise NotImplementedError
+
+    def value_of(self, tensor: Any) -> Value:
+        return self.handle_of(tensor).value
+
+    def stand_in(self, value: Any) -> Any:
+        """Something of the type that `value` has when the golden is not traced."""
+        raise NotImplementedError
+
+    def is_known(self, tensor: Any) -> bool:
+        """Whether its elements depend on no argument."""
+        return constant_array(self.value_of(tensor)) is not None
+
+    def elementwise(self, name: str, *operands: Any) -> Any:
+        """The function that `math` or the built-ins call `name`, on tensors."""
+        raise NotImplementedError
+
+    def callee(self, function: Any) -> Any:
+        if isinstance(getattr(function, "__self__", None), _GENERATORS):
+            return functools.partial(_refuse_random, function.__name__)
+        return self.replacements.get(function, function) if is_hashable(function) else function
+
+    def expect(self, condition: Any, outcome: bool, text: str, raises: str) -> Any:
+        if isinstance(condition, Size):
+            return current_trace().decide(condition.expr, outcome)
+        if self.is_tensor(condition) and not self.is_known(condition):
+            value = self.value_of(condition)
+            if any(extent != 1 for extent in value.shape):
+                raise error("a tensor of several elements is neither true nor false; add `.all()`")
+            if value.op is (ops.eq if outcome else ops.ne):
+                current_trace().asserted.append(value)
+            truth = pointwise.cast(value, BOOL)
+            checks.require(
+                truth if outcome else ops.logical_not(truth),
+                f"the golden requires `{text}` to be {'true' if outcome else 'false'}",
+                IndexError if raises == "IndexError" else ValueError,
+            )
+            return outcome
+        return condition
+
+    def _length(self, sized: Any) -> Any:
+        return sized.shape[0] if self.is_tensor(sized) and sized.ndim else len(sized)
+
+    def compared(self, operand: Any, site: int, position: int) -> Any:
+        pair = self._left_operands.get(site) if position else None, operand
+        self._left_operands[site] = operand
+        if all(map(self.is_tensor, pair)):
+            origins = {self.handle_of(tensor).origin for tensor in pair}
+            # Whether `x.contiguous()` is `x` depends on the layout.
+            trait: Trait = "contiguous" if len(origins) == 1 else "distinct"
+            current_trace().assumed.traits += [(trait, origin) for origin in origins]
+        return operand
+
+    def _identity(self, value: Any) -> int:
+        if self.is_tensor(value):
+            origin = self.handle_of(value).origin
+            current_trace().assumed.traits += [("distinct", origin), ("contiguous", origin)]
+        return id(value)
+
+    def matched(self, subject: Any) -> Any:
+        if isinstance(subject, HostNumber):
+            subject.inspected(type)
+        return (
+            subject.concrete("the subject of `match`") if isinstance(subject, Symbol) else subject
+        )
+
+    def trips(self, items: Any) -> Any:
+        return _within_limit(items) if isinstance(items, range) else items
+
+    def _inspect(self, value: Any, ask: Callable[[Any], Any]) -> Any:
+        if isinstance(value, HostNumber):
+            return value.inspected(ask)
+        return ask(value.example if isinstance(value, Symbol) else self.stand_in(value))
+
+    def _has_attribute(self, value: Any, name: str) -> bool:
+        is_number = isinstance(value, Symbol)
+        return bool(self._inspect(value, lambda x: hasattr(x if is_number else value, name)))
+
+    def _extreme(self, pick: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        items = list(args[0] if len(args) == 1 else args)
+        if not options and any(map(self.is_tensor, items)):
+            return functools.reduce(functools.partial(self.elementwise, pick.__name__), items)
+        if not options and len(items) > 1 and any(isinstance(item, Symbol) for item in items):
+            return extreme(pick, *items)
+        return pick(items, **options)
+
+    def _convert(self, kind: type, *args: Any, **options: Any) -> Any:
+        value = args[0] if len(args) == 1 else None
+        if self.is_tensor(value) and not self.is_known(value):
+            require_domain(kind.__name__, self.value_of(value))
+            return self.elementwise(kind.__name__, value)
+        if not isinstance(value, Symbol):
+            return kind(*args, **options)
+        if type(value.example) is kind:
+            return value
+        return on_host("int({})" if kind is int else "{}", kind, value)
+
+    def _math(self, function: Callable[..., Any], *operands: Any, **options: Any) -> Any:
+        if function is math.prod:
+            return functools.reduce(operator.mul, operands[0], options.get("start", 1))
+        if any(self.is_tensor(x) and not self.is_known(x) for x in operands):
+            for operand in filter(self.is_tensor, operands):
+                require_domain(function.__name__, self.value_of(operand))
+            return self.elementwise(function.__name__, *operands)
+        if options or not any(isinstance(operand, Symbol) for operand in operands):
+            return function(*operands, **options)
+        template = call_template(f"math.{function.__name__}", len(operands))
+        return on_host(template, function, *operands)
+
+
+def _within_limit(trips: range) -> Iterator[int]:
+    """Refuses as soon as the leanest trip so far, repeated, would pass the limit."""
+    values = current_trace().body
+    start, leanest = len(values), MAX_VALUES
+    for trip in trips:
+        before = len(values)
+        yield trip
+        leanest, left = min(leanest, len(values) - before), (trips[-1] - trip) // trips.step
+        is_settled = len(values) - start >= _VALUES_TO_JUDGE_BY and trip in trips[2:]
+        if is_settled and len(values) + leanest * left > MAX_VALUES:
+            raise too_many_operations()
+
+
+def is_hashable(function: Any) -> bool:
+    return getattr(type(function), "__hash__", None) is not None and not hasattr(
+        getattr(function, "__self__", None), "__array_ufunc__"
+    )
+
+
+def _refuse_random(name: str, *_: Any, **__: Any) -> NoReturn:
+    raise random_numbers(name)

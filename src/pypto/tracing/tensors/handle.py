@@ -1,0 +1,129 @@
+"""Mutable tensors and their views, on top of immutable values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from pypto.graph import ops
+from pypto.graph.ir import Value
+from pypto.graph.scalars import Scalar
+from pypto.tracing.tensors import indexing, layout
+from pypto.tracing.trace import ancestors, current_trace, error
+
+_DOUBT = (
+    "whether this reshape shares memory with its source depends on the source's layout, and one "
+    "of them is written in place. Add `.copy()` to the reshape, or assign a new variable instead"
+)
+
+
+@dataclass(frozen=True)
+class Lens:
+    """How a view is read from its base, and how a new value for it is written back."""
+
+    read: Callable[[Value], Value]
+    write: Callable[[Value, Value], Value] | None
+    keeps_order: bool = False
+    may_copy: bool = False
+    """The library makes a copy instead, unless the base is row-major."""
+    needs_order: bool = False
+    """It is known to be a view, but only of arguments that are row-major."""
+
+
+def reshaping(shape: Sequence[Scalar], may_copy: bool = False) -> Lens:
+    return Lens(
+        lambda base: layout.reshape(base, shape),
+        lambda base, new: layout.reshape(new, base.shape),
+        keeps_order=True,
+        may_copy=may_copy,
+    )
+
+
+def permuting(order: Sequence[int]) -> Lens:
+    def write(_: Value, new: Value) -> Value:
+        return layout.permute(new, sorted(range(new.rank), key=lambda at: order[at] % new.rank))
+
+    return Lens(lambda base: layout.permute(base, order), write)
+
+
+def slicing(key: Sequence[indexing.Item]) -> Lens:
+    return Lens(
+        lambda base: indexing.read(base, key), lambda base, new: indexing.write(base, key, new)
+    )
+
+
+def stretching(shape: Sequence[Scalar]) -> Lens:
+    return Lens(lambda base: layout.broadcast_to(base, shape), None)
+
+
+class Handle:
+    """A write to a handle shows in all that share its memory."""
+
+    def __init__(self, value: Value) -> None:
+        self._value = self._first_value = value
+        self._source: tuple[Handle, Lens] | None = None
+        self._base_when_read = value
+        self._is_in_doubt = False
+
+    def view(self, lens: Lens) -> Handle:
+        base = self.value
+        view = Handle(lens.read(base))
+        view._source, view._base_when_read = (self, lens), base
+        return view
+
+    @property
+    def value(self) -> Value:
+        if self._is_in_doubt:
+            raise error(_DOUBT)
+        if self._source is not None:
+            base, lens = self._source
+            if (current := base.value) is not self._base_when_read:
+                if lens.may_copy and not base.is_row_major():
+                    raise error(_DOUBT)
+                self._value, self._base_when_read = lens.read(current), current
+                self._assume_shared(self._value)
+        return self._value
+
+    def assign(self, value: Value) -> None:
+        if self._source is not None:
+            base, lens = self._source
+            if lens.write is None:
+                raise error("writing through this kind of view is not supported; copy it first")
+            if lens.may_copy and not base.is_row_major():
+                base._root()._is_in_doubt, self._source = True, None
+            else:
+                with current_trace().updating():
+                    base.assign(lens.write(base.value, value))
+                self._base_when_read = base.value
+                self._assume_shared(base.value)
+        self._value = value
+
+    def write(self, key: Sequence[indexing.Item], new: Value, accumulate: bool = False) -> None:
+        with current_trace().updating():
+            self.assign(indexing.write(self.value, key, new, accumulate))
+
+    def _assume_shared(self, changed: Value) -> None:
+        """A write has passed through this view, as it would not through a copy."""
+        assert self._source
+        if self._source[1].may_copy or self._source[1].needs_order:
+            current_trace().assumed.orders.append((changed, self.origin))
+
+    @property
+    def origin(self) -> Value:
+        """What its memory first held."""
+        return self._root()._first_value
+
+    @property
+    def whole(self) -> Value:
+        """What its memory holds now."""
+        return self._root()._value
+
+    def _root(self) -> Handle:
+        return self._source[0]._root() if self._source else self
+
+    def is_row_major(self) -> bool:
+        """A result inherits the layout of its operands, so all that led to it counts."""
+        if self._source:
+            base, lens = self._source
+            return lens.keeps_order and base.is_row_major()
+        return all(value.op is not ops.permute for value in ancestors([self._first_value]))

@@ -1,0 +1,88 @@
+"""Sampling an image or a volume at positions that are themselves a tensor."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from pypto.graph import ops
+from pypto.graph.dtypes import F32, I32
+from pypto.graph.ir import Value
+from pypto.tracing.tensors import layout, lookup
+from pypto.tracing.tensors.pointwise import cast
+
+Padding = Literal["zeros", "border", "reflection"]
+
+
+@dataclass(frozen=True)
+class _Neighbour:
+    """Of each sample, along one axis."""
+
+    offset: Value
+    """In pixels of the flattened image, and in range even where the neighbour is outside."""
+    is_inside: Value
+    weight: Value | None
+
+
+def grid_sample(
+    image: Value, grid: Value, is_nearest: bool, padding: Padding, align_corners: bool
+) -> Value:
+    """`image` is [N, C, ...]. The last axis of `grid` has each position, innermost axis first.
+
+    With the channels last, a pixel is one row to copy, however large the image.
+    """
+    batch, channels, *spatial = image.shape
+    extents = [layout.static(extent, "the image of grid_sample") for extent in spatial]
+    area, places = math.prod(extents), layout.reshape(grid, [batch, -1, len(extents)])
+    pixels = layout.permute(layout.reshape(image, [batch, channels, area]), [0, 2, 1])
+    pixels = layout.reshape(pixels, [batch * area, channels])
+    neighbours, stride = [], 1
+    for at, extent in enumerate(reversed(extents)):
+        normalised = layout.reshape(layout.narrow(places, 2, at, 1), places.shape[:2])
+        position = _position(cast(normalised, F32), extent, padding, align_corners)
+        neighbours.append(_neighbours(position, extent, stride, is_nearest))
+        stride *= extent
+    start = layout.along(ops.iota(batch) * area, 0, 2)
+    terms = []
+    for corner in itertools.product(*reversed(neighbours)):
+        term = cast(lookup.take(pixels, 0, sum((x.offset for x in corner), start)), F32)
+        if weights := [x.weight for x in reversed(corner) if x.weight]:
+            term = term * layout.unsqueeze(functools.reduce(ops.mul, weights), -1)
+        is_inside = functools.reduce(ops.logical_and, (x.is_inside for x in corner))
+        terms.append(ops.where(layout.unsqueeze(is_inside, -1), term, 0))
+    samples = layout.permute(cast(functools.reduce(ops.add, terms), image.dtype), [0, 2, 1])
+    return layout.reshape(samples, [batch, channels, *grid.shape[1:-1]])
+
+
+def _position(normalised: Value, extent: int, padding: Padding, align_corners: bool) -> Value:
+    """In pixels, from a coordinate that runs from -1 to 1."""
+    last = extent - 1
+    shifted = normalised + 1
+    position = shifted * 0.5 * last if align_corners else (shifted * extent - 1) * 0.5
+    if padding == "reflection" and last:
+        edge, span = (0.0, last) if align_corners else (-0.5, extent)
+        distance = ops.abs(position - edge)
+        turns = ops.floor(distance / span)
+        rest = distance - turns * span
+        position = ops.where(ops.eq(ops.floor(turns * 0.5) * 2, turns), rest, span - rest) + edge
+    return position if padding == "zeros" else _clamped(position, last)
+
+
+def _clamped(position: Value, last: int) -> Value:
+    """NaN becomes `last`."""
+    return ops.where(ops.lt(position, last), ops.maximum(position, 0), last)
+
+
+def _neighbours(position: Value, extent: int, stride: int, is_nearest: bool) -> list[_Neighbour]:
+    def at(pixel: Value, weight: Value | None) -> _Neighbour:
+        inside = _clamped(pixel, extent - 1)
+        return _Neighbour(cast(inside, I32) * stride, ops.eq(inside, pixel), weight)
+
+    if is_nearest:
+        return [at(ops.round(position), None)]
+    below = ops.floor(position)
+    above = below + 1
+    return [at(below, above - position), at(above, position - below)]
