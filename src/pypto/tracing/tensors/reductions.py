@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pypto.graph import ops, scalars
-from pypto.graph.dtypes import BOOL, F16, F32
+from pypto.graph.dtypes import BOOL, F16, F32, I32
 from pypto.graph.ir import Value
 from pypto.tracing.symbols import extreme, size
 from pypto.tracing.tensors import checks, creation, integers, layout, pointwise, selections
@@ -38,13 +38,13 @@ def reduce(op: ops.Reduction, value: Value, axes: Axes, keepdims: bool) -> Value
     if op not in (ops.amax, ops.amin) and len(wide) > 1:
         value = pointwise.widened(value)
     if dtype is BOOL:
-        value = pointwise.cast(value, F16)
+        value = pointwise.cast(value, F16 if F16 in op.combine.dtypes else I32)
     if 0 in axes and (selection := selections.selection_of(value.shape[0])):
         value, mask = selections.on_all_rows(value, selection)
         value = ops.where(mask, value, op.identity(value.dtype))
     value = integers.in_int32(lambda x: functools.reduce(op, wide, x), [value])
-    value = ops.gt(value, 0) if dtype is BOOL else pointwise.cast(value, dtype)
-    return _finish(value, axes, keepdims)
+    is_truth = dtype is BOOL and value.dtype is F16  # the largest of none is below zero
+    return _finish(ops.gt(value, 0) if is_truth else pointwise.cast(value, dtype), axes, keepdims)
 
 
 def _divisor(value: Value, axes: Axes, correction: Any) -> Value:
