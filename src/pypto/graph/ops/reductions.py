@@ -8,7 +8,7 @@ import numpy as np
 
 from pypto.graph.dtypes import BF16, F16, F32, I8, I32, Array, DataType, Number
 from pypto.graph.ir import Value
-from pypto.graph.ops import elementwise
+from pypto.graph.ops import bitwise, elementwise
 from pypto.graph.ops.base import AxisMap, Resolve, Role, TypedOp, broadcast_axes
 
 
@@ -91,4 +91,7 @@ sum = Reduction("sum", elementwise.add, lambda _: 0, "WholeReduceSum")
 prod = Reduction("prod", elementwise.mul, lambda _: 1)
 amax = Reduction("amax", elementwise.maximum, lambda dtype: dtype.lowest, "WholeReduceMax")
 amin = Reduction("amin", elementwise.minimum, lambda dtype: dtype.highest, "WholeReduceMin")
+reduce_and = Reduction("reduce_and", bitwise.bitwise_and, lambda dtype: dtype.convert(-1))
+reduce_or = Reduction("reduce_or", bitwise.bitwise_or, lambda _: 0)
+reduce_xor = Reduction("reduce_xor", bitwise.bitwise_xor, lambda _: 0)
 matmul = Matmul("matmul")
