@@ -21,7 +21,7 @@ _DEFAULT_RANGE = (0.0, 1.0)
 
 
 @dataclass(frozen=True)
-class RandomTensor:
+class Uniform:
     """A random tensor. Ends that are NaN or infinite ask for such values among the rest."""
 
     shape: tuple[int, ...]
@@ -30,7 +30,7 @@ class RandomTensor:
     high: float
 
 
-Given = RandomTensor | list[RandomTensor] | None
+Given = Uniform | list[Uniform] | None
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,8 @@ class TaskCase:
     attributes: dict[str, Any]
 
     @property
-    def tensors(self) -> list[RandomTensor]:
-        lists = ([x] if isinstance(x, RandomTensor) else x or [] for x in self.inputs.values())
+    def tensors(self) -> list[Uniform]:
+        lists = ([x] if isinstance(x, Uniform) else x or [] for x in self.inputs.values())
         return [tensor for tensors in lists for tensor in tensors]
 
     @property
@@ -180,7 +180,7 @@ def _is_number(value: Any) -> bool:
     return True
 
 
-def _uniform(name: str, shape: Any, dtype: str | None, ends: Any) -> RandomTensor:
+def _uniform(name: str, shape: Any, dtype: str | None, ends: Any) -> Uniform:
     if not dtype:
         raise ValueError(f"`{name}` has a shape but no dtype")
     try:
@@ -190,7 +190,7 @@ def _uniform(name: str, shape: Any, dtype: str | None, ends: Any) -> RandomTenso
     if low > high:
         raise ValueError(f"the range of `{name}` runs from {low} down to {high}")
     refuse_too_large(max(shape, default=0))
-    return RandomTensor(tuple(shape), dtype, low, high)
+    return Uniform(tuple(shape), dtype, low, high)
 
 
 def _as_float(value: Any) -> Any:

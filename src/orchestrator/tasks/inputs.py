@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.tasks.folder import Given, RandomTensor
+from orchestrator.tasks.folder import Given, Uniform
 from pypto.graph.dtypes import Array, DataType
 from pypto.tracing.conversion import to_torch
 
@@ -16,19 +16,19 @@ _SHARE_INFINITE = 0.05
 """At each end of the tensor."""
 
 
-def _finite_range(tensor: RandomTensor) -> tuple[float, float]:
+def _finite_range(tensor: Uniform) -> tuple[float, float]:
     """Of the elements that are neither NaN nor infinite."""
     ends = tensor.low, tensor.high
     return ends if all(map(math.isfinite, ends)) else (-1, 1)
 
 
-def gate_range(tensor: RandomTensor) -> tuple[float, float]:
+def gate_range(tensor: Uniform) -> tuple[float, float]:
     """On NaN or constant floats, a gate would pass a kernel that mixes up its elements."""
     low, high = _finite_range(tensor)
     return low, high + (low == high and "float" in tensor.dtype)
 
 
-def draw(tensor: RandomTensor, generator: np.random.Generator) -> Array:
+def draw(tensor: Uniform, generator: np.random.Generator) -> Array:
     dtype, (low, high) = DataType(tensor.dtype), _finite_range(tensor)
     if not dtype.is_float:
         first, last = (int(min(max(end, dtype.lowest), dtype.highest)) for end in (low, high))
@@ -54,7 +54,7 @@ def make_inputs(
     generator = np.random.default_rng(seed)
 
     def made(given: Given) -> Any:
-        if not isinstance(given, RandomTensor):
+        if not isinstance(given, Uniform):
             return given and [made(tensor) for tensor in given]
         array = draw(given, generator)
         return to_torch(array) if library == "torch" else array

@@ -67,7 +67,7 @@ def register_torch_op(folder: str | os.PathLike[str], namespace: str = "pypto") 
         types = _output_types(manifest, [*map(_type_of, inputs)], attributes)
         return returned(allocated(inputs, types))
 
-    results = ", ".join(["ExportedTensor"] * len(manifest.outputs))
+    results = ", ".join(["Tensor"] * len(manifest.outputs))
     schema = f"({', '.join(declarations.values())}) -> ({results})"
     mutated = [tensor.name for tensor in manifest.inputs if tensor.is_updated]
     operator = torch.library.custom_op(
@@ -98,7 +98,7 @@ def _declarations(manifest: Manifest) -> dict[str, str]:
     """An attribute that a schema cannot spell keeps the value that it was built for."""
     kinds: dict[str, tuple[str, str | None]] = {}
     for at, tensor in enumerate(manifest.inputs):
-        kind = f"Tensor(a{at}!)" if tensor.is_updated else "ExportedTensor"
+        kind = f"Tensor(a{at}!)" if tensor.is_updated else "Tensor"
         kinds[tensor.name] = (f"{kind}?", "None") if tensor.is_optional else (kind, None)
     for x in (x for x in manifest.attributes if x.type != "other"):
         default = json.dumps(x.default) if x.type == "str" else repr(x.default)

@@ -79,7 +79,7 @@ class Held:
 
 
 @dataclass(frozen=True)
-class Uniform:
+class Splat:
     """A value that is the same everywhere, and needs no room until a call wants a tensor."""
 
     fill: Number | Expr
@@ -87,7 +87,7 @@ class Uniform:
     span = POINT
 
 
-Operand = Held | Uniform
+Operand = Held | Splat
 
 
 class Selector:
@@ -108,7 +108,7 @@ class Selector:
 
     def stretch(self, operand: Operand, span: Spanned) -> Matrix:
         """`operand` written out along all of `span`."""
-        if isinstance(operand, Uniform):
+        if isinstance(operand, Splat):
             result = self.new("constant", operand.dtype, span).matrix
             vector.fill(self.code, result.at, operand.fill, self.geometry.count(span))
             return result
@@ -187,7 +187,7 @@ class Selector:
 
     def _strided(self, operand: Operand, span: Spanned) -> Strided:
         """How an instruction over `span` steps through `operand`."""
-        if isinstance(operand, Uniform):
+        if isinstance(operand, Splat):
             per_block = BLOCK // operand.dtype.size
             block = self.code.tile("constant", operand.dtype, per_block)
             vector.fill(self.code, block, operand.fill, per_block)
@@ -207,7 +207,7 @@ class Selector:
     ) -> Held:
         left, right, if_true, if_false = operands
         comparison = value.attrs["comparison"].name
-        if isinstance(left, Uniform):
+        if isinstance(left, Splat):
             left, right, comparison = right, left, _MIRRORED[comparison]
         count = self.geometry.count(span)
         compared = self.stretch(left, span).at
@@ -230,7 +230,7 @@ class Selector:
         return result
 
     def _scalar_or_tensor(self, operand: Operand, span: Spanned, dtype: DataType) -> Typed | Local:
-        if isinstance(operand, Uniform) and vector.is_literal(operand.fill):
+        if isinstance(operand, Splat) and vector.is_literal(operand.fill):
             is_zero_bits = operand.fill == 0 and not operand.dtype.is_float
             if operand.dtype is dtype or is_zero_bits:
                 return Typed(operand.fill, dtype)
@@ -244,9 +244,9 @@ def _scalar_form(
     if len(operands) != 2:
         return None
     tensor, scalar = operands
-    if instruction.commutes and isinstance(tensor, Uniform):
+    if instruction.commutes and isinstance(tensor, Splat):
         tensor, scalar = scalar, tensor
-    if not isinstance(scalar, Uniform) or not vector.is_literal(scalar.fill):
+    if not isinstance(scalar, Splat) or not vector.is_literal(scalar.fill):
         return None
     fill = scalar.fill
     if instruction.with_scalar:

@@ -16,7 +16,7 @@ from pypto.graph import ir, ops, scalars
 from pypto.graph.scalars import Scalar
 from pypto.lower import copies, cpp, pinned, reduce, vector
 from pypto.lower.builder import Code
-from pypto.lower.pointwise import Geometry, Held, Operand, Selector, Spanned, Uniform
+from pypto.lower.pointwise import Geometry, Held, Operand, Selector, Spanned, Splat
 from pypto.lower.program import Global, Pipe, Tile
 from pypto.lower.tile_shape import TileShape, fixed_shape, tile_shape
 from pypto.tiling.planning import plan
@@ -254,7 +254,7 @@ class _Tile:
     def _evaluate(self, step: Step) -> Operand:
         span = self.span(step.axes)
         if isinstance(step, plan.Constant):
-            return Uniform(step.fill, step.dtype)
+            return Splat(step.fill, step.dtype)
         if isinstance(step, plan.Compute):
             return self.selector.compute(
                 step.name, step.value, [self.values[x] for x in step.inputs]
@@ -262,7 +262,7 @@ class _Tile:
         if isinstance(step, plan.Position):
             start = step.origin + sum(self.starts[axis] for axis in step.axes)
             if not (span.rows or span.columns):
-                return Uniform(start, step.dtype)
+                return Splat(start, step.dtype)
             _, pitch = self.selector.geometry.shape(span)
             return Held(
                 vector.Matrix(vector.iota(self.code, step.name, pitch, start), 1, pitch), span

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from orchestrator.design.goldens.golden import Golden
-from orchestrator.tasks.folder import Given, RandomTensor
+from orchestrator.tasks.folder import Given, Uniform
 from orchestrator.tasks.inputs import gate_range
 from orchestrator.workflow.scaffold.request import Request
 from orchestrator.workflow.scaffold.templates import render
@@ -48,6 +48,6 @@ def saved_golden(request: Request, golden: Golden) -> str:
 
 
 def _finite(given: Given) -> str:
-    if isinstance(given, RandomTensor):
+    if isinstance(given, Uniform):
         return f"Uniform{(given.shape, given.dtype, *gate_range(given))}"
     return f"[{', '.join(map(_finite, given))}]" if given else "None"

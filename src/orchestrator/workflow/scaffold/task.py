@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from orchestrator.tasks.folder import GOLDEN, BenchTask, RandomTensor, TaskCase, read_task
+from orchestrator.tasks.folder import GOLDEN, BenchTask, TaskCase, Uniform, read_task
 from orchestrator.tasks.inputs import gate_range
 from orchestrator.workflow.scaffold.request import Input, Request, chip_dtype
 from pypto.tracing.lists import ungrouped
@@ -17,7 +17,7 @@ def from_task(folder: Path, number: int | None) -> Request:
 
 
 def from_case(task: BenchTask, case: TaskCase) -> Request:
-    tensors = ungrouped(case.inputs, lambda item: isinstance(item, RandomTensor))
+    tensors = ungrouped(case.inputs, lambda item: isinstance(item, Uniform))
     tensors = {name: tensor for name, tensor in tensors.items() if tensor}
     inputs = {
         name: Input(tuple(map(str, tensor.shape)), (chip_dtype(tensor.dtype, name),))

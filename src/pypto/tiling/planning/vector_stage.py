@@ -104,17 +104,29 @@ def _walk(found: Access, frame: Frame) -> Walk:
 
 
 def _note_hints(group: Group) -> tuple[int, ...]:
-    """The tile shape in force at the group's first op that spans all of its axes."""
-    for node, frame in group.frames.items():
-        tile = None if isinstance(node, ir.StoreRows) else node.hints.vector_tile
-        if tile and set(frame) >= set(group.axes):
-            extents = (*tile, 2) if len(frame) > len(tile) and _is_in_words(node) else tile
-            # A longer tile's leading entries count. A shorter one is taken for the last axes.
-            for at, (axis, extent) in enumerate(zip(frame[-len(extents) :], extents, strict=False)):
-                if axis:
-                    axis.hint, axis.hint_places = extent, (at,) * (at < len(tile))
-            return tile
-    return ()
+    """The tile shape in force at the group's first op that spans all of its axes.
+
+    Where that shape covers a row and the same data as a column, it is taken for the row.
+    """
+    spanning = [
+        (node, frame, tile)
+        for node, frame in group.frames.items()
+        if not isinstance(node, ir.StoreRows) and (tile := node.hints.vector_tile)
+        if set(frame) >= set(group.axes)
+    ]
+    if not spanning:
+        return ()
+    tile, readings = spanning[0][2], []
+    for node, frame in ((node, frame) for node, frame, own in spanning if own == tile):
+        extents = (*tile, 2) if len(frame) > len(tile) and _is_in_words(node) else tile
+        # A longer tile's leading entries count. A shorter one is taken for the last axes.
+        pairs = enumerate(zip(frame[-len(extents) :], extents, strict=False))
+        readings.append([(axis, extent, at) for at, (axis, extent) in pairs if axis])
+    is_one_run = len(group.axes) == 1
+    longest = max(readings, key=lambda reading: sum(extent for _, extent, _ in reading))
+    for axis, extent, at in longest if is_one_run else readings[0]:
+        axis.hint, axis.hint_places = extent, (at,) * (at < len(tile))
+    return tile
 
 
 def _is_in_words(node: object) -> bool:

@@ -31,13 +31,14 @@ def choose_vector_tiles(
 ) -> str | None:
     """Returns a note if the user's tile had to change."""
     spanned, cut_by = _start_from_hint(stage)
+    asked = [axis.tile for axis in spanned]
     wanted = fit(stage, ub, 0, footprint) * cut_by
     used = [axis.tile for axis in spanned]
     if not any(axis.hint for axis in spanned):
         _share_out(stage, cores)
         return None
     _hold_reduced_axis_whole(stage, ub, footprint)
-    if wanted <= 1:
+    if wanted <= 1 or (used == asked and cut_by == 1):
         return None
     return f"vector tile {stage.hint} needs {wanted:.2f} times the UB that there is; using {used}"
 
