@@ -17,7 +17,7 @@ from pypto.tiling.blocking.coverage import covered_failures
 from pypto.tiling.blocking.emit import emit_blocks
 from pypto.tiling.blocking.memory import new_local
 from pypto.tiling.blocking.placement import Placement, place_blocks
-from pypto.tiling.blocking.row_lengths import resident_plans
+from pypto.tiling.blocking.special_sizes import few_row_plans, resident_plans
 from pypto.tiling.blocking.tile_shapes import Retyping, TileChoice, choose_tile_shapes
 from pypto.tiling.passes import Watcher
 from pypto.tiling.planning.vector_tiles import Footprint
@@ -153,7 +153,7 @@ class Scheduler:
         body = emit_blocks(*streamed, self.buffers, self.workspace)
         if plans and not _is_split(streamed[0]):
             body = self._with_split_plan(graph, self.schedule.beyond(plans), body)
-        for bounds in reversed(plans):
+        for bounds in reversed(plans or few_row_plans(self.schedule, graph, streamed[1].root)):
             fits = scalars.logical_and(*(scalars.less_equal(*bound) for bound in bounds.items()))
             if fits != 0:
                 placed = self._placed(graph, bounds, self.schedule)

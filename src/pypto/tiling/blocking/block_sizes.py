@@ -32,7 +32,7 @@ MATRIX_ROWS, FEWEST_MATRIX_ROWS, MATRIX_COLUMNS = 128, 32, 256
 QUERY_ROWS, MATRIX_DEPTH = 256, 1024
 """Attention is bound by what goes through L2, and large blocks read keys and values less often."""
 LONGEST_DEPTH = 1 << 14
-FEWEST_SPLITS = 8
+FEWEST_SPLITS, MOST_PASSES = 8, 8
 SHORTEST_PIECE, MOST_PIECES = 4, 4
 
 
@@ -71,6 +71,9 @@ class BlockSizes:
         self.axes = find_axes(graph, through_slices=True)
         self.users = graph.users()
         self.widths: dict[AxisClass, int] = {}
+        reductions = sum(isinstance(value.op, ops.Reduction) for value in graph.values)
+        self.passes = min(power_below(reductions // 2), MOST_PASSES)
+        """Roughly, over each block. The more there are, the smaller a block is worth a core."""
 
     def nest(self, value: Value) -> list[Cut]:
         """The loops, outermost first, that cover all of `value`."""
@@ -122,6 +125,10 @@ class BlockSizes:
             most = MATRIX_DEPTH if traits.is_column or traits.is_row else LONGEST_DEPTH
             return min(most, max(power_above(self.schedule.typical(extent)), MATRIX_ROWS))
         block = self._vector_block(extent, traits)
+        if not traits.is_contiguous and not scalars.variables_of(*value.shape):
+            # Cores share such a reduction by blocks, and the listed length must have one for each.
+            share = power_above(self.schedule.typical(extent) // self.chip.vector_cores)
+            block = min(block, max(share, SMALLEST_VECTOR_BLOCK // self._width(traits)))
         return max(block, FEWEST_ROWS)
 
     def pieces(self, value: Value, region: Region) -> list[Region]:
@@ -220,7 +227,8 @@ class BlockSizes:
             return Cut(axis, max(MATRIX_COLUMNS, columns), max(MATRIX_COLUMNS, columns))
         block = min(self._vector_block(extent, traits), self._room_behind_rows(traits))
         floor = columns if axis == value.rank - 1 else rows if axis == value.rank - 2 else 1
-        smallest = max(SMALLEST_VECTOR_BLOCK // self._width(traits), self._shortest(traits), floor)
+        elements = SMALLEST_VECTOR_BLOCK // (1 if isinstance(extent, int) else self.passes)
+        smallest = max(elements // self._width(traits), self._shortest(traits), floor)
         return Cut(axis, max(block, floor), block if traits.is_folded else smallest)
 
     def _room_behind_rows(self, traits: AxisClass) -> int:

@@ -50,7 +50,9 @@ def build_vector_stage(
         axis.extent = scalars.maximum(*needs)
     hints = [node.hints for node in group.frames if not isinstance(node, ir.StoreRows)]
     stage.double_buffer = all(hint.double_buffer for hint in hints)
-    stage.hint = _note_hints(group)
+    # A fill is stored where paths meet, under whatever tile shape was meant for other work.
+    is_fill = all(isinstance(step, plan.Constant) for step in stage.steps)
+    stage.hint = () if is_fill else _note_hints(group)
     _flatten(stage)
     return stage
 

@@ -1,4 +1,4 @@
-"""Picks the row lengths that get a plan of their own, in which one block holds a whole row."""
+"""Picks the sizes that get a plan of their own, in which one block holds a whole dynamic axis."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ TIER_RATIO = 16
 """A row this much shorter than its block leaves the tiles nearly empty."""
 MOST_LISTED_PLANS = 4
 """Each plan adds to the generated code and to its compile time."""
+FEW_ROWS = 16
+"""One fractal."""
 LONGEST_INDEXED_ROW = 4096
 """Beyond it, a sort or a lookup takes one row at a time anyway."""
 
@@ -58,6 +60,23 @@ def resident_plans(schedule: Schedule, graph: Graph, streamed: Nest) -> list[dic
             else []
         )
     return [{extent: length} for extent, lengths in tiers.items() for length in lengths]
+
+
+def few_row_plans(schedule: Schedule, graph: Graph, streamed: Nest) -> list[dict[Scalar, int]]:
+    """For a listed case whose matrices have only a few rows, as in decoding.
+
+    A loop over those would be one trip on one group of cores. Without it, all share each matmul.
+    """
+    axes = find_axes(graph, through_slices=False)
+    rows = {value.shape[-2] for value in graph.values if value.op is ops.matmul}
+    if any(traits.is_folded for (x, at), traits in axes.items() if x.shape[at] in rows):
+        return []
+    outermost = {loop.extent for loop in streamed.loops.values()}
+    return [
+        {extent: FEW_ROWS}
+        for extent in (x for x in graph.extents if x in rows & outermost)
+        if any(case.get(extent.name, FEW_ROWS + 1) <= FEW_ROWS for case in schedule.listed_cases)
+    ]
 
 
 def _revisited(root: Nest) -> set[Scalar]:
