@@ -24,7 +24,12 @@ DESIGNS = HERE.parent / "designs"
 def timed(operator, arguments: dict) -> float:
     with tempfile.TemporaryDirectory() as folder:
         wrapper, names = wrapper_of(operator, Path(folder)), operator.parameters(None)
-        return estimate(lambda: call_wrapper(wrapper, names, arguments, operator.golden.library))
+        # Without arithmetic, an index that the kernel converts would steer it wrongly.
+        has_indices = any(
+            np.asarray(x).dtype == np.int64 and np.ndim(x) for x in arguments.values()
+        )
+        library = operator.golden.library
+        return estimate(lambda: call_wrapper(wrapper, names, arguments, library), has_indices)
 
 
 def drafted(golden: Path, arguments: dict, shapes: dict[str, str], sizes: list[str]) -> float:

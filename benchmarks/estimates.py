@@ -9,11 +9,14 @@ import json
 import math
 import multiprocessing
 import os
+import resource
 import signal
 import statistics
 import sys
 import tempfile
 import warnings
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path
@@ -42,8 +45,8 @@ HERE = Path(__file__).resolve().parent
 RECORD = HERE / "estimates.json"
 PLATFORM = "Ascend910B2"
 TOLERATED = 1.05
-SECONDS_FOR_A_CASE = 20
-"""Of processor time. The few cases that take longer are not recorded."""
+SECONDS_FOR_A_CASE, BYTES_FOR_A_CASE = 20, 16 << 30
+"""Of processor time, and of memory. The few cases that take more are not recorded."""
 
 
 def wrapper_of(operator, folder):
@@ -52,8 +55,8 @@ def wrapper_of(operator, folder):
     return getattr(load_implementation(path), f"{operator.name}_wrapper")
 
 
-def estimate(call):
-    with pypto.profile(arithmetic=False, trace_limit=0) as profile:
+def estimate(call, arithmetic=False):
+    with pypto.profile(arithmetic=arithmetic, trace_limit=0) as profile:
         call()
     return round(profile.estimated_us, 2)
 
@@ -111,6 +114,16 @@ def attempt(job):
     return found
 
 
+def in_own_process(job):
+    limit = resource.setrlimit, (resource.RLIMIT_DATA, (BYTES_FOR_A_CASE,) * 2)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork"), *limit) as process:
+        try:
+            return process.submit(attempt, job).result()
+        except BrokenProcessPool:
+            print(f"{job[0]}: no estimate: its process died", flush=True)
+            return {}
+
+
 def jobs(tasks):
     for design in sorted((HERE.parent / "designs").iterdir()):
         yield f"designs/{design.name}", design_estimates, design
@@ -142,17 +155,14 @@ def main():
     torch.set_num_threads(1)
     understand(read_design_set(HERE.parent / "designs" / "dynamic_quant"))  # imports, only once
     found = {}
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        multiprocessing.get_context("fork").Pool(options.jobs, maxtasksperchild=1) as pool,
-    ):
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(options.jobs) as pool:
         root = options.keep or Path(scratch)
         chosen = [
             (name, root / name, *rest)
             for name, *rest in jobs(options.tasks)
             if any(fnmatch(name, pattern) for pattern in options.only)
         ]
-        for estimates in pool.imap(attempt, chosen):
+        for estimates in pool.map(in_own_process, chosen):
             found |= estimates
     recorded = json.loads(RECORD.read_bytes()) if RECORD.exists() else {}
     if options.record:

@@ -30,6 +30,7 @@ class Code:
     def __init__(self, chip: Chip, failures: Sequence[ir.Failure] = ()) -> None:
         self.chip, self.failures = chip, failures
         self.prologue: list[Statement] = []
+        self.preamble = self.prologue
         self.body: list[Statement] = []
         self.block = self.body
         self.location: Location | None = None
@@ -42,7 +43,7 @@ class Code:
         self.shifts: dict[ir.Storage, Scalar] = {}
         """Bytes to the copy in use, for the storages that a pipeline rotates."""
         self.tables: dict[str, Local] = {}
-        """Constants that the prologue builds once."""
+        """Constants that the preamble builds once."""
         self.requirements: dict[Scalar, str] = {}
         self.failed: ir.Cell | None = None
         """The number of a failure that this core has yet to report."""
@@ -124,12 +125,21 @@ class Code:
 
     @contextmanager
     def once(self) -> Iterator[None]:
-        """Records into the prologue; tiles made here last as long as they are used."""
+        """Records into the preamble; tiles made here last as long as they are used."""
         turns, self.open_turns = self.open_turns, {}
         location, self.location = self.location, None
-        with self.inside(self.prologue):
+        with self.inside(self.preamble):
             yield
         self.open_turns, self.location = turns, location
+
+    @contextmanager
+    def own_tables(self) -> Iterator[None]:
+        """Those that are first needed here are built at the start of the current block."""
+        outer = self.preamble, self.tables
+        self.preamble, self.tables = [], dict(self.tables)
+        yield
+        self.block[:0] = self.preamble
+        self.preamble, self.tables = outer
 
     @contextmanager
     def loop(self, name: str, trips: Scalar, *, disjoint: bool = False) -> Iterator[Scalar]:

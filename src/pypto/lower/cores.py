@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import nullcontext
 from itertools import groupby
 
 from pypto.chips import Chip
@@ -34,6 +36,8 @@ class SideBuilder:
         self.workspace = dict(layout.offsets)
         self.written, self.copies = plan.written_in(kernel.body), plan.copies_in(kernel.body)
         self.on_chip = OnChip()
+        self.whole_plans = {*_outside_loops(kernel.body)}
+        """Branches whose arms run once at most, and need not pay for each other's tables."""
         self.stage_bodies: dict[plan.Stage, list[program.Statement]] = {}
 
     def build(self) -> program.Side:
@@ -92,7 +96,8 @@ class SideBuilder:
                     self._block(item.body)
             elif isinstance(item, plan.Fork):
                 for outcome in code.cases(item.condition):
-                    self._block(item.if_true if outcome else item.if_false)
+                    with code.own_tables() if item in self.whole_plans else nullcontext():
+                        self._block(item.if_true if outcome else item.if_false)
             elif isinstance(item, plan.Spread):
                 self._spread(item)
             else:
@@ -213,3 +218,8 @@ class SideBuilder:
 
     def _scalar_call(self, name: str, argument: Global | Scalar) -> None:
         self.code.add(ApiCall(Pipe.S, name, (argument,), (), ()))
+
+
+def _outside_loops(body: list[Item]) -> Iterator[plan.Fork]:
+    for fork in (x for x in body if isinstance(x, plan.Fork) and not isinstance(x.condition, int)):
+        yield from (fork, *_outside_loops(fork.if_true + fork.if_false))

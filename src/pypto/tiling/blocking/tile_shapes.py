@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import TypeAlias
@@ -23,7 +24,8 @@ from pypto.tiling.blocking.vector_shapes import (
     with_rank,
 )
 from pypto.tiling.passes import ready_to_plan
-from pypto.tiling.planning.planner import oversized_tiles
+from pypto.tiling.planning.plan import VectorStage
+from pypto.tiling.planning.planner import fitting_hints
 from pypto.tiling.planning.vector_tiles import Footprint
 from pypto.tiling.schedule import Schedule
 
@@ -54,7 +56,7 @@ def choose_tile_shapes(
             chooser = _Chooser(schedule, chip, variants, fitted)
             chooser.visit(graph.body)
             seen = ready_to_plan(_Retyper(graph, retyping).run() if retyping else graph, chip)
-            smaller = chooser.shrunk(oversized_tiles(seen, chip, footprint))
+            smaller = chooser.shrunk(fitting_hints(seen, chip, footprint))
             if not smaller:
                 break
             fitted |= smaller
@@ -69,21 +71,31 @@ class _Chooser:
         variants: Sequence[Retyping],
         fitted: Mapping[Call, VectorTile],
     ) -> None:
-        """`fitted` has what the allocator has left of a tile, by the first call that takes it."""
+        """`fitted` has what the allocator has left of some calls' tiles."""
         self.schedule, self.chip, self.variants, self.fitted = schedule, chip, variants, fitted
         self.choices: list[TileChoice] = []
         self.in_force: VectorTile | None = None
-        self.users: dict[int, tuple[VectorTile, VectorShapes]] = {}
-        """By the identity of a tile, which stays the same through every pass."""
+        self.users: dict[int, tuple[VectorTile, VectorShapes, int]] = {}
+        """By the identity of a tile, which stays the same through every pass: whose it is."""
 
-    def shrunk(self, fitting: Iterable[tuple[VectorTile, VectorTile]]) -> dict[Call, VectorTile]:
+    def shrunk(self, fitting: Mapping[VectorStage, VectorTile | None]) -> dict[Call, VectorTile]:
+        """Calls that share a tile may end up in several stages, and only some be too large."""
+        places: dict[VectorShapes, dict[VectorStage, list[int]]] = defaultdict(dict)
+        for stage in fitting:
+            for _, shapes, at in (self.users[id(tile)] for tile in stage.written_hints):
+                places[shapes].setdefault(stage, []).append(at)
         found: dict[Call, VectorTile] = {}
-        for tile, (*outer, last) in fitting:
-            shapes = self.users[id(tile)][1]
-            smaller = (*outer, max(last // shapes.lanes, 1) * shapes.lanes)
-            if smaller != tile:
-                first = shapes.calls[0]
-                found[first] = tuple(map(min, smaller, found.get(first, tile)))
+        for stage, fits in ((stage, fits) for stage, fits in fitting.items() if fits):
+            shapes = self.users[id(stage.hint)][1]
+            smaller = (*fits[:-1], max(fits[-1] // shapes.lanes, 1) * shapes.lanes)
+            if math.prod(smaller) < math.prod(stage.hint):
+                own = places[shapes][stage]
+                others = [at for x, each in places[shapes].items() if x is not stage for at in each]
+                first = max((at + 1 for at in others if at < min(own)), default=0)
+                end = min((at for at in others if at > max(own)), default=len(shapes.calls))
+                for call in shapes.calls[first:end]:
+                    known = found.get(call) or self.fitted.get(call, smaller)
+                    found[call] = min(smaller, known, key=math.prod)
         return found
 
     def visit(self, block: ir.Block) -> None:
@@ -111,7 +123,7 @@ class _Chooser:
         is_move = isinstance(call, ir.Store) and call.buffer.storage.is_accumulator
         if not (is_move or _is_unblocked(call)) and len(self.in_force or ()) != rank_of(call):
             shapes = VectorShapes([call], self.chip, self._size)
-            self.in_force = self._handed_out(shapes, shapes.first_guess([call]))
+            self.in_force = self._handed_out(shapes, shapes.first_guess([call]))[0]
         call.hints = replace(call.hints, vector_tile=self.in_force)
 
     def _step(self, step: ModuleStep, stage: Sequence[Value]) -> None:
@@ -125,7 +137,7 @@ class _Chooser:
                 alike[rank_of(value), products].append(value)
         tiles: dict[Value, VectorTile] = {}
         for values in alike.values():
-            tiles |= dict.fromkeys(values, self._vector_tile(values, stage, step.module))
+            tiles |= zip(values, self._vector_tiles(values, stage, step.module), strict=True)
         for value in step.values:
             self.in_force = None if _is_unblocked(value) else tiles.get(value, self.in_force)
             cube = self._cube_tiles(value, step.module) if value.op is ops.matmul else None
@@ -133,19 +145,21 @@ class _Chooser:
             for operand in (x for x in value.inputs if x.hints.is_implied and x.inputs):
                 operand.hints = replace(operand.hints, vector_tile=self.in_force)
 
-    def _handed_out(self, shapes: VectorShapes, tile: VectorTile) -> VectorTile:
-        own = (*self.fitted.get(shapes.calls[0], tile),)
-        self.users[id(own)] = own, shapes
-        return own
+    def _handed_out(self, shapes: VectorShapes, tile: VectorTile) -> list[VectorTile]:
+        tiles = [(*self.fitted.get(call, tile),) for call in shapes.calls]
+        self.users |= {id(own): (own, shapes, at) for at, own in enumerate(tiles)}
+        return tiles
 
-    def _vector_tile(self, values: list[Value], stage: Sequence[Value], module: int) -> VectorTile:
+    def _vector_tiles(
+        self, values: list[Value], stage: Sequence[Value], module: int
+    ) -> list[VectorTile]:
         shapes, remark = VectorShapes(values, self.chip, self._size), ""
         pinned = self.schedule.tiling(module).vector_tile
         wanted = pinned and with_rank(pinned, rank_of(values[0]))
         fault = shapes.fault(wanted) if wanted else ""
-        tile = self._handed_out(
-            shapes, wanted if wanted and not fault else shapes.first_guess(stage)
-        )
+        start = wanted if wanted and not fault else shapes.first_guess(stage)
+        tiles = self._handed_out(shapes, start)
+        tile = min(tiles, key=math.prod)
         if tile == wanted:
             remark = "" if tile == pinned else f"{pinned}, for blocks of rank {len(tile)}"
         elif pinned:
@@ -153,7 +167,7 @@ class _Chooser:
                 f"{pinned} does not fit: {fault or 'the step needs more of the unified buffer'}"
             )
         self.choices.append(TileChoice(module, "vector tile", str(tile), tile == wanted, remark))
-        return tile
+        return tiles
 
     def _cube_tiles(self, product: Value, module: int) -> ir.CubeTiles:
         pinned, size = self.schedule.tiling(module).cube_tiles, self._size(product.inputs[0].dtype)

@@ -126,6 +126,8 @@ class VectorStage:
     columns: Axis | None = None
     hint: tuple[int, ...] = ()
     """The user's tile shape, as written."""
+    written_hints: list[tuple[int, ...]] = field(default_factory=list)
+    """That of each op: the very objects, by which the scheduler knows its calls again."""
     double_buffer: bool = True
     split: Axis | None = None
     """Each vector core of a group takes one half of this axis's box."""

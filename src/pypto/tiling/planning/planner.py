@@ -38,13 +38,12 @@ def make_plan(graph: ir.Graph, chip: Chip, footprint: Footprint) -> plan.Plan:
     return plan.Plan(graph, insert_barriers(body, set(kept)), kept, notes)
 
 
-def oversized_tiles(
+def fitting_hints(
     graph: ir.Graph, chip: Chip, footprint: Footprint
-) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
-    """Each vector tile shape that the allocator cannot place, and one that it can."""
-    for stage in _vector_stages(form_stages(graph)):
-        if smaller := vector_tiles.fitting_hint(stage, chip.ub, footprint):
-            yield stage.hint, smaller
+) -> dict[plan.VectorStage, tuple[int, ...] | None]:
+    """For each stage whose tile shape the allocator cannot place, one that it can."""
+    stages = _vector_stages(form_stages(graph))
+    return {stage: vector_tiles.fitting_hint(stage, chip.ub, footprint) for stage in stages}
 
 
 def _spreads(body: list[Item], *scopes: Team) -> list[plan.Spread]:

@@ -50,6 +50,7 @@ def build_vector_stage(
         axis.extent = scalars.maximum(*needs)
     hints = [node.hints for node in group.frames if not isinstance(node, ir.StoreRows)]
     stage.double_buffer = all(hint.double_buffer for hint in hints)
+    stage.written_hints = [hint.vector_tile for hint in hints if hint.vector_tile]
     # A fill is stored where paths meet, under whatever tile shape was meant for other work.
     is_fill = all(isinstance(step, plan.Constant) for step in stage.steps)
     stage.hint = () if is_fill else _note_hints(group)

@@ -50,8 +50,12 @@ def fitting_hint(stage: VectorStage, ub: int, footprint: Footprint) -> tuple[int
         return None
     choose_vector_tiles(stage, 1, ub, footprint)
     hint = list(stage.hint)
-    for axis in (axis for axis in spanned if axis.hint and axis.tile < _within(axis, axis.hint)):
+    for axis in (axis for axis in spanned if axis.hint and axis.tile != _within(axis, axis.hint)):
         room = axis.tile
+        if room > (axis.hint or 0):  # held whole, which the new shape must say to have the effect
+            for at in axis.hint_places[-1:]:
+                hint[at] = room
+            continue
         for at in reversed(axis.hint_places):
             hint[at] = max(min(hint[at], room), 1)
             room //= hint[at]
