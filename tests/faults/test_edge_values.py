@@ -196,3 +196,25 @@ def test_running_and_scattered_extremes_take_uint32_as_unsigned():
 def test_a_write_to_a_stepped_slice_that_is_empty_changes_nothing(tmp_path, key):
     operator = built(tmp_path, "x: f32[B]", f"y = x * 2\ny[{key}] = 0.5\nreturn y")
     operator.agrees({"B": 1}, {"B": 2}, {"B": 8})
+
+
+def test_with_no_keys_one_query_that_is_not_finite_spoils_all(tmp_path):
+    body = "F.scaled_dot_product_attention(q, k, k)"
+    operator = built(tmp_path, "q: f32[2, 1], k: f32[N, 1]", body, "torch")
+    assert np.isnan(operator.run(operator.arguments({"N": 0}) | {"q": floats([INF], [1])})[0]).all()
+    assert "if N == 0:" in operator.source
+    operator.agrees({"N": 0}, {"N": 3})
+
+
+@pytest.mark.parametrize("length", ["N", "1"])
+def test_the_norm_of_one_element_is_its_magnitude(tmp_path, length):
+    operator = built(tmp_path, f"x: f32[2, {length}]", "x.norm(2, 1), x.norm(3, 1)", "torch")
+    x = floats([-1e30], [3e-22])
+    assert [y.tolist() for y in operator.run({"x": x})] == [abs(x[:, 0]).tolist()] * 2
+    operator.agrees({"N": 70})
+
+
+def test_a_long_running_sum_down_columns_does_not_drift(tmp_path):
+    operator = built(tmp_path, "x: f32[4000, 64]", "x.cumsum(0)", "torch")
+    (found,) = operator.run({"x": np.full((4000, 64), 0.1, np.float32)})
+    np.testing.assert_allclose(found[:, 0], np.arange(1, 4001) / 10, rtol=5e-6)

@@ -21,6 +21,7 @@ from pypto.tiling.blocking.special_sizes import few_row_plans, resident_plans
 from pypto.tiling.blocking.tile_shapes import Retyping, TileChoice, choose_tile_shapes
 from pypto.tiling.passes import Watcher
 from pypto.tiling.planning.vector_tiles import Footprint
+from pypto.tiling.rewrites.degenerate_sizes import split_on_size
 from pypto.tiling.rewrites.dynamic_axes import block_whole_axes
 from pypto.tiling.rewrites.flatten import flatten
 from pypto.tiling.rewrites.long_products import products_in_range
@@ -144,6 +145,14 @@ class Scheduler:
         return replace(graph, parameters=graph.parameters | locals_, body=builder.body)
 
     def _blocked(self, graph: Graph) -> ir.Block:
+        if not (versions := split_on_size(graph)):
+            return self._plans(graph)
+        condition, special, usual = versions
+        body = self._plans(usual)
+        placed = self._placed(special, {}, self.schedule)
+        return [ir.Branch(condition, emit_blocks(*placed, self.buffers, self.workspace), body)]
+
+    def _plans(self, graph: Graph) -> ir.Block:
         """The plan for any size, after any for rows that fit a block."""
         if not self.schedule.exact and (widened := widen_softmax(graph)) is not graph:
             graph = self._after("softmax precision", widened)

@@ -129,3 +129,10 @@ def deinterleave(operand: Value, ways: int = 2) -> list[Value]:
     if scalars.modulo(extent, ways) != 0:
         raise index_select.error(f"the last extent, {extent}, is no multiple of {ways}")
     return [strided(operand, -1, way, ways, scalars.divide(extent, ways)) for way in range(ways)]
+
+
+def at_size(is_degenerate: Scalar, special: Value, usual: Value) -> Value:
+    """`special` where an extent is exactly some number. The scheduler plans that case apart."""
+    if isinstance(is_degenerate, int):
+        return special if is_degenerate else usual
+    return where(lt(full((), 0, I32), full((), is_degenerate, I32)), special, usual)

@@ -12,6 +12,7 @@ from pypto.lower.routines.task import RoutineTask, chunks, line_of, load, moved
 from pypto.lower.vector import Matrix, Strided
 
 _PER_BLOCK = BLOCK // 4
+_MOST_REPEATS = 255
 
 
 def scan(task: RoutineTask, value: ir.Value) -> None:
@@ -22,17 +23,24 @@ def scan(task: RoutineTask, value: ir.Value) -> None:
 
 
 def _down_columns(task: RoutineTask, call: str, identity: Number) -> None:
+    """A sum of floats starts afresh in each chunk, so that a large total is rounded less often."""
     code, (source,), result = task.code, task.stage.inputs, task.stage.result
+    rounds = call == "Add" and source.dtype.is_float
     length = scalars.minimum(source.extents[task.axis], result.extents[task.axis])
     carry = code.tile("carry", source.dtype, task.most_columns)
     vector.fill(code, carry, identity, task.columns)
     with chunks(code, length, task.stage.chunk) as (first, rows), code.turn():
         tile = vector.new_matrix(code, "running", source.dtype, task.stage.chunk, task.most_columns)
         load(code, tile, replace(moved(task.patch(source), first), rows=rows))
-        vector.apply(code, call, tile.at, tile.at, carry, count=task.columns)
+        if not rounds:
+            vector.apply(code, call, tile.at, tile.at, carry, count=task.columns)
         with code.loop("row", rows - 1) as row:
             above, below = line_of(tile, row).at, line_of(tile, row + 1).at
             vector.apply(code, call, below, below, above, count=task.columns)
+        if rounds:
+            with chunks(code, rows, _MOST_REPEATS) as (top, count):
+                part = replace(tile, at=line_of(tile, top).at)
+                vector.sweep(code, call, part, [vector.dense(part), Strided(carry, 1, 0)], count)
         vector.move(code, carry, line_of(tile, rows - 1).at, task.columns)
         copies.store(code, tile, replace(moved(task.patch(result), first), rows=rows))
 

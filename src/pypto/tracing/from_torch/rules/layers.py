@@ -111,7 +111,12 @@ def attention(
         scores = ops.where(visible, scores, -math.inf) if is_fused else _masked(scores, visible)
     if attn_mask is not None:
         scores = _masked(scores, attn_mask)
-    return contraction.matmul(reductions.safe_softmax(scores, -1), cast(value, F32))
+    result = contraction.matmul(reductions.safe_softmax(scores, -1), cast(value, F32))
+    if (has_no_keys := scalars.equal(key.shape[-2], 0)) == 0:
+        return result
+    # Torch then gives 0 times the sum of all queries, which may be NaN.
+    nothing = reductions.reduce(ops.sum, cast(query, F32), None, False) * 0
+    return ops.at_size(has_no_keys, layout.broadcast_to(nothing, result.shape), result)
 
 
 def _masked(scores: Value, mask: Value) -> Value:

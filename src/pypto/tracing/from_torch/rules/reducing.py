@@ -91,7 +91,13 @@ def norm(x: Value, ord: Any = None, p: Any = None, dim: Any = None, keepdim: boo
     order = next((order for order in (ord, p) if order is not None), 2)
     if float(order) < 0 or float(order) == math.inf:
         reductions.require_elements(x, _axes(x, dim))
-    return reductions.norm(x, float(order), _axes(x, dim), keepdim)
+    axes = layout.normalise_axes(_axes(x, dim), x.rank)
+    result = reductions.norm(x, float(order), axes, keepdim)
+    is_single = scalars.equal(scalars.product(x.shape[axis] for axis in axes), 1)
+    if is_single == 0 or abs(float(order)) in (0, 1, math.inf):
+        return result
+    # Torch spares a single element the powers, which could overflow.
+    return ops.at_size(is_single, reductions.norm(x, 1, axes, keepdim), result)
 
 
 @rule("softmax", "_softmax", "special_softmax")
