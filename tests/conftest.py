@@ -19,3 +19,7 @@ def _own_environment():
     """A command that runs in this process may set the platform for the rest of it."""
     with mock.patch.dict(os.environ):
         yield
+
+
+def pytest_addoption(parser):
+    parser.addoption("--refresh", action="store_true", help="write tests/printing/snapshots anew")

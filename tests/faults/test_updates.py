@@ -10,6 +10,7 @@ import pytest
 import torch
 from printing.kit import Operator
 
+import pypto
 from pypto.exported import register_torch_op
 from support.commands import cli
 from support.designs import edit, write_set
@@ -174,3 +175,25 @@ def test_the_gate_judges_an_update_that_the_documents_list(tmp_path):
     cli("build", design, "--out", out)
     edit(module, '    _write_back(given["state"], state)', "    x[0, 0] = 0")
     assert "writes to `x`" in cli("build", design, "--out", out, status=1)
+
+
+def traffic(operator, sizes, **given):
+    arguments = operator.arguments(sizes) | given
+    with pypto.profile() as profile:
+        operator.run(arguments)
+    (launch,) = profile.launches
+    return launch.gm_bytes_read + launch.gm_bytes_written
+
+
+@pytest.mark.parametrize(
+    ("inputs", "body"),
+    [
+        ("x: f32[N, 64], at: i32[8], rows: f32[8, 64]", "x[at] = rows\nreturn rows"),
+        ("x: f32[N]", "x[torch.arange(len(x))] = 3 * x\nx += x.flip(0)\nreturn x"),
+    ],
+)
+def test_the_traffic_of_an_indexed_write_grows_no_faster_than_its_tensor(tmp_path, inputs, body):
+    operator = Operator(tmp_path, inputs, body, "torch").build(on_model=True)
+    given = {"at": np.arange(8, dtype=np.int32)} if "at" in inputs else {}
+    small, large = (traffic(operator, {"N": n}, **given) for n in (8192, 32768))
+    assert large <= 4.1 * small

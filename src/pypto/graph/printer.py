@@ -15,7 +15,10 @@ def format_graph(graph: ir.Graph) -> str:
         for name, buffer in graph.parameters.items()
     )
     values = (statement for statement in ir.walk(graph.body) if isinstance(statement, ir.Value))
-    names = {value: f"%{value.name}{number}" for number, value in enumerate(values)}
+    names = {
+        value: f"%{value.name}.{number}" if value.name else f"%{number}"
+        for number, value in enumerate(values)
+    }
     return "\n".join([f"kernel {graph.name}({parameters}):", *_block(graph.body, names), ""])
 
 

@@ -87,7 +87,7 @@ class _Chooser:
         found: dict[Call, VectorTile] = {}
         for stage, fits in ((stage, fits) for stage, fits in fitting.items() if fits):
             shapes = self.users[id(stage.hint)][1]
-            smaller = (*fits[:-1], max(fits[-1] // shapes.lanes, 1) * shapes.lanes)
+            smaller = _aligned(fits, shapes.lanes)
             if math.prod(smaller) < math.prod(stage.hint):
                 own = places[shapes][stage]
                 others = [at for x, each in places[shapes].items() if x is not stage for at in each]
@@ -176,6 +176,14 @@ class _Chooser:
         remark = fault and f"{pinned} does not fit: {fault}"
         self.choices.append(TileChoice(module, "cube tiles", str(tiles), tiles is pinned, remark))
         return tiles
+
+
+def _aligned(tile: VectorTile, lanes: int) -> VectorTile:
+    """With whole `lanes` in a row. What a row gains, the longest other axis gives up."""
+    *outer, last = tile
+    if outer and last < lanes:
+        outer[outer.index(max(outer))] = max(max(outer) * last // lanes, 1)
+    return (*outer, max(last // lanes, 1) * lanes)
 
 
 def _is_unblocked(call: Call) -> bool:

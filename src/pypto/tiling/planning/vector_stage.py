@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 
 from pypto.graph import ir, ops, scalars
@@ -12,6 +13,8 @@ from pypto.tiling.planning import access, plan
 from pypto.tiling.planning.access import Access
 from pypto.tiling.planning.fusion import Frame, Group, reduces
 from pypto.tiling.planning.plan import Axis, Step, Walk
+
+_SHORTEST_RUN = 64
 
 
 def build_vector_stage(
@@ -109,7 +112,8 @@ def _walk(found: Access, frame: Frame) -> Walk:
 def _note_hints(group: Group) -> tuple[int, ...]:
     """The tile shape in force at the group's first op that spans all of its axes.
 
-    Where that shape covers a row and the same data as a column, it is taken for the row.
+    Where that shape covers a row and the same data as a column, it is taken for the row. A column
+    alone may use the room that the shape has for wider blocks.
     """
     spanning = [
         (node, frame, tile)
@@ -128,7 +132,8 @@ def _note_hints(group: Group) -> tuple[int, ...]:
     is_one_run = len(group.axes) == 1
     longest = max(readings, key=lambda reading: sum(extent for _, extent, _ in reading))
     for axis, extent, at in longest if is_one_run else readings[0]:
-        axis.hint, axis.hint_places = extent, (at,) * (at < len(tile))
+        least = min(math.prod(tile), _SHORTEST_RUN) if is_one_run else 1
+        axis.hint, axis.hint_places = max(extent, least), (at,) * (at < len(tile))
     return tile
 
 

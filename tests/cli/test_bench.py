@@ -1,0 +1,53 @@
+"""`pypto bench` on a task of our own, in the benchmark's format."""
+
+import json
+
+import pytest
+
+from support.designs import pypto
+
+PROTO = """operator:
+  inputs: [{name: x}]
+  attrs: [{name: scale, type: float}]
+  outputs: [{name: y}]
+"""
+CASES = """cases:
+  - {case_id: 1, input_shape: [[4, 33]], dtype: [float32], attrs: {scale: 2}, value_range: [-1, 1]}
+  - {case_id: 2, input_shape: [[2, 8]], dtype: [float16], attrs: {scale: 1e-1}}
+  - {case_id: 3, input_shape: [[64, 64]], dtype: [bfloat16], attrs: {scale: 3}}
+"""
+
+
+def write_task(folder, body):
+    folder.mkdir()
+    (folder / "proto.yaml").write_text(PROTO)
+    (folder / "cases.yaml").write_text(CASES)
+    golden = f"import torch\n\n\ndef {folder.name}(x: torch.Tensor, scale: float):\n    {body}\n"
+    (folder / "golden.py").write_text(golden)
+
+
+def bench(root, *options, status=0):
+    return pypto("bench", *options, "--out", "out", "--json", cwd=root, status=status).report
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    root = tmp_path_factory.mktemp("tasks")
+    write_task(root / "scaled", "return torch.softmax(x.float() * scale, -1).to(x.dtype)")
+    write_task(root / "spectrum", "return torch.fft.fft(x).real * scale")
+    return root
+
+
+def test_the_smallest_odd_case_passes_and_is_not_run_twice(root):
+    (result,) = bench(root, "scaled", "--odd", "--smallest", 1)["results"]
+    assert (result["case"], result["verdict"]) == (1, "pass") and result["estimated_us"] > 0
+    (stored,) = root.glob("out/scaled/*/result.json")
+    written = stored.stat().st_mtime_ns
+    assert json.loads(stored.read_bytes())["format"] == 1
+    assert bench(root, "scaled", "--case", 1)["results"][0]["verdict"] == "pass"
+    assert stored.stat().st_mtime_ns == written
+
+
+def test_a_golden_that_cannot_be_built_is_refused_by_name(root):
+    (result,) = bench(root, "spectrum", "--case", 1, status=2)["results"]
+    assert result["verdict"] == "refused" and "fft" in result["reason"]
