@@ -11,6 +11,7 @@ import torch
 from printing.kit import Operator
 
 import pypto
+from orchestrator.design.goldens.torch_settings import deterministic
 from pypto.exported import register_torch_op
 from support.commands import cli
 from support.designs import edit, write_set
@@ -197,3 +198,30 @@ def test_the_traffic_of_an_indexed_write_grows_no_faster_than_its_tensor(tmp_pat
     given = {"at": np.arange(8, dtype=np.int32)} if "at" in inputs else {}
     small, large = (traffic(operator, {"N": n}, **given) for n in (8192, 32768))
     assert large <= 4.1 * small
+
+
+@pytest.mark.parametrize("length", ["N", "4096"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "x[at] = rows",
+        "x[at] = rows * 2\nx[at + 1] = rows",
+        "x[at, 3] = rows[:, 0]",
+        "x.view(2, -1, 16)[1, at] = rows[:, 0]",
+        "x.index_add_(0, at.long(), rows)",
+        "x.view(-1, 16)[at] = rows[:, 1]",
+        "x[5:13] = rows",
+        "x[-8:, 1:3] = rows[:, :2]\nx[at] = rows",
+    ],
+)
+def test_an_update_moves_only_what_it_changes(tmp_path, length, body):
+    inputs = f"x: f32[{length}, 4, 16], at: i32[8], rows: f32[8, 4, 16]"
+    operator = Operator(tmp_path, inputs, f"{body}\nreturn rows", "torch").build(on_model=True)
+    arguments = operator.arguments({"N": 4096}) | {"at": np.int32([7, 0, 7, 4000, 5, 9, 8, 2])}
+    ours, theirs = ({n: torch.tensor(x) for n, x in arguments.items()} for _ in range(2))
+    with pypto.profile() as profile:
+        operator.module.op_wrapper(**ours)
+    with deterministic():
+        operator.golden.call(theirs)
+    torch.testing.assert_close(ours["x"], theirs["x"])
+    assert profile.launches[0].gm_bytes_read + profile.launches[0].gm_bytes_written < 1 << 16

@@ -140,7 +140,12 @@ class Speller:
                 return "argsort", [*inputs, axis], {"descending": attrs["descending"]}
             case ops.index_update:
                 function = "index_add" if attrs["combine"] else "index_copy"
-                return function, [inputs[0], axis, *inputs[1:]], {}
+                is_unchecked = attrs["failure"] is None and inputs[1].op is ops.load
+                return (
+                    function,
+                    [inputs[0], axis, *inputs[1:]],
+                    {"drop_outside": is_unchecked or None},
+                )
             case ops.Indexing():
                 combine = _COMBINERS.get(attrs.get("combine"))  # type: ignore[arg-type]
                 return op.name, [inputs[0], axis, *inputs[1:]], {"reduce": combine}

@@ -65,7 +65,7 @@ class _RuleApplier(Rewriter):
 
     def visit(self, statement: ir.Statement) -> None:
         operands = self.operands(statement)
-        if isinstance(statement, ir.Store):
+        if isinstance(statement, ir.Store) and operands[0].shape != statement.value.shape:
             buffer = replace(statement.buffer, shape=operands[0].shape)
             statement = replace(statement, buffer=buffer, offsets=(0,) * operands[0].rank)
         self.keep(statement, operands)

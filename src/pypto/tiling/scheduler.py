@@ -15,10 +15,10 @@ from pypto.graph.scalars import Scalar
 from pypto.tiling.blocking.block_sizes import BlockSizes
 from pypto.tiling.blocking.coverage import covered_failures
 from pypto.tiling.blocking.emit import emit_blocks
-from pypto.tiling.blocking.memory import new_local
 from pypto.tiling.blocking.placement import Placement, place_blocks
 from pypto.tiling.blocking.special_sizes import few_row_plans, resident_plans
 from pypto.tiling.blocking.tile_shapes import Retyping, TileChoice, choose_tile_shapes
+from pypto.tiling.blocking.updates import set_updates_apart
 from pypto.tiling.passes import Watcher
 from pypto.tiling.planning.vector_tiles import Footprint
 from pypto.tiling.rewrites.degenerate_sizes import split_on_size
@@ -53,23 +53,22 @@ class Scheduler:
         self.workspace: list[Storage] = []
 
     def run(self, graph: Graph, footprint: Footprint, variants: Sequence[Retyping]) -> Scheduled:
-        graph = self._with_needed_checks(graph)
-        self.buffers = {buffer.storage: buffer for buffer in graph.parameters.values()}
-        staged = {}
-        for store in (x for x in graph.body if isinstance(x, ir.Store)):
+        updates = set_updates_apart(graph, max(len(self.schedule.modules) - 1, 0))
+        rest = self._with_needed_checks(updates.rest)
+        self.buffers = {buffer.storage: buffer for buffer in rest.parameters.values()}
+        self.workspace += updates.staged
+        for store in (x for x in rest.body if isinstance(x, ir.Store)):
             declared = self.buffers[store.buffer.storage]
             shape = _output_shape(store.value.shape, declared.shape)
-            if store.is_update:
-                staged[declared] = new_local(
-                    f"{declared.storage.name}_updated", shape, declared.dtype
-                )
-            else:
-                self.buffers[declared.storage] = replace(declared, shape=shape)
+            self.buffers[declared.storage] = replace(declared, shape=shape)
         parameters = {name: self.buffers[x.storage] for name, x in graph.parameters.items()}
-        body = self._blocked(self._staging(graph, staged))
-        if staged:
-            written = self._blocked(self._write_back(graph, staged))
-            body += _if_checks_pass(written) if graph.failures and ir.failures_in(body) else written
+        body, written = self._blocked(rest), list[ir.Statement]()
+        for write in updates.writes:
+            self.buffers |= {
+                x.buffer.storage: x.buffer for x in write.body if isinstance(x, ir.Store)
+            }
+            written += self._blocked(write)
+        body += _if_checks_pass(written) if written and ir.failures_in(body) else written
         body = without_dead_values([*map(ir.Declare, self.workspace), *body])
         failures = ir.failures_in(body)
         parameters |= {ir.status_name(parameters): ir.STATUS} if failures else {}
@@ -118,31 +117,6 @@ class Scheduler:
         for name, run in passes:
             graph = self._after(name, run(graph))
         return graph
-
-    def _staging(self, graph: Graph, staged: Mapping[Buffer, Buffer]) -> Graph:
-        """Arguments are written last, so that the rest of the kernel reads them as they were."""
-        self.workspace += [local.storage for local in staged.values()]
-        self.buffers |= {local.storage: local for local in staged.values()}
-        body: ir.Block = [ir.Declare(local.storage) for local in staged.values()]
-        for statement in graph.body:
-            if isinstance(statement, ir.Store) and statement.is_update:
-                local = staged[self.buffers[statement.buffer.storage]]
-                buffer = replace(statement.buffer, storage=local.storage)
-                statement = replace(statement, buffer=buffer, is_update=False)
-            body.append(statement)
-        return replace(graph, body=body)
-
-    def _write_back(self, graph: Graph, staged: Mapping[Buffer, Buffer]) -> Graph:
-        with Builder() as builder:
-            builder.hints = ir.Hints(module=max(len(self.schedule.modules) - 1, 0))
-            for argument, local in staged.items():
-                flat = (scalars.product(argument.shape),)
-                self.buffers[argument.storage] = replace(argument, shape=flat)
-                new = ops.load(replace(local, shape=flat))
-                new.name = local.storage.name
-                builder.store(new, self.buffers[argument.storage])
-        locals_ = {local.storage.name: local for local in staged.values()}
-        return replace(graph, parameters=graph.parameters | locals_, body=builder.body)
 
     def _blocked(self, graph: Graph) -> ir.Block:
         if not (versions := split_on_size(graph)):

@@ -130,8 +130,10 @@ def index_add_(input: Tensor, dim: int, index: Tensor, source: Tensor, **options
     return input
 
 
-def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
-    target, places, failure = _operands("index_copy", input, dim, index)
+def index_copy(
+    input: Tensor, dim: int, index: Tensor, source: Tensor, *, drop_outside: bool = False
+) -> Tensor:
+    target, places, failure = _written("index_copy", input, dim, index, drop_outside)
     slices = _slices("index_copy", target, dim, places, source)
     return Tensor.of(ops.index_update(target, dim, places, slices, None, failure))
 

@@ -35,6 +35,8 @@ def on_blocks(value: Value, operands: Sequence[Block], region: Region) -> Block:
 
 def on_tensors(value: Value, inputs: Sequence[Value]) -> Value:
     axis = value.attrs["axis"]
+    if value.op is ops.index_update and value.attrs["failure"] is None:
+        return ops.index_update(inputs[0], axis, inputs[1], inputs[2], value.attrs["combine"])
     if value.op is not ops.argsort:
         return _indexed(value.op, value, inputs, axis)
     with layout.implied():
