@@ -34,6 +34,7 @@ from orchestrator.design.understanding.sizes import performance_extents
 from orchestrator.design.understanding.understand import understand
 from orchestrator.printing import generate
 from orchestrator.tasks import inputs
+from orchestrator.tasks.binding import attributes_for, golden_of, tensor_names
 from orchestrator.tasks.folder import find_tasks, read_task
 from orchestrator.workflow.scaffold.draft import draft
 from orchestrator.workflow.scaffold.saving import save
@@ -87,8 +88,10 @@ def task_estimates(name, folder, task, case):
         return np.zeros(tensor.shape, dtype.numpy) if is_large else draw(tensor, generator)
 
     inputs.draw, hook = drawn, golden.namespace.get("get_input")
-    tensors = inputs.make_inputs(case.inputs, case.attributes, golden.library, hook, case.number)
-    return {name: estimate(lambda: wrapper(**tensors | case.attributes))}
+    original = golden_of(task)
+    drawing = case.inputs, case.attributes, golden.library, hook, case.number
+    tensors = inputs.make_inputs(*drawing, tensor_names(case, original))
+    return {name: estimate(lambda: wrapper(**tensors | attributes_for(case, original)))}
 
 
 def attempt(job):

@@ -51,3 +51,22 @@ def test_the_smallest_odd_case_passes_and_is_not_run_twice(root):
 def test_a_golden_that_cannot_be_built_is_refused_by_name(root):
     (result,) = bench(root, "spectrum", "--case", 1, status=2)["results"]
     assert result["verdict"] == "refused" and "fft" in result["reason"]
+
+
+def test_a_task_is_read_as_its_evaluator_reads_it(tmp_path):
+    """Other names for the golden and its tensor, an idle attribute, and a range of one number."""
+    write_task(folder := tmp_path / "loose", "return x")
+    (folder / "proto.yaml").write_text(PROTO + "  schema: shifted(Tensor x) -> Tensor\n")
+    (folder / "cases.yaml").write_text(CASES.replace("[-1, 1]", "[[3]]").replace("2}", "2, x: 5}"))
+    (folder / "golden.py").write_text(
+        "import torch\n\n\ndef get_input(x, **_):\n    return [x.T.contiguous()]\n\n\n"
+        "def helper(x):\n    return x\n\n\ndef shifted(rows: torch.Tensor):\n    return rows + 1\n"
+    )
+    assert bench(tmp_path, "loose", "--case", 1)["results"][0]["verdict"] == "pass"
+
+
+def test_a_task_for_several_devices_is_refused(tmp_path):
+    write_task(folder := tmp_path / "gathered", "return x")
+    (folder / "proto.yaml").write_text(PROTO.replace("name: scale", "name: world_size"))
+    (result,) = bench(tmp_path, "gathered", status=2)["results"]
+    assert result["verdict"] == "refused" and "several devices" in result["reason"]

@@ -272,7 +272,7 @@ def random_schedule(graph, seed):
     return Schedule(
         (random_tiling(graph, choose), random_tiling(graph, choose)),
         {name: choose.choice([3, 3, 100, 5000]) for name in graph.axes},
-        {name: choose.sample([1, 70, 300], 2) for name in graph.axes if choose.random() < 0.2},
+        tuple({name: choose.choice([1, 70, 300]) for name in graph.axes} for _ in range(seed % 3)),
         {name: (0, choose.choice([5, 9000])) for name in graph.axes if choose.random() < 0.3},
         exact=choose.random() < 0.3,
     )

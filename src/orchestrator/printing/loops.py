@@ -67,8 +67,8 @@ class KernelWriter:
         results = self.usages[step].results
         if not self.survey.moved.keys().isdisjoint(results):
             return "accumulate"
-        if row_length := self.survey.steps[step]:
-            return f"rows_of_{row_length}"
+        if plan := self.survey.steps[step]:
+            return plan
         return name_for(next((x for x in results if x.name), results[0]))
 
     def _name(self, tensor: Value | Buffer, suffix: str = "_block", name: str = "") -> str:
@@ -192,7 +192,7 @@ class KernelWriter:
         lines = fold(f"{word} {condition}:", indent)
         if not branch.if_false:
             return lines + self._nested(branch.if_true, indent)
-        lines.append(f"{indent}{INDENT}# A whole row fits one block, and is read once.")
+        lines.append(f"{indent}{INDENT}# {branch.plan[1]}")
         lines += self._nested(branch.if_true, indent)
         match branch.if_false:
             case [ir.Branch() as further]:

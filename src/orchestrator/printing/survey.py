@@ -20,8 +20,8 @@ class KernelSurvey:
         self.scalar_names: dict[Scalar, str] = {axis: axis.name for axis in axes}
         self.items: dict[int, list[Item]] = {}
         """Of each block, by its identity."""
-        self.steps: dict[ModuleStep, int | None] = {}
-        """Each, with the row length that its plan is for, if it is for one."""
+        self.steps: dict[ModuleStep, str] = {}
+        """Each, with the name of its plan, if that is for some sizes only."""
         self.uses: Counter[Value] = Counter()
         """By steps and statements other than the one that makes the value."""
         self.moved: dict[Value, ir.Storage] = {}
@@ -34,12 +34,12 @@ class KernelSurvey:
                 self.body.append(part)
                 self.buffers |= {x: None for x in part.arguments if isinstance(x, Buffer)}
             else:
-                self.body += self._block(part.body, 0, None)
+                self.body += self._block(part.body, 0, "")
 
     def results(self, step: ModuleStep) -> list[Value]:
         return [value for value in step.values if self.uses[value]]
 
-    def _block(self, block: ir.Block, depth: int, row_length: int | None) -> list[Item]:
+    def _block(self, block: ir.Block, depth: int, plan: str) -> list[Item]:
         for statement in block:
             if isinstance(statement, ir.Store | ir.ReadElement):
                 self.buffers[statement.buffer] = None
@@ -48,14 +48,14 @@ class KernelSurvey:
         items = self.items[id(block)] = [*in_steps(block)]
         for item in items:
             if isinstance(item, ModuleStep):
-                self.steps[item], made = row_length, set(item.values)
+                self.steps[item], made = plan, set(item.values)
                 self.uses.update({x for v in item.values for x in arguments_of(v) if x not in made})
             elif not isinstance(item, HandWrittenCall):
                 self.uses.update(arguments_of(item))
-                self._statement(item, depth, row_length)
+                self._statement(item, depth, plan)
         return items
 
-    def _statement(self, statement: ir.Statement, depth: int, row_length: int | None) -> None:
+    def _statement(self, statement: ir.Statement, depth: int, plan: str) -> None:
         match statement:
             case ir.Loop(index, trips, body, blocks=ir.Blocks() as blocks):
                 stem = _loop_stem(blocks.extent, depth)
@@ -64,10 +64,10 @@ class KernelSurvey:
                     self.scalar_names.setdefault(trips, f"{stem}_share")
                 if isinstance(blocks.valid, scalars.Call):
                     self.scalar_names.setdefault(blocks.valid, f"{stem}_valid")
-                self._block(body, depth + 1, row_length)
-            case ir.Branch(condition, if_true, if_false):
-                self._block(if_true, depth, _longest_row(condition) if if_false else row_length)
-                self._block(if_false, depth, row_length)
+                self._block(body, depth + 1, plan)
+            case ir.Branch(_, if_true, if_false, plan=(name, _)):
+                self._block(if_true, depth, name or plan)
+                self._block(if_false, depth, plan)
             case ir.ReadElement(variable):
                 self.scalar_names[variable] = "row"
             case ir.Store(value, buffer) if buffer.storage.is_accumulator:
@@ -77,10 +77,3 @@ class KernelSurvey:
 def _loop_stem(extent: Scalar, depth: int) -> str:
     names = sorted(variable.name.lower() for variable in scalars.variables_of(extent))
     return "".join(names) or "ijk"[min(depth, 2)]
-
-
-def _longest_row(fits: Scalar) -> int:
-    """Of a condition such as `N <= 1024`, or several."""
-    if isinstance(fits, scalars.Call):
-        return max(map(_longest_row, fits.args))
-    return dict(scalars.terms_of(fits)).get((), 0)

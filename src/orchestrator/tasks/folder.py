@@ -17,7 +17,7 @@ from orchestrator.design.documents.yaml_tree import parse_yaml
 from pypto.source import Location
 
 PROTO, CASES, GOLDEN = "proto.yaml", "cases.yaml", "golden.py"
-_DEFAULT_RANGE = (0.0, 1.0)
+_FLOAT_RANGE, _INTEGER_RANGE = (0.0, 1.0), (0, 100)
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,8 @@ class IndexGather(BaseModel):
 class TaskOutput(BaseModel):
     name: str
     compare: bool = True
-    index_gather: IndexGather | None = None
+    index_gather: IndexGather | bool | None = None
+    """A mere `true` names nothing to gather from, and so asks for no check."""
 
 
 class _Named(BaseModel):
@@ -71,6 +72,7 @@ class _Named(BaseModel):
 
 class _Operator(BaseModel):
     description: str = ""
+    signature: str = Field("", alias="schema")
     inputs: list[_Named]
     attrs: list[_Named] | None = None
     outputs: list[TaskOutput] = []
@@ -106,6 +108,8 @@ class BenchTask:
     thresholds: dict[str, float]
     """By dtype: for floats the limit of the mean relative error, for integers of the absolute."""
     cases: list[TaskCase]
+    function: str = ""
+    """The golden, if the operator's schema names it."""
 
     def case(self, number: int | None) -> TaskCase:
         """Without `number`, the first."""
@@ -129,6 +133,9 @@ def find_tasks(folder: Path) -> list[Path]:
 
 def read_task(folder: Path) -> BenchTask:
     operator = _read(folder / PROTO, _Proto).operator
+    if {"mc2_distributed", "world_size"} & {attribute.name for attribute in operator.attrs or []}:
+        message = "this operator communicates among several devices; we compile for one only"
+        raise DesignError(Problem.BAD_FIELD, message, Location(str(folder / PROTO), 1))
     cases = []
     for written in _read(folder / CASES, _Cases).cases:
         try:
@@ -139,8 +146,10 @@ def read_task(folder: Path) -> BenchTask:
                 Problem.BAD_FIELD, message, Location(str(folder / CASES), 1)
             ) from None
     thresholds = operator.precision_thresholds or {}
-    name = folder.resolve().name
-    return BenchTask(folder, name, operator.description, operator.outputs, thresholds, cases)
+    name, function = folder.resolve().name, operator.signature.partition("(")[0].strip()
+    return BenchTask(
+        folder, name, operator.description, operator.outputs, thresholds, cases, function
+    )
 
 
 def _case(written: _Case, operator: _Operator) -> TaskCase:
@@ -165,10 +174,10 @@ def _case(written: _Case, operator: _Operator) -> TaskCase:
 
 
 def _item(written: Any, at: int) -> Any:
-    """A dtype or a range is given for each tensor, or once for all."""
+    """A dtype or a range is given for each tensor, or once for all. The last one repeats."""
     if not isinstance(written, list) or not written or _is_number(written[0]):
         return written
-    return written[0] if len(written) == 1 else next(iter(written[at:]), None)
+    return written[min(at, len(written) - 1)]
 
 
 def _is_number(value: Any) -> bool:
@@ -184,7 +193,10 @@ def _uniform(name: str, shape: Any, dtype: str | None, ends: Any) -> Uniform:
     if not dtype:
         raise ValueError(f"`{name}` has a shape but no dtype")
     try:
-        low, high = _RANGE.validate_python(ends or _DEFAULT_RANGE)
+        if ends is None or ends == []:
+            ends = _INTEGER_RANGE if "int" in dtype else _FLOAT_RANGE
+        both = [*ends, *ends][:2] if isinstance(ends, list | tuple) else [ends, ends]
+        low, high = _RANGE.validate_python(both)
     except ValidationError:
         raise ValueError(f"the range of `{name}` is {ends}; write [lowest, highest]") from None
     if low > high:

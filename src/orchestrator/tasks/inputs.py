@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,8 +49,12 @@ def make_inputs(
     library: str,
     get_input: Callable[..., Any] | None = None,
     seed: int = 0,
+    names: Sequence[str] = (),
 ) -> dict[str, Any]:
-    """Tensors of `library`, lists of them or None, after `get_input` has made them valid."""
+    """Tensors of `library`, lists of them or None, after `get_input` has made them valid.
+
+    They go by `names`, where the golden calls them otherwise than `inputs` does.
+    """
     generator = np.random.default_rng(seed)
 
     def made(given: Given) -> Any:
@@ -60,6 +64,8 @@ def make_inputs(
         return to_torch(array) if library == "torch" else array
 
     tensors = {name: made(given) for name, given in inputs.items()}
+    named = dict(zip(names or tensors, tensors.values(), strict=False))
     if get_input is None:
-        return tensors
-    return tensors | dict(zip(tensors, get_input(**tensors, **attributes), strict=False))
+        return named
+    results = get_input(**{**attributes, **tensors})
+    return named | dict(zip(names or tensors, results, strict=False))

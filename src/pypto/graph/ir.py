@@ -306,6 +306,8 @@ class Branch:
     if_true: Block = field(default_factory=list)
     if_false: Block = field(default_factory=list)
     location: Location | None = None
+    plan: tuple[str, str] = ("", "")
+    """If the first arm is a plan for some sizes: a word for its steps' names, and a sentence."""
 
 
 Statement: TypeAlias = (

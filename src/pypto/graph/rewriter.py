@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-from pypto.graph import ir
+from pypto.graph import ir, scalars
 from pypto.graph.builder import Builder
 from pypto.graph.dtypes import DataType
 from pypto.graph.ir import Graph, Shape, Value
@@ -65,13 +65,17 @@ class _RuleApplier(Rewriter):
 
     def visit(self, statement: ir.Statement) -> None:
         operands = self.operands(statement)
-        if isinstance(statement, ir.Store) and operands[0].shape != statement.value.shape:
+        if isinstance(statement, ir.Store) and _fills(statement):
             buffer = replace(statement.buffer, shape=operands[0].shape)
             statement = replace(statement, buffer=buffer, offsets=(0,) * operands[0].rank)
         self.keep(statement, operands)
         if isinstance(statement, Value):
             new = self.replacements[statement] = self.rule(statement, self.replacements[statement])
             new.name = new.name or statement.name
+
+
+def _fills(store: ir.Store) -> bool:
+    return scalars.product(store.value.shape) == scalars.product(store.buffer.shape)
 
 
 def rewritten(graph: Graph, rule: Rule) -> Graph:

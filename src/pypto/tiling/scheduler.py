@@ -35,6 +35,9 @@ from pypto.tiling.rewrites.split_reductions import split_reductions
 from pypto.tiling.rewrites.transposes import delay_transposes
 from pypto.tiling.schedule import Schedule
 
+_ROW_FITS = "A whole row fits one block, and is read once."
+_FEW_ROWS = "One block holds all rows, so all cores share each product."
+
 
 @dataclass
 class Scheduled:
@@ -124,7 +127,10 @@ class Scheduler:
         condition, special, usual = versions
         body = self._plans(usual)
         placed = self._placed(special, {}, self.schedule)
-        return [ir.Branch(condition, emit_blocks(*placed, self.buffers, self.workspace), body)]
+        apart = emit_blocks(*placed, self.buffers, self.workspace)
+        return _choice(
+            condition, apart, body, "special", "The golden takes a shortcut at this size."
+        )
 
     def _plans(self, graph: Graph) -> ir.Block:
         """The plan for any size, after any for rows that fit a block."""
@@ -141,7 +147,8 @@ class Scheduler:
             if fits != 0:
                 placed = self._placed(graph, bounds, self.schedule)
                 resident = emit_blocks(*placed, self.buffers, self.workspace)
-                body = resident if fits == 1 else [ir.Branch(fits, resident, body)]
+                name = f"rows_of_{max(bounds.values())}" if plans else "few_rows"
+                body = _choice(fits, resident, body, name, _ROW_FITS if plans else _FEW_ROWS)
         return body
 
     def _with_split_plan(self, graph: Graph, long_rows: Schedule, otherwise: ir.Block) -> ir.Block:
@@ -152,7 +159,7 @@ class Scheduler:
         limits = {x: max(long_rows.typical(x), 2 * self.chip.vector_cores) for x in fewer}
         are_few = scalars.logical_and(*(scalars.less_equal(*limit) for limit in limits.items()))
         split = emit_blocks(*placed, self.buffers, self.workspace)
-        return split if are_few == 1 else [ir.Branch(are_few, split, otherwise)]
+        return _choice(are_few, split, otherwise, "shared", "Rows are few, so cores share each.")
 
     def _placed(
         self, graph: Graph, bounds: Mapping[Scalar, int], schedule: Schedule
@@ -164,6 +171,12 @@ class Scheduler:
         graph = self._after("dynamic axes", block_whole_axes(graph, schedule, bounds))
         self.relaxations += online.relaxations
         return graph, place_blocks(graph, sizes_for(graph))
+
+
+def _choice(
+    condition: Scalar, plan: ir.Block, otherwise: ir.Block, name: str, why: str
+) -> ir.Block:
+    return plan if condition == 1 else [ir.Branch(condition, plan, otherwise, plan=(name, why))]
 
 
 def _is_split(graph: Graph) -> bool:

@@ -81,8 +81,8 @@ class Golden(Traceable):
             return [InputCase(str(name), as_arrays(arguments)) for name, arguments in bound]
 
 
-def load_golden(path: Path, op_name: str | None = None) -> Golden:
-    """Runs the top level of the file at `path`, and finds its entry point."""
+def load_golden(path: Path, op_name: str | None = None, entry: str = "") -> Golden:
+    """Runs the top level of the file at `path`. Its entry point is `entry`, if it has that."""
     path = Path(path).absolute()
     top = Location(str(path), 1)
     if not path.is_file():
@@ -90,7 +90,8 @@ def load_golden(path: Path, op_name: str | None = None) -> Golden:
     importer = Importer(path.parent)
     with as_user_code(top), importer.active():
         namespace = vars(importer.load(path))
-    name = _entry_point(namespace, op_name, top)
+    is_named = inspect.isfunction(namespace.get(entry))
+    name = entry if is_named else _entry_point(namespace, op_name, top)
     function = taking_fields(namespace[name])
     library = _library(function, importer)
     source = importer.sources[path]

@@ -13,8 +13,8 @@ from orchestrator.base import worker
 from orchestrator.building.gates.gate import load_implementation
 from orchestrator.building.output.names import PhaseFiles
 from orchestrator.design.documents.design_set import read_design_set
-from orchestrator.design.goldens.golden import load_golden
-from orchestrator.tasks.folder import GOLDEN, BenchTask, TaskCase
+from orchestrator.tasks.binding import golden_of
+from orchestrator.tasks.folder import BenchTask, TaskCase
 from orchestrator.workflow.bench.judging import CaseJudge
 from orchestrator.workflow.bench.results import CaseResult
 from orchestrator.workflow.build import BuildOptions
@@ -50,7 +50,7 @@ def attempt_case(
     patience = 1 + case.elements / _ELEMENTS_PER_TIME_LIMIT
     with worker.limited("the case", scale=10 * patience), warnings.catch_warnings():
         warnings.simplefilter("ignore", PyptoNote)
-        judge = CaseJudge(task, case, load_golden(task.folder / GOLDEN, task.name))
+        judge = CaseJudge(task, case, golden_of(task))
         with pypto.profile(trace_limit=0) as profile:
             returned = getattr(module, f"{task.name}_wrapper")(**judge.arguments())
         result.outputs = judge.judge(returned)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from orchestrator.design.goldens.golden import Golden
+from orchestrator.tasks.binding import attributes_for, tensor_names
 from orchestrator.tasks.folder import BenchTask, IndexGather, TaskCase, TaskOutput
 from orchestrator.tasks.inputs import make_inputs
 from orchestrator.workflow.bench.precision import judge
@@ -25,14 +26,15 @@ class CaseJudge:
     def __init__(self, task: BenchTask, case: TaskCase, golden: Golden) -> None:
         self.task, self.case, self.golden = task, case, golden
         get_input = self._function("get_input")
-        tensors = make_inputs(case.inputs, case.attributes, golden.library, get_input, case.number)
+        drawn = case.inputs, case.attributes, golden.library, get_input, case.number
+        tensors = make_inputs(*drawn, tensor_names(case, golden))
         self.inputs = {name: _mapped(to_numpy, value) for name, value in tensors.items()}
 
     def arguments(self, is_wide: bool = False) -> dict[str, Any]:
         """Fresh copies, since a golden may write to them. `is_wide` makes floats float64."""
         tensor = partial(self._tensor, is_wide=is_wide)
         tensors = {name: _mapped(tensor, value) for name, value in self.inputs.items()}
-        return tensors | self.case.attributes
+        return tensors | attributes_for(self.case, self.golden)
 
     def judge(self, returned: Any) -> list[Judgement]:
         """`returned` is what the wrapper gave for `arguments()`."""
@@ -45,7 +47,7 @@ class CaseJudge:
         judgements = []
         for name in actual:
             output = declared.get(name, TaskOutput(name=name))
-            if output.index_gather:
+            if isinstance(output.index_gather, IndexGather):
                 fault = self._index_fault(output.index_gather, raw[name], raw)
                 judgements.append(Judgement(output=name, fault=fault))
             pairs = zip(
@@ -82,7 +84,7 @@ class CaseJudge:
         if (get_output := self._function("get_output")) is None:
             return outputs
         tensors = {name: _mapped(self._tensor, value) for name, value in outputs.items()}
-        results = get_output(**tensors, **self.case.attributes)
+        results = get_output(**{**self.case.attributes, **tensors})
         return {name: _mapped(to_numpy, x) for name, x in zip(outputs, results, strict=False)}
 
     def _index_fault(self, rule: IndexGather, indices: Array, outputs: Outputs) -> str | None:
@@ -107,7 +109,7 @@ class CaseJudge:
 def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
     if isinstance(value, tuple | list):
         return [_mapped(function, item) for item in value]
-    return None if value is None else function(value)
+    return function(value) if hasattr(value, "dtype") else value
 
 
 def _flattened(outputs: Mapping[str, Any]) -> Iterator[tuple[str, Array]]:

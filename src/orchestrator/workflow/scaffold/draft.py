@@ -6,7 +6,6 @@ import inspect
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +15,15 @@ from orchestrator.base import worker
 from orchestrator.building.output.golden_data import files_beside
 from orchestrator.design.documents import expressions
 from orchestrator.design.goldens.golden import Golden, load_golden
-from orchestrator.tasks.folder import TaskCase
-from orchestrator.tasks.inputs import make_inputs
+from orchestrator.tasks.binding import golden_of
 from orchestrator.workflow.scaffold.documents import Sketch, write_documents
 from orchestrator.workflow.scaffold.request import Input, Request, bad_argument, chip_dtype
 from orchestrator.workflow.scaffold.saved_golden import saved_golden
 from orchestrator.workflow.scaffold.split import MOST_MODULES, split
+from orchestrator.workflow.scaffold.task import bound
 from pypto.graph import ops
 from pypto.graph.scalars import Var
 from pypto.tracing.computation import Computation, Nesting, TensorType
-from pypto.tracing.conversion import as_arrays
 from pypto.tracing.entry import trace_golden
 from pypto.tracing.lists import ungrouped
 
@@ -40,10 +38,12 @@ class Draft:
 
 def draft(request: Request) -> Draft:
     with worker.limited(f"the top level of {request.golden.name}"):
-        golden = load_golden(request.golden, request.name)
+        golden = (
+            golden_of(request.task) if request.task else load_golden(request.golden, request.name)
+        )
     with worker.limited("the golden", golden.location):
-        if request.case and "get_input" in golden.namespace:
-            request = _after_get_input(request, request.case, golden)
+        if request.case:
+            request = bound(request, request.case, golden)
         elif not request.inputs:
             request = _from_input_maker(request, golden)
         golden = golden.taking(request.inputs)
@@ -76,10 +76,6 @@ def draft(request: Request) -> Draft:
 
 def _completed(request: Request, golden: Golden) -> Request:
     parameters = golden.signature.parameters
-    if request.case:
-        omitted = (name for name, given in request.case.inputs.items() if given is None)
-        absent = {name: None for name in omitted if name in parameters.keys() - request.inputs}
-        request = replace(request, scalars=absent | request.scalars)
     for name in (*request.inputs, *request.scalars):
         if name not in parameters:
             raise bad_argument(f"{golden.name} takes {', '.join(parameters)}, and no `{name}`")
@@ -106,18 +102,6 @@ def _completed(request: Request, golden: Golden) -> Request:
 def _typed(value: Any, parameter: inspect.Parameter) -> Any:
     wants_float = isinstance(parameter.default, float) or parameter.annotation in (float, "float")
     return float(value) if wants_float and type(value) is int else value
-
-
-def _after_get_input(request: Request, case: TaskCase, golden: Golden) -> Request:
-    """It may change shapes and dtypes too. The gates take the ranges from what it makes."""
-    get_input = partial(golden.run, golden.namespace["get_input"])
-    made = as_arrays(make_inputs(case.inputs, case.attributes, golden.library, get_input))
-    inputs = {
-        name: Input(tuple(map(str, array.shape)), (chip_dtype(array.dtype.name, name),))
-        for name, array in made.items()
-        if array is not None
-    }
-    return replace(request, inputs=inputs, ranges={})
 
 
 def _from_input_maker(request: Request, golden: Golden) -> Request:

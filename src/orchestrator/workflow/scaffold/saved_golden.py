@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from orchestrator.design.goldens.golden import Golden
+from orchestrator.tasks.binding import tensor_names
 from orchestrator.tasks.folder import Given, Uniform
 from orchestrator.tasks.inputs import gate_range
 from orchestrator.workflow.scaffold.request import Request
@@ -12,7 +13,9 @@ from pypto.tracing.literals import python_source
 
 def saved_golden(request: Request, golden: Golden) -> str:
     entry = f"{request.name}_golden"
-    if golden.name == entry:
+    has_maker = "get_input" in golden.namespace and "_make_inputs" not in golden.namespace
+    case = request.case if has_maker else None
+    if golden.name == entry and not case:
         return golden.source
     declared: list[str] = []
     passed: list[str] = []
@@ -29,8 +32,7 @@ def saved_golden(request: Request, golden: Golden) -> str:
             declared.append("*")
         declared.append(f"{name}={default}" if default else name)
         passed.append(name if parameter.kind is parameter.POSITIONAL_ONLY else f"{name}={name}")
-    has_maker = "get_input" in golden.namespace and "_make_inputs" not in golden.namespace
-    case = request.case if has_maker else None
+    names = tensor_names(case, golden) if case else []
     attributes = {name: python_source(x) for name, x in case.attributes.items()} if case else {}
     header = " ".join(declared)
     imports = {"math.": "math", "np.": "numpy as np", "ml_dtypes.": "ml_dtypes"}
@@ -43,6 +45,7 @@ def saved_golden(request: Request, golden: Golden) -> str:
         passed=passed,
         tensors={name: _finite(given) for name, given in case.inputs.items()} if case else {},
         attributes=attributes,
+        names=names if case and names != [*case.inputs] else None,
         library=golden.library,
     )
 

@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+
+from orchestrator.design.goldens.golden import Golden
+from orchestrator.tasks.binding import attributes_for, tensor_names
 from orchestrator.tasks.folder import GOLDEN, BenchTask, TaskCase, Uniform, read_task
-from orchestrator.tasks.inputs import gate_range
+from orchestrator.tasks.inputs import gate_range, make_inputs
 from orchestrator.workflow.scaffold.request import Input, Request, chip_dtype
+from pypto.tracing.conversion import as_arrays
 from pypto.tracing.lists import ungrouped
 
 
@@ -17,19 +25,29 @@ def from_task(folder: Path, number: int | None) -> Request:
 
 
 def from_case(task: BenchTask, case: TaskCase) -> Request:
-    tensors = ungrouped(case.inputs, lambda item: isinstance(item, Uniform))
-    tensors = {name: tensor for name, tensor in tensors.items() if tensor}
+    """Its inputs are for `bound` to say, once the golden is loaded."""
+    return Request(task.folder / GOLDEN, task.name, summary=task.description, task=task, case=case)
+
+
+def bound(request: Request, case: TaskCase, golden: Golden) -> Request:
+    names = tensor_names(case, golden)
+    given: dict[str, Any] = dict(zip(names, case.inputs.values(), strict=False))
+    if hook := golden.namespace.get("get_input"):
+        # It may change shapes and dtypes too. The gates take the ranges from what it makes.
+        get_input = partial(golden.run, hook)
+        made = make_inputs(case.inputs, case.attributes, golden.library, get_input, names=names)
+        given = as_arrays(made)
+    flat = ungrouped(given, lambda item: isinstance(item, Uniform))
+    tensors = {name: x for name, x in flat.items() if isinstance(x, Uniform | np.ndarray)}
     inputs = {
-        name: Input(tuple(map(str, tensor.shape)), (chip_dtype(tensor.dtype, name),))
+        name: Input(tuple(map(str, tensor.shape)), (chip_dtype(str(tensor.dtype), name),))
         for name, tensor in tensors.items()
     }
-    return Request(
-        task.folder / GOLDEN,
-        task.name,
-        inputs,
-        scalars=case.attributes,
-        ranges={name: gate_range(tensor) for name, tensor in tensors.items()},
-        summary=task.description,
-        task=task,
-        case=case,
+    others = {name: x for name, x in flat.items() if name not in tensors}
+    absent = {name: None for name in names if name not in flat and f"{name}_0" not in flat}
+    return replace(
+        request,
+        inputs=inputs,
+        scalars=absent | others | attributes_for(case, golden),
+        ranges={name: gate_range(x) for name, x in tensors.items() if isinstance(x, Uniform)},
     )

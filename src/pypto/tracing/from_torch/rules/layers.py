@@ -115,7 +115,7 @@ def attention(
     if (has_no_keys := scalars.equal(key.shape[-2], 0)) == 0:
         return result
     # Torch then gives 0 times the sum of all queries, which may be NaN.
-    nothing = reductions.reduce(ops.sum, cast(query, F32), None, False) * 0
+    nothing = reductions.reduce(ops.sum, cast(layout.reshape(query, [-1]), F32), None, False) * 0
     return ops.at_size(has_no_keys, layout.broadcast_to(nothing, result.shape), result)
 
 
