@@ -225,3 +225,20 @@ def test_an_update_moves_only_what_it_changes(tmp_path, length, body):
         operator.golden.call(theirs)
     torch.testing.assert_close(ours["x"], theirs["x"])
     assert profile.launches[0].gm_bytes_read + profile.launches[0].gm_bytes_written < 1 << 16
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y[i[0]][1] = 5",
+        "row = y[int(i[0]), 1:]\nrow += 1",
+        "row = y[i[0]]\ny[1] = 3\ny = row * 1",
+        "y[:, i[0]][i[0] - 1] *= 2",
+        "row = y[at]\nrow += 1",
+    ],
+)
+def test_one_integer_from_a_tensor_selects_a_view(tmp_path, library, body):
+    inputs = "x: f32[2, 3], i: i64[1], at: i64[]"
+    operator = Operator(tmp_path, inputs, f"y = x * 2\n{body}\nreturn y", library).build()
+    operator.agrees(i=np.array([1]), at=np.array(1))

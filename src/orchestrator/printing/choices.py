@@ -43,4 +43,4 @@ def looped_axes(kernel: KernelBody) -> dict[str, int]:
 
 def _loops(kernel: KernelBody) -> list[tuple[ir.Loop, ir.Blocks]]:
     loops = (x for x in ir.walk(kernel.statements) if isinstance(x, ir.Loop))
-    return [(loop, loop.blocks) for loop in loops if loop.blocks]
+    return [(loop, loop.blocks) for loop in loops if loop.blocks and not loop.blocks.name]

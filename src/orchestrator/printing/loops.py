@@ -53,7 +53,8 @@ class KernelWriter:
             self.scalars[measure] = f"{self.tensors[self.kernel.inputs[parameter]]}.shape[{axis}]"
         for variable in self.extents.formulas:
             self.scalars[variable] = self.names.fresh(variable.name)
-        lines = self._prologue() + self._body(self.survey.body, INDENT)
+        outer = [x for x in self.survey.buffers if x.storage not in self.survey.in_loops]
+        lines = self._declarations(outer, INDENT) + self._body(self.survey.body, INDENT)
         for variable, formula in reversed(self.extents.formulas.items()):
             if variable in self.used:
                 code = f"{self.scalars[variable]} = {self.notation.format(formula)}"
@@ -97,19 +98,19 @@ class KernelWriter:
         name = next(name for name, value in given if value.dtype is dtype)
         return f"{self.tensors[self.kernel.inputs[name]]}.dtype"
 
-    def _prologue(self) -> list[str]:
+    def _declarations(self, buffers: Sequence[Buffer], indent: str) -> list[str]:
         """Declares the workspace, and names the other shapes in which tensors are seen."""
         declared = {buffer.storage: buffer for buffer in self.parameters.values()}
         lines = []
-        for buffer in self.survey.buffers:
+        for buffer in buffers:
             if buffer in self.tensors or buffer.storage.is_accumulator or buffer is ir.STATUS:
                 continue
             if (whole := declared.setdefault(buffer.storage, buffer)) is buffer:
-                lines += self._declaration(buffer, INDENT)
+                lines += self._declaration(buffer, indent)
                 continue
             code = self.speller.call("reshape", whole, buffer.shape, inplace=True)
             name = self._name(buffer, name=f"{buffer.storage.name}_{len(buffer.shape)}d")
-            lines += fold(f"{name} = {code}", INDENT, self._shape(buffer))
+            lines += fold(f"{name} = {code}", indent, self._shape(buffer))
         return lines
 
     def _declaration(self, buffer: Buffer, indent: str) -> list[str]:
@@ -162,6 +163,8 @@ class KernelWriter:
                 return fold(spell.call("check", condition, string(message), *kind), indent)
             case ir.Declare(storage):
                 own = (x for x in self.survey.buffers if x.storage is storage)
+                if storage in self.survey.in_loops:
+                    return self._declarations([*own], indent)
                 return self._declaration(next(own), indent) if storage.is_accumulator else []
             case ir.ReadElement(variable, buffer, (offset,)) if buffer is not ir.STATUS:
                 element = f"{self.tensors[buffer]}[{self.notation.format(offset)}]"

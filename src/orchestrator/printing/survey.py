@@ -28,6 +28,8 @@ class KernelSurvey:
         """The values that go into an accumulator."""
         self.buffers = dict.fromkeys(kernel.handed_over)
         """Every way in which a storage is seen. A local is declared as the first."""
+        self.in_loops: set[ir.Storage] = set()
+        """The locals of a trip, whose shapes may depend on what it has read."""
         self.body: list[Item] = []
         for part in kernel.parts:
             if isinstance(part, HandWrittenCall):
@@ -59,7 +61,7 @@ class KernelSurvey:
         match statement:
             case ir.Loop(index, trips, body, blocks=ir.Blocks() as blocks):
                 stem = _loop_stem(blocks.extent, depth)
-                self.scalar_names[index] = f"{stem}_idx"
+                self.scalar_names[index] = blocks.name or f"{stem}_idx"
                 if blocks.stride != blocks.size and isinstance(trips, scalars.Call):
                     self.scalar_names.setdefault(trips, f"{stem}_share")
                 if isinstance(blocks.valid, scalars.Call):
@@ -69,7 +71,9 @@ class KernelSurvey:
                 self._block(if_true, depth, name or plan)
                 self._block(if_false, depth, plan)
             case ir.ReadElement(variable):
-                self.scalar_names[variable] = "row"
+                self.scalar_names[variable] = variable.name
+            case ir.Declare(storage) if depth and not storage.is_accumulator:
+                self.in_loops.add(storage)
             case ir.Store(value, buffer) if buffer.storage.is_accumulator:
                 self.moved[value] = buffer.storage
 

@@ -282,6 +282,8 @@ class Blocks:
     """Each trip needs the one before, or what an earlier loop wrote."""
     is_unrolled: bool
     """Its trips are to be fused, so that what they carry stays on chip."""
+    name: str = ""
+    """Of its variable, if it is a loop of the traced function."""
 
 
 @dataclass(eq=False)

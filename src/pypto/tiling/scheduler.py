@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -15,6 +15,7 @@ from pypto.graph.scalars import Scalar
 from pypto.tiling.blocking.block_sizes import BlockSizes
 from pypto.tiling.blocking.coverage import covered_failures
 from pypto.tiling.blocking.emit import emit_blocks
+from pypto.tiling.blocking.loops import CutLoop, cut_at_loops
 from pypto.tiling.blocking.placement import Placement, place_blocks
 from pypto.tiling.blocking.special_sizes import few_row_plans, resident_plans
 from pypto.tiling.blocking.tile_shapes import Retyping, TileChoice, choose_tile_shapes
@@ -56,7 +57,48 @@ class Scheduler:
         self.workspace: list[Storage] = []
 
     def run(self, graph: Graph, footprint: Footprint, variants: Sequence[Retyping]) -> Scheduled:
-        updates = set_updates_apart(graph, max(len(self.schedule.modules) - 1, 0))
+        body, buffers = self._sequence(graph, None)
+        parameters = {name: buffers[x.storage] for name, x in graph.parameters.items()}
+        body = without_dead_values(body)
+        failures = ir.failures_in(body)
+        parameters |= {ir.status_name(parameters): ir.STATUS} if failures else {}
+        blocked = Graph(graph.name, parameters, graph.extents, body, failures)
+        choices = choose_tile_shapes(blocked, self.schedule, self.chip, footprint, variants)
+        return Scheduled(self._after("blocking", blocked), self.relaxations, choices)
+
+    def _sequence(
+        self, graph: Graph, carried: Collection[Storage] | None
+    ) -> tuple[ir.Block, dict[Storage, Buffer]]:
+        """A whole kernel, or a trip that updates `carried`. With the shapes of its outputs."""
+        outer, cut = self.workspace, cut_at_loops(graph, carried or ())
+        self.workspace, body = list(cut.locals), list[ir.Statement]()
+        for loop in cut.loops:
+            body += [*self._straight(loop.before)[0], self._loop(loop)]
+        rest, buffers, written = self._straight(cut.rest)
+        is_guarded = carried is None and written and ir.failures_in(body + rest)
+        body += rest + (_if_checks_pass(written) if is_guarded else written)
+        declarations, self.workspace = [*map(ir.Declare, self.workspace)], outer
+        return [*declarations, *body], buffers
+
+    def _loop(self, loop: CutLoop) -> ir.Loop:
+        body, (block, _) = loop.body, self._sequence(loop.trip, loop.carried)
+        for step in reversed(body.prelude):
+            if isinstance(step, ops.ScalarRead):
+                flat = replace(
+                    loop.memory[step.tensor], shape=(scalars.product(step.tensor.shape),)
+                )
+                block = [ir.ReadElement(step.variable, flat, (step.offset,), loop.location), *block]
+            else:
+                checks = [ir.Check(step.condition, step.failure)] if step.failure else []
+                block = [*checks, ir.Branch(step.condition, block)]
+        blocks = ir.Blocks(body.trips, 1, 1, 1, waits=True, is_unrolled=False, name=body.index.name)
+        return ir.Loop(body.index, body.trips, block, loop.location, blocks=blocks)
+
+    def _straight(self, graph: Graph) -> tuple[ir.Block, dict[Storage, Buffer], ir.Block]:
+        """Its work, the shapes of its outputs, and its writes to arguments or carried tensors."""
+        updates = set_updates_apart(
+            graph, max((x.hints.module or 0 for x in graph.values), default=0)
+        )
         rest = self._with_needed_checks(updates.rest)
         self.buffers = {buffer.storage: buffer for buffer in rest.parameters.values()}
         self.workspace += updates.staged
@@ -64,20 +106,12 @@ class Scheduler:
             declared = self.buffers[store.buffer.storage]
             shape = _output_shape(store.value.shape, declared.shape)
             self.buffers[declared.storage] = replace(declared, shape=shape)
-        parameters = {name: self.buffers[x.storage] for name, x in graph.parameters.items()}
-        body, written = self._blocked(rest), list[ir.Statement]()
+        buffers, body, written = dict(self.buffers), self._blocked(rest), list[ir.Statement]()
         for write in updates.writes:
-            self.buffers |= {
-                x.buffer.storage: x.buffer for x in write.body if isinstance(x, ir.Store)
-            }
+            stores = (x for x in write.body if isinstance(x, ir.Store))
+            self.buffers |= {store.buffer.storage: store.buffer for store in stores}
             written += self._blocked(write)
-        body += _if_checks_pass(written) if written and ir.failures_in(body) else written
-        body = without_dead_values([*map(ir.Declare, self.workspace), *body])
-        failures = ir.failures_in(body)
-        parameters |= {ir.status_name(parameters): ir.STATUS} if failures else {}
-        blocked = Graph(graph.name, parameters, graph.extents, body, failures)
-        choices = choose_tile_shapes(blocked, self.schedule, self.chip, footprint, variants)
-        return Scheduled(self._after("blocking", blocked), self.relaxations, choices)
+        return body, buffers, written
 
     def _after(self, name: str, graph: Graph) -> Graph:
         self.watch(name, graph)

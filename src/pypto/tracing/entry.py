@@ -19,6 +19,7 @@ from pypto.tracing.symbols import HostNumber
 from pypto.tracing.tensors import integers, pointwise
 from pypto.tracing.tensors.handle import Handle
 from pypto.tracing.trace import Trace, TracedResult, ancestors
+from pypto.tracing.trips import Treatments
 
 
 def trace_golden(
@@ -36,9 +37,41 @@ def trace_golden(
     typical sizes of the axes: where the golden branches on a size, the trace follows them.
     `pins` are numbers to fix in the kernel, even if it could take them at run time.
     """
+    loops = Treatments()
+    while True:
+        loops.begin()
+        try:
+            computation = _trace(
+                golden, tensors, scalars, axes, output_dtypes, extents, pins, loops
+            )
+            if not loops.changed:  # the golden may have caught the error
+                return computation
+        except FeError as error:
+            if not loops.revised_after(error):
+                raise _with_obstacle(error, loops.obstacle) from error.__cause__
+
+
+def _with_obstacle(error: FeError, obstacle: FeError | None) -> FeError:
+    """What unrolling has run into, with what kept a loop from being rolled."""
+    if obstacle and obstacle.cause != error.cause:
+        place = f"{obstacle.location.short}: " if obstacle.location else ""
+        error.cause += f"\nIts loop was unrolled because of {place}{obstacle.cause}"
+    return error
+
+
+def _trace(
+    golden: Traceable,
+    tensors: Mapping[str, TensorType],
+    scalars: Mapping[str, Any],
+    axes: Mapping[str, Var],
+    output_dtypes: Sequence[DataType | None],
+    extents: Mapping[str, int] | None,
+    pins: Collection[str],
+    loops: Treatments,
+) -> Computation:
     golden = golden.taking(tensors)
     given = golden.complete({**scalars, **tensors})
-    with Trace(axes, extents or {}) as trace:
+    with Trace(axes, extents or {}, loops) as trace:
         loads = {name: trace.load(name, tensors[name]) for name in given if name in tensors}
         handles = {name: Handle(value) for name, value in loads.items()}
         for name, value in loads.items():
@@ -50,6 +83,8 @@ def trace_golden(
         }
         try:
             results, returned = _tracer_for(golden)(golden, given | symbols | handles)
+            for trip in trace.trips:
+                raise trace.give_up(trip.site, "an exception ends it")
             finals = {name: handle.value for name, handle in handles.items()}
         except FeError as error:
             error.location = error.location or golden.location

@@ -10,10 +10,11 @@ tracer keeps variable names. Line numbers do not change.
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import CodeType, FunctionType
 from typing import Any
 
+from pypto.tracing.loop_syntax import facts_of
 from pypto.tracing.observer import current_observer
 
 _OBSERVER = "__observer__"
@@ -113,7 +114,39 @@ def _bindings(statement: ast.stmt, targets: list[ast.expr]) -> list[ast.stmt]:
     ]
 
 
+def _rebinding(loop: str, names: Sequence[str], at: ast.stmt) -> ast.stmt:
+    """Sets the variables for which the loop has other values."""
+    lines = [f" if {name!r} in {loop}.names: {name} = {loop}.names[{name!r}]" for name in names]
+    (statement,) = ast.parse("\n".join([f"if {loop}.names:", " pass", *lines])).body
+    for node in ast.walk(statement):
+        ast.copy_location(node, at)
+    return statement
+
+
+def _mark_skips(body: Sequence[ast.stmt], loop: str) -> None:
+    """Shows the loop each condition on which the rest of a trip hangs."""
+
+    def asked(test: ast.expr, goes_on_if: bool) -> ast.expr:
+        if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And) == goes_on_if:
+            test.values = [asked(part, goes_on_if) for part in test.values]
+            return test
+        if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+            test.operand = asked(test.operand, not goes_on_if)
+            return test
+        method = ast.Attribute(ast.Name(loop, ast.Load()), "hangs_on", ast.Load())
+        return ast.copy_location(ast.Call(method, [test, ast.Constant(goes_on_if)], []), test)
+
+    for statement in (x for x in body if isinstance(x, ast.If) and not x.orelse):
+        if [*map(type, statement.body)] == [ast.Continue]:
+            statement.test = asked(statement.test, False)
+        elif statement is body[-1] and _always_raised(statement.body) is None:
+            statement.test = asked(statement.test, True)
+            _mark_skips(statement.body, loop)
+
+
 class _Instrumenter(ast.NodeTransformer):
+    _is_in_function = False
+
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
         node.func = _report("callee", node.func)
@@ -121,11 +154,16 @@ class _Instrumenter(ast.NodeTransformer):
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
         self.generic_visit(node)
+        node.value = (
+            node.value if isinstance(node.ctx, ast.Load) else _report("changed", node.value)
+        )
         node.value = _report("subject", node.value)
         return node
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
         self.generic_visit(node)
+        if not isinstance(node.ctx, ast.Load):
+            node.value = _report("changed", node.value, ast.Constant(True))
         if node.attr == "dtype" and isinstance(node.ctx, ast.Load):
             return _report("dtype_of", node.value)
         if node.attr == "__class__" and isinstance(node.ctx, ast.Load):
@@ -152,11 +190,44 @@ class _Instrumenter(ast.NodeTransformer):
             node.subject = _report("matched", node.subject)
         return node
 
-    def visit_For(self, node: ast.For) -> ast.stmt:
+    def visit_For(self, node: ast.For) -> list[ast.stmt]:
         is_straight = not any(isinstance(part, _BRANCHES) for part in ast.walk(node))
+        facts = facts_of(node) if self._is_in_function else None
+        if facts is None:
+            self.generic_visit(node)
+            node.iter = _report("trips", node.iter) if is_straight else node.iter
+            return [node]
+        loop = f"_loop_{node.lineno}_{node.col_offset}"
+        _mark_skips(node.body, loop)
         self.generic_visit(node)
-        node.iter = _report("trips", node.iter) if is_straight else node.iter
+        start = _report("loop", node.iter, ast.Constant(tuple(facts)), ast.Constant(is_straight))
+        node.iter = ast.copy_location(ast.Name(loop, ast.Load()), start)
+        node.body.insert(0, _rebinding(loop, facts.assigned, node))
+        opening = ast.copy_location(ast.Assign([ast.Name(loop, ast.Store())], start), node)
+        return [opening, node, _rebinding(loop, facts.assigned, node)]
+
+    def visit_FunctionDef(self, node: ast.FunctionDef | ast.ClassDef) -> ast.stmt:
+        before = self._is_in_function
+        sets_outer = any(isinstance(x, ast.Global | ast.Nonlocal) for x in ast.walk(node))
+        self._is_in_function = isinstance(node, ast.FunctionDef) and not sets_outer
+        self.generic_visit(node)
+        self._is_in_function = before
         return node
+
+    visit_ClassDef = visit_FunctionDef
+
+    def visit_Global(self, node: ast.Global | ast.Nonlocal) -> list[ast.stmt]:
+        names = ast.copy_location(ast.Constant(", ".join(node.names)), node)
+        return [node, ast.copy_location(ast.Expr(_report("changed", names)), node)]
+
+    visit_Nonlocal = visit_Global
+
+    def visit_List(self, node: ast.List | ast.ListComp | ast.Dict) -> ast.expr:
+        self.generic_visit(node)
+        is_target = isinstance(node, ast.List) and not isinstance(node.ctx, ast.Load)
+        return node if is_target else _report("made", node)
+
+    visit_ListComp = visit_Dict = visit_List
 
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
         return self._guarding(node, True, "AssertionError")

@@ -8,6 +8,22 @@ from contextvars import ContextVar
 from typing import Any
 
 
+class PlainLoop:
+    """What a `for` runs through."""
+
+    def __init__(self, items: Any) -> None:
+        self.items = items
+        self.names: dict[str, Any] = {}
+        """The variables to set when a trip begins, and after the last."""
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.items)
+
+    def hangs_on(self, condition: Any, goes_on_if: bool) -> Any:
+        """Sees a condition, unless which is `goes_on_if` the trip does nothing more."""
+        return condition
+
+
 class Observer:
     """Changes nothing, so the golden runs as written."""
 
@@ -37,6 +53,18 @@ class Observer:
     def trips(self, items: Any) -> Any:
         """What a `for` runs through in place of `items`, if its body has no branch or way out."""
         return items
+
+    def loop(self, items: Any, facts: tuple[Any, ...], is_straight: bool) -> PlainLoop:
+        """In place of `trips`, for a loop that has `LoopFacts`."""
+        return PlainLoop(items)
+
+    def made(self, container: Any) -> Any:
+        """Sees a new list or dict."""
+        return container
+
+    def changed(self, owner: Any, is_attribute: bool = False) -> Any:
+        """Sees what has an item or an attribute set, or the names of outer variables."""
+        return owner
 
     def bound(self, name: str, value: Any) -> None:
         """Sees a variable after a statement that may have changed it."""

@@ -6,7 +6,7 @@ import functools
 import math
 import operator
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -15,7 +15,7 @@ from pypto.graph import ops
 from pypto.graph.dtypes import BOOL
 from pypto.graph.ir import Value
 from pypto.tracing.computation import Trait
-from pypto.tracing.observer import Observer
+from pypto.tracing.loop_watch import LoopWatcher
 from pypto.tracing.python_errors import require_domain
 from pypto.tracing.symbols import (
     HostNumber,
@@ -28,25 +28,23 @@ from pypto.tracing.symbols import (
 )
 from pypto.tracing.tensors import checks, pointwise
 from pypto.tracing.tensors.constants import constant_array
-from pypto.tracing.tensors.handle import Handle
 from pypto.tracing.trace import (
-    MAX_VALUES,
     current_trace,
     error,
     random_numbers,
-    too_many_operations,
 )
 
-_VALUES_TO_JUDGE_BY = 1000
 _GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
 
 
-class TracingObserver(Observer):
+class TracingObserver(LoopWatcher):
     """Keeps symbols symbolic through `math` and the built-ins, and refuses random numbers."""
 
     def __init__(self) -> None:
+        super().__init__()
         self._left_operands: dict[int, Any] = {}
         self.replacements: dict[Any, Callable[..., Any]] = {
+            **self.iterators,
             len: self._length,
             isinstance: lambda value, kinds: self._inspect(value, lambda x: isinstance(x, kinds)),
             hasattr: self._has_attribute,
@@ -59,12 +57,6 @@ class TracingObserver(Observer):
             **{kind: functools.partial(self._convert, kind) for kind in (int, float)},
             **{f: functools.partial(self._math, f) for f in vars(math).values() if callable(f)},
         }
-
-    def is_tensor(self, value: Any) -> bool:
-        raise NotImplementedError
-
-    def handle_of(self, tensor: Any) -> Handle:
-        raise NotImplementedError
 
     def value_of(self, tensor: Any) -> Value:
         return self.handle_of(tensor).value
@@ -82,6 +74,9 @@ class TracingObserver(Observer):
         raise NotImplementedError
 
     def callee(self, function: Any) -> Any:
+        return self.watched(function, self.traced(function))
+
+    def traced(self, function: Any) -> Any:
         if isinstance(getattr(function, "__self__", None), _GENERATORS):
             return functools.partial(_refuse_random, function.__name__)
         return self.replacements.get(function, function) if is_hashable(function) else function
@@ -130,9 +125,6 @@ class TracingObserver(Observer):
             subject.concrete("the subject of `match`") if isinstance(subject, Symbol) else subject
         )
 
-    def trips(self, items: Any) -> Any:
-        return _within_limit(items) if isinstance(items, range) else items
-
     def _inspect(self, value: Any, ask: Callable[[Any], Any]) -> Any:
         if isinstance(value, HostNumber):
             return value.inspected(ask)
@@ -172,19 +164,6 @@ class TracingObserver(Observer):
             return function(*operands, **options)
         template = call_template(f"math.{function.__name__}", len(operands))
         return on_host(template, function, *operands)
-
-
-def _within_limit(trips: range) -> Iterator[int]:
-    """Refuses as soon as the leanest trip so far, repeated, would pass the limit."""
-    values = current_trace().body
-    start, leanest = len(values), MAX_VALUES
-    for trip in trips:
-        before = len(values)
-        yield trip
-        leanest, left = min(leanest, len(values) - before), (trips[-1] - trip) // trips.step
-        is_settled = len(values) - start >= _VALUES_TO_JUDGE_BY and trip in trips[2:]
-        if is_settled and len(values) + leanest * left > MAX_VALUES:
-            raise too_many_operations()
 
 
 def is_hashable(function: Any) -> bool:

@@ -14,6 +14,7 @@ from pypto.graph import scalars
 from pypto.graph.scalars import Expr, Scalar, Var
 from pypto.tracing.from_numpy import registry
 from pypto.tracing.literals import python_source
+from pypto.tracing.tensors.reads import floor_divide
 from pypto.tracing.trace import current_trace, error, frozen_axis
 
 _ARITHMETIC = {
@@ -37,6 +38,9 @@ _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": 
 def _floor_divide(a: Scalar, b: Scalar) -> Scalar:
     """Python rounds down, and the graph's scalars toward zero."""
     trace = current_trace()
+    if trace.is_run_time(a, b) and not scalars.at_least(-1, b):
+        trace.decide(scalars.greater(b, 0), True)
+        return floor_divide(a, b)
     if not trace.decide(scalars.greater(b, 0)):
         a, b = -a, -b
     if trace.decide(scalars.greater_equal(a, 0)):

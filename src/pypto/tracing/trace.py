@@ -15,13 +15,21 @@ from pypto.graph.ir import Value
 from pypto.graph.scalars import Call, Expr, Scalar, Var
 from pypto.source import Location
 from pypto.tracing.assumptions import Assumptions
-from pypto.tracing.computation import DataCheck, Guard, HostGuard, HostScalar, TensorType
+from pypto.tracing.computation import (
+    CheckFailure,
+    DataCheck,
+    Guard,
+    HostGuard,
+    HostScalar,
+    TensorType,
+)
 from pypto.tracing.frames import current_location
+from pypto.tracing.trips import DataDependent, Treatments, Trip
 
 S = TypeVar("S", bound=ir.Statement)
 
 MAX_VALUES = 50_000
-"""Loops are unrolled, so this also stops a golden that would never end."""
+"""A loop may be unrolled, so this also stops a golden that would never end."""
 
 
 def current_trace() -> Trace:
@@ -43,7 +51,15 @@ def frozen_axis(extent: Scalar, use: str) -> FeError:
 
 
 def data_dependent(what: str, instead: str) -> FeError:
-    return error(f"{what} depends on the values in a tensor, which a trace cannot know. {instead}")
+    message = f"{what} depends on the values in a tensor, which a trace cannot know. {instead}"
+    return DataDependent(message, current_location())
+
+
+def _only_the_kernel_knows(what: str) -> FeError:
+    return error(
+        f"{what} depends on a loop's variable or on the values in a tensor. Such a number can be "
+        "an index, a bound, an operand of a tensor or the condition of `continue`; use `where`"
+    )
 
 
 def random_numbers(name: str) -> FeError:
@@ -116,8 +132,15 @@ class _Assumption:
 class Trace(Builder):
     """A builder that shares equal values and takes its location from the golden's stack."""
 
-    def __init__(self, axes: Mapping[str, Var], extents: Mapping[str, int]) -> None:
+    def __init__(
+        self, axes: Mapping[str, Var], extents: Mapping[str, int], loops: Treatments | None = None
+    ) -> None:
         super().__init__()
+        self.loops = loops or Treatments()
+        self.trips: list[Trip] = []
+        """Of the loops that are being rolled, outermost first."""
+        self.run_time: set[Var] = set()
+        """Their variables, and what they read from tensors."""
         self.examples = _example_extents(axes, extents)
         self.variables: dict[str, list[Value]] = {}
         self.host_scalars: dict[str, HostScalar] = {}
@@ -237,6 +260,29 @@ class Trace(Builder):
         for axis in axes:
             if axis in self.selections:
                 raise self.selections[axis].refusal
+            if axis in self.run_time:
+                raise _only_the_kernel_knows("this number")
+
+    def is_run_time(self, *numbers: Scalar) -> bool:
+        return bool(self.run_time) and not self.run_time.isdisjoint(scalars.variables_of(*numbers))
+
+    def new_run_time(self, variable: Var) -> Var:
+        self.run_time.add(variable)
+        self.examples[variable] = 2
+        return variable
+
+    def insist(self, condition: Scalar, problem: str, raises: type[Exception] = ValueError) -> None:
+        """The kernel fails, and leaves the rest of the trip undone, unless `condition` holds."""
+        if not self.trips:
+            raise _only_the_kernel_knows("this condition")
+        steps = [step for trip in self.trips for step in trip.prelude]
+        if condition != 1 and all(getattr(step, "condition", 1) != condition for step in steps):
+            message = f"{problem} ({self.location.short})" if self.location else problem
+            failure = CheckFailure(raises.__name__, message, len(steps))
+            self.trips[-1].prelude.append(ops.Proviso(condition, failure))
+
+    def give_up(self, site: int, why: str) -> FeError:
+        return self.loops.give_up(site, why, self.location)
 
     def note(self, topic: str, text: str) -> None:
         location = self.location
@@ -250,6 +296,12 @@ class Trace(Builder):
         condition = scalars.truth(condition)
         if not isinstance(condition, Expr):
             return bool(condition)
+        if self.is_run_time(condition):
+            if outcome is None:
+                raise _only_the_kernel_knows("this condition")
+            assumed = condition if outcome else scalars.logical_not(condition)
+            self.insist(assumed, f"this needs {assumed}")
+            return outcome
         self.require_known(condition.variables)
         if outcome is None:
             outcome = bool(self.example(condition))
@@ -273,13 +325,17 @@ class Trace(Builder):
             if assumption.mentions_axes or not assumption.parameters <= self.pinned
         ]
 
-    def live_values(self, roots: Sequence[Value]) -> list[Value]:
-        live = ancestors(roots)
+    def refuse_among(self, live: Collection[Value]) -> None:
         for value, refusal in self._refusals.items():
             if value in live:
                 raise refusal
-        for value in live if self.selections else ():
-            self.require_known(scalars.variables_of(*value.shape, value.attrs.get("fill", 0)))
+        for value in live if self.selections or self.run_time else ():
+            numbers = *value.shape, *value.attrs.get("offsets", ()), value.attrs.get("fill", 0)
+            variables = scalars.variables_of(*numbers)
+            self.require_known(variables - self.run_time if self.trips else variables)
+
+    def live_values(self, roots: Sequence[Value]) -> list[Value]:
+        self.refuse_among(live := ancestors(roots))
         return [value for value in self.body if isinstance(value, Value) and value in live]
 
 

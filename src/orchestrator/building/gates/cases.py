@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +20,7 @@ from orchestrator.design.understanding.sizes import extents_of, modest_extents, 
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import BOOL
 from pypto.graph.ir import Value
+from pypto.graph.scalars import Scalar, Var
 
 # Work is counted in elements touched, with a multiply-add as a small part of one.
 _HOSTILE_WORK = 2e7
@@ -28,6 +29,8 @@ _ALL_HOSTILE_WORK = 3e9
 _SEPARATE_WORK = 1e8
 """Generated code whose every case is larger than this gets all its hostile values in one run."""
 _FAR_END_WORK = 1e9
+_TRIP_WORK, _READ_SCALAR = 3e5, 64
+"""What a trip of a loop costs however little it does, and a guess at a number that it reads."""
 _GOLDEN_ELEMENTS = 1 << 28
 """Of the golden's largest tensor, which it holds whole even where the kernel streams it."""
 _LISTED_GOLDEN_BYTES = limits.CASE_BYTES // 4
@@ -67,11 +70,7 @@ class CasePlanner:
 
     def work(self, extents: Extents) -> float:
         sizes = {axis: extents[name] for name, axis in self.variant.computation.axes.items()}
-        total = 0.0
-        for value in self.variant.computation.values:
-            depth = value.inputs[0].shape[-1] if value.op is ops.matmul else 0
-            total += self._elements(value, extents) * (1 + scalars.evaluate(depth, sizes) / 32)
-        return total
+        return _work(self.variant.computation.values, sizes)
 
     def refuse_oversized(self) -> None:
         computation = self.variant.computation
@@ -312,3 +311,19 @@ def _another(value: float) -> float:
     if not math.isfinite(value):
         return 1.5
     return 0.03125 if abs(value) < 0.01 else value * 0.75
+
+
+def _work(values: Iterable[Value], sizes: dict[Var, int]) -> float:
+    total, bodies = 0.0, dict[ops.LoopBody, None]()
+
+    def size(extent: Scalar) -> int:
+        read = dict.fromkeys(scalars.variables_of(extent) - sizes.keys(), _READ_SCALAR)
+        return max(scalars.evaluate(extent, sizes | read), 0)
+
+    for value in values:
+        depth = value.inputs[0].shape[-1] if value.op is ops.matmul else 0
+        total += size(scalars.product(value.shape)) * (1 + size(depth) / 32)
+        bodies |= {value.attrs["body"]: None} if value.op is ops.loop else {}
+    for body in bodies:
+        total += size(body.trips) * (_TRIP_WORK + _work(body.values, sizes))
+    return total

@@ -10,6 +10,7 @@ from pypto.graph.ops.division import *  # noqa: F403
 from pypto.graph.ops.elementwise import *  # noqa: F403
 from pypto.graph.ops.exponentials import *  # noqa: F403
 from pypto.graph.ops.indexing import *  # noqa: F403
+from pypto.graph.ops.loops import *  # noqa: F403
 from pypto.graph.ops.movement import *  # noqa: F403
 from pypto.graph.ops.ordering import *  # noqa: F403
 from pypto.graph.ops.powers import *  # noqa: F403

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from pypto.graph import scalars
+from pypto.graph import ops, scalars
 from pypto.graph.dtypes import Array
 from pypto.graph.ir import Value
 from pypto.tracing.from_numpy import registry
@@ -94,7 +94,7 @@ class TracedArray(NDArrayOperatorsMixin):
 
     def __getitem__(self, key: Any) -> TracedArray:
         items = index_items(key)
-        if any(isinstance(item, Value) for item in items):
+        if not indexing.gives_view(items) or any(map(_is_array_of_rank_0, leaves(key))):
             return TracedArray(indexing.read(self.value, items), self.dtype)
         view = self.through(slicing(items))
         return view if view.ndim else TracedArray(view.value, self.dtype)
@@ -130,6 +130,14 @@ class TracedArray(NDArrayOperatorsMixin):
 
     def __format__(self, _: str) -> str:
         return repr(self)
+
+
+def _is_array_of_rank_0(item: Any) -> bool:
+    """Unlike a scalar, it makes NumPy copy. Only an argument is sure to be one."""
+    if not isinstance(item, TracedArray) or item.ndim or item.is_weak:
+        return False
+    handle = item.handle
+    return handle.root is handle and not handle.made_in and handle.origin.op is ops.load
 
 
 def _define_augmented(name: str) -> None:

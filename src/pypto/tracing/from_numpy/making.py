@@ -17,8 +17,8 @@ from pypto.tracing.from_numpy.array import (
 from pypto.tracing.from_numpy.registry import implements
 from pypto.tracing.from_numpy.shaping import shape_of
 from pypto.tracing.number_types import chip_dtype
-from pypto.tracing.symbols import example_of, extreme, to_scalar
-from pypto.tracing.tensors import creation, layout
+from pypto.tracing.symbols import example_of, extreme, size, to_scalar
+from pypto.tracing.tensors import creation, layout, reads
 from pypto.tracing.tensors.constants import constant_array
 from pypto.tracing.trace import unsupported
 
@@ -135,6 +135,8 @@ def item(a: TracedArray) -> Any:
     known = constant_array(a.value)
     if known is not None:
         return known.item()
+    if a.value.dtype.is_integer and (read := reads.scalar_of(a.value)) is not None:
+        return size(read)
     dtype = np.asarray(np.ones((), a.dtype).item()).dtype
     return TracedArray(layout.reshape(a.value, ()), dtype, is_weak=True)
 

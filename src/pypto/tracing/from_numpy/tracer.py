@@ -46,6 +46,14 @@ def trace_numpy(golden: Traceable, arguments: Mapping[str, Any]) -> tuple[list[T
 
 
 class _NumpyObserver(TracingObserver):
+    joiners = {np.stack: True, np.concatenate: False}  # noqa: RUF012
+
+    def tensor_like(self, like: Any, value: Value) -> Any:
+        return TracedArray(Handle(value), like.dtype, like.is_weak and not value.rank)
+
+    def type_of(self, tensor: Any) -> object:
+        return tensor.dtype, tensor.is_weak
+
     def is_tensor(self, value: Any) -> bool:
         return isinstance(value, TracedArray)
 
@@ -67,7 +75,7 @@ class _NumpyObserver(TracingObserver):
             return result
         return TracedArray(as_array(ufunc(*operands)).value, np.dtype(float), is_weak=True)
 
-    def callee(self, function: Any) -> Any:
+    def traced(self, function: Any) -> Any:
         if function is np.errstate or function is np.seterr:
             return functools.partial(_set_errors, function)
         if isinstance(function, np.vectorize):
@@ -78,9 +86,10 @@ class _NumpyObserver(TracingObserver):
             return functools.partial(_call_method, owner, function.__name__)
         if is_hashable(function) and function in registry.FUNCTIONS:
             return functools.partial(_call_function, function)
-        return super().callee(function)
+        return super().traced(function)
 
     def subject(self, container: Any) -> Any:
+        super().subject(container)
         return _ConstantTable(container) if isinstance(container, np.ndarray) else container
 
     def bound(self, name: str, value: Any) -> None:

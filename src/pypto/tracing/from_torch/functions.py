@@ -29,11 +29,11 @@ from pypto.tracing.symbols import (
     size,
     to_scalar,
 )
-from pypto.tracing.tensors import creation, indexing, layout, pointwise
+from pypto.tracing.tensors import creation, indexing, layout, pointwise, reads
 from pypto.tracing.tensors.constants import constant_array
 from pypto.tracing.tensors.handle import Handle, slicing
 from pypto.tracing.tensors.repeats import repeat_by
-from pypto.tracing.trace import unsupported
+from pypto.tracing.trace import current_trace, unsupported
 
 _ARITHMETIC = ("add", "sub", "rsub", "mul", "div", "truediv", "rdiv", "pow", "rpow", "ipow")
 _DIVISORS = {
@@ -168,6 +168,8 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
         value = layout.reshape(self.tensors.value(tensor), ())
         if (known := constant_array(value)) is not None:
             return known.item()
+        if value.dtype.is_integer and (read := reads.scalar_of(value)) is not None:
+            return size(read)
         number = self.tensors.wrap(Handle(pointwise.widened(value)))
         self.python_numbers.add(id(number))
         return number
@@ -201,10 +203,17 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
             return self.call(operator.getitem, tensor, key)
         plain, advanced = self._split_key(key)
         view = self.tensors.handle(tensor).view(slicing(plain))
-        if advanced:
+        if not indexing.gives_view(advanced):
             return self.tensors.wrap(Handle(indexing.read(view.value, advanced)), tensor.dtype)
-        key = self._for_torch(tuple(map(_as_symbols, plain)))
+        if advanced:
+            view, plain = view.view(slicing(advanced)), indexing.parse_key(key, self._index)
+        shape, is_run_time = view.value.shape, bool(advanced or current_trace().trips)
+        key = self._for_torch(tuple(map(_anywhere if is_run_time else _as_symbols, plain)))
         fake = self.tensors.unrecorded(operator.getitem, self._for_torch(tensor), key)
+        if is_run_time:  # torch would work out other terms for the same extents
+            sizes = [*map(self.numbers.extent, shape)]
+            strides = self.tensors.unrecorded(fake.stride)
+            fake = self.tensors.unrecorded(torch.empty_strided, sizes, strides, dtype=tensor.dtype)
         return self.tensors.bind(fake, view)
 
     def _masked_select(self, tensor: Any, mask: Any) -> Any:
@@ -278,3 +287,10 @@ def _as_symbols(item: Any) -> Any:
     if isinstance(item, slice):
         return slice(size(item.start), size(item.stop), item.step)
     return size(item)
+
+
+def _anywhere(item: Any) -> Any:
+    """An item that leaves the same strides."""
+    if isinstance(item, slice):
+        return slice(None, None, item.step)
+    return item if item is None or item is ... else 0

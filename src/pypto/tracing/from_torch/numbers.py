@@ -15,7 +15,7 @@ from torch._dynamo.source import ConstantSource
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
 
 from pypto.graph.ir import Value
-from pypto.graph.scalars import Atom, Call, Scalar, Var, terms_of
+from pypto.graph.scalars import Atom, Call, Scalar, terms_of
 from pypto.tracing.symbols import HostNumber, Size, SizeComparison, Symbol, extreme, on_host
 from pypto.tracing.trace import current_trace, data_dependent, unsupported
 
@@ -59,20 +59,26 @@ _UNARY: dict[str, Callable[..., Any]] = {
 class Numbers:
     def __init__(self) -> None:
         self.shape_env = ShapeEnv(duck_shape=False)
-        self._axes: dict[Var, Any] = {}
+        self._axes: dict[Atom, Any] = {}
         self._meanings: dict[Any, Symbol | Value] = {}
         self._guards_seen = 0
 
     def extent(self, scalar: Scalar) -> Any:
         terms = (math.prod(map(self._atom, atoms), start=k) for atoms, k in terms_of(scalar))
-        return functools.reduce(operator.add, terms, 0)
+        extent = functools.reduce(operator.add, terms, 0)
+        is_run_time = current_trace().is_run_time(scalar)
+        # Torch judges by the examples, which for what the kernel reads are arbitrary.
+        return self._symbol(scalar) if is_run_time and extent.node.hint < 2 else extent
 
     def _atom(self, atom: Atom) -> Any:
-        if isinstance(atom, Call):
+        is_run_time = current_trace().is_run_time(atom)
+        if isinstance(atom, Call) and not is_run_time:
             if atom.function not in _TO_TORCH:
                 return int(current_trace().decide(atom))
             return functools.reduce(_TO_TORCH[atom.function], map(self.extent, atom.args))
-        assert isinstance(atom, Var)
+        return self._symbol(atom)
+
+    def _symbol(self, atom: Any) -> Any:
         if atom not in self._axes:
             hint, source = max(current_trace().example(atom), 2), self._source()
             symbol = self.shape_env.create_symbol(hint, source, DimDynamic.DYNAMIC)
@@ -142,9 +148,16 @@ class Numbers:
             meaning = self._meanings.get(condition.args[0]) if condition.args else None
             if kind == "Equality" and isinstance(meaning, HostNumber):
                 fixed.append(meaning)
+            elif self._is_run_time(condition):
+                # Our rules insist on what they need of such a size, and the rest are short cuts.
+                continue
             elif not _is_about_strides(condition):
                 bool(self._interpret(condition))
         return fixed
+
+    def _is_run_time(self, condition: Any) -> bool:
+        meanings = map(self._meanings.get, condition.free_symbols)
+        return current_trace().is_run_time(*(x.expr for x in meanings if isinstance(x, Size)))
 
     def settle(self) -> None:
         for number in self.take_specialised():

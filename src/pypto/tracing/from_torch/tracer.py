@@ -15,6 +15,7 @@ from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from pypto.error import FeError
+from pypto.graph.ir import Value
 from pypto.tracing.from_torch.dispatch import Recorder
 from pypto.tracing.from_torch.functions import Functions, Shape
 from pypto.tracing.from_torch.numbers import Numbers
@@ -86,6 +87,7 @@ class _TorchObserver(TracingObserver):
     def __init__(self, functions: Functions) -> None:
         super().__init__()
         self.functions, self.tensors = functions, functions.tensors
+        self.joiners = {torch.stack: True, torch.cat: False, torch.concat: False}
         self.replacements |= {
             torch.Size: Shape,
             torch._assert: self._assert,
@@ -96,6 +98,19 @@ class _TorchObserver(TracingObserver):
                 for f in (torch.tensor, torch.as_tensor)
             },
         }
+
+    def tensor_like(self, like: Any, value: Value) -> Any:
+        tensor = self.tensors.wrap(Handle(value), like.dtype)
+        if id(like) in self.functions.python_numbers and not value.rank:
+            self.functions.python_numbers.add(id(tensor))
+        return tensor
+
+    def type_of(self, tensor: Any) -> object:
+        return tensor.dtype
+
+    def may_roll(self) -> bool:
+        """Autograd would see one trip only."""
+        return bool(torch.is_inference_mode_enabled())
 
     def _assert(self, condition: Any, message: str) -> None:
         assert self.expect(condition, True, "torch._assert", "AssertionError"), message
@@ -113,8 +128,8 @@ class _TorchObserver(TracingObserver):
         result = getattr(torch, _TORCH_NAMES.get(name, name))(*tensors)
         return result if name in ("min", "max") else result.item()
 
-    def callee(self, function: Any) -> Any:
-        replacement = super().callee(function)
+    def traced(self, function: Any) -> Any:
+        replacement = super().traced(function)
         if getattr(function, "__func__", None) in _CONVERSIONS:
             return functools.partial(_convert, function.__self__, function.__name__)
         if replacement is not function or not _belongs_to_torch(function):

@@ -42,4 +42,4 @@ def constant_array(value: Value) -> Array | None:
 
 def _varies(value: Value) -> bool:
     numbers = (*value.shape, *value.attrs.get("offsets", ()), value.attrs.get("fill", 0))
-    return value.op is ops.load or bool(scalars.variables_of(*numbers))
+    return value.op in (ops.load, ops.loop) or bool(scalars.variables_of(*numbers))

@@ -32,6 +32,8 @@ def number(value: Any, dtype: DataType) -> Value:
     """A Python, NumPy or symbolic number as a rank-0 tensor. A tensor is only cast."""
     if isinstance(value, Value):
         return pointwise.cast(value, dtype)
+    if isinstance(value, Size) and current_trace().is_run_time(value.expr):
+        return pointwise.cast(ops.full((), value.expr, I64 if dtype.is_float else dtype), dtype)
     if isinstance(value, Size):
         current_trace().require_known(value.expr.variables)
         if not dtype.is_float:
@@ -60,7 +62,8 @@ def arange(start: Any, stop: Any, step: Any, dtype: DataType) -> Value:
         return float_range(max(math.ceil(float((stop - start) / step)), 0), start, step, dtype)
     step = operator.index(step)
     length = to_scalar(stop - start if step > 0 else start - stop)
-    has_elements = current_trace().decide(scalars.greater_equal(length, 0))
+    outcome = True if current_trace().is_run_time(length) else None
+    has_elements = current_trace().decide(scalars.greater_equal(length, 0), outcome)
     count = scalars.ceil_divide(length, abs(step)) if has_elements else 0
     if isinstance(start, int) and abs(start) + abs(step) * current_trace().example(count) >= 2**31:
         return pointwise.cast(pointwise.cast(ops.iota(count), I64) * step + start, dtype)

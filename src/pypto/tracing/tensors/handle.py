@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from pypto.graph import ops
 from pypto.graph.ir import Value
 from pypto.graph.scalars import Scalar
+from pypto.tracing.computation import TensorType
 from pypto.tracing.tensors import indexing, layout
 from pypto.tracing.trace import ancestors, current_trace, error
+from pypto.tracing.trips import Carry
 
 _DOUBT = (
     "whether this reshape shares memory with its source depends on the source's layout, and one "
@@ -64,6 +66,7 @@ class Handle:
         self._source: tuple[Handle, Lens] | None = None
         self._base_when_read = value
         self._is_in_doubt = False
+        self.made_in = tuple(current_trace().trips)
 
     def view(self, lens: Lens) -> Handle:
         base = self.value
@@ -75,6 +78,7 @@ class Handle:
     def value(self) -> Value:
         if self._is_in_doubt:
             raise error(_DOUBT)
+        self._enter_loops()
         if self._source is not None:
             base, lens = self._source
             if (current := base.value) is not self._base_when_read:
@@ -84,13 +88,29 @@ class Handle:
                 self._assume_shared(self._value)
         return self._value
 
+    def _enter_loops(self) -> None:
+        """In a loop, an older tensor is whatever the trips before have made of it."""
+        trace = current_trace()
+        if self.made_in and self.made_in[-1].is_over:
+            raise trace.give_up(self.made_in[-1].site, "a tensor of one trip is used after that")
+        for trip in trace.trips[len(self.made_in) :] if self._source is None else ():
+            if self not in trip.handles:
+                source = trace.load(
+                    self._value.name, TensorType(self._value.shape, self._value.dtype)
+                )
+                trip.handles[self], self._value = Carry(self._value, source), source
+
+    def leave_loop(self, value: Value) -> None:
+        self._value = value
+
     def assign(self, value: Value) -> None:
+        self._enter_loops()
         if self._source is not None:
             base, lens = self._source
             if lens.write is None:
                 raise error("writing through this kind of view is not supported; copy it first")
             if lens.may_copy and not base.is_row_major():
-                base._root()._is_in_doubt, self._source = True, None
+                base.root._is_in_doubt, self._source = True, None
             else:
                 with current_trace().updating():
                     base.assign(lens.write(base.value, value))
@@ -111,15 +131,17 @@ class Handle:
     @property
     def origin(self) -> Value:
         """What its memory first held."""
-        return self._root()._first_value
+        return self.root._first_value
 
     @property
     def whole(self) -> Value:
         """What its memory holds now."""
-        return self._root()._value
+        self.root._enter_loops()
+        return self.root._value
 
-    def _root(self) -> Handle:
-        return self._source[0]._root() if self._source else self
+    @property
+    def root(self) -> Handle:
+        return self._source[0].root if self._source else self
 
     def is_row_major(self) -> bool:
         """A result inherits the layout of its operands, so all that led to it counts."""

@@ -14,7 +14,7 @@ from pypto.graph.dtypes import BOOL, I32
 from pypto.graph.ir import Shape, Value
 from pypto.graph.scalars import Expr, Scalar
 from pypto.tracing.symbols import to_scalar
-from pypto.tracing.tensors import creation, layout, lookup, pointwise, selections
+from pypto.tracing.tensors import creation, layout, lookup, pointwise, reads, selections
 from pypto.tracing.tensors.constants import constant_array
 from pypto.tracing.trace import current_trace, data_dependent, error, unsupported
 
@@ -46,11 +46,17 @@ class _Selection:
 def parse_key(key: Any, as_index: Callable[[Any], Value | None]) -> list[Item]:
     """A golden's subscript. `as_index` gives the value of each item that is a tensor or a list."""
     items: list[Item] = []
+
+    def bound(given: Any) -> Scalar | None:
+        tensor = as_index(given) if current_trace().trips and hasattr(given, "dtype") else None
+        read = reads.scalar_of(tensor) if tensor else None
+        return to_scalar(given) if read is None and given is not None else read
+
     for item in key if isinstance(key, tuple) else (key,):
         if item is None or item is ...:
             items.append(item)
         elif isinstance(item, slice):
-            start, stop = (x if x is None else to_scalar(x) for x in (item.start, item.stop))
+            start, stop = map(bound, (item.start, item.stop))
             items.append(slice(start, stop, 1 if item.step is None else operator.index(item.step)))
         elif index := as_index(item):
             items += _known_positions(index) or [index]
@@ -60,12 +66,19 @@ def parse_key(key: Any, as_index: Callable[[Any], Value | None]) -> list[Item]:
 
 
 def _known_positions(index: Value) -> list[Item]:
+    if not index.rank and index.dtype.is_integer and (read := reads.scalar_of(index)) is not None:
+        return [read]
     known = constant_array(index) if index.dtype is BOOL or not index.rank else None
     if known is None or known.size > creation.MAX_TABLE_RUNS:
         return []
     if index.dtype is BOOL:
         return [creation.table(positions, I32) for positions in known.nonzero()]
     return [operator.index(known)]
+
+
+def gives_view(key: Sequence[Item]) -> bool:
+    """A tensor of rank 0 selects as an integer does."""
+    return all(not x.rank and x.dtype is not BOOL for x in key if isinstance(x, Value))
 
 
 def on_axis(axis: int, item: Item) -> list[Item]:
@@ -175,6 +188,13 @@ def _select(shape: Shape, key: Sequence[Item], is_safe: bool = False) -> _Select
 
 def _position(index: Scalar, extent: Scalar) -> Scalar:
     trace = current_trace()
+    if trace.is_run_time(index, extent):
+        at = index + scalars.less(index, 0) * extent
+        for condition in (scalars.greater_equal(at, 0), scalars.less(at, extent)):
+            trace.insist(
+                condition, f"an index is out of range for an axis of extent {extent}", IndexError
+            )
+        return at
     at = index if trace.decide(scalars.greater_equal(index, 0)) else index + extent
     if not (
         trace.decide(scalars.greater(extent, at), True) and trace.decide(scalars.less(-1, at), True)
@@ -190,9 +210,14 @@ def _span(item: slice, extent: Scalar) -> _Span:
         raise error("a slice's step cannot be zero")
     low, high = (0, extent) if step > 0 else (-1, extent - 1)
 
+    given_bounds = (x for x in (item.start, item.stop) if x is not None)
+    is_run_time = current_trace().is_run_time(extent, *given_bounds)
+
     def bound(given: Scalar | None, default: Scalar) -> Scalar:
         if given is None:
             return default
+        if is_run_time:
+            return scalars.clamp(given + scalars.less(given, 0) * extent, low, high)
         if decide(scalars.greater_equal(given, 0)):
             return given if decide(scalars.less_equal(given, high)) else high
         return given + extent if decide(scalars.greater_equal(given + extent, low)) else low
@@ -200,6 +225,7 @@ def _span(item: slice, extent: Scalar) -> _Span:
     start, stop = (low, high) if step > 0 else (high, low)
     start, stop = bound(item.start, start), bound(item.stop, stop)
     length = stop - start if step > 0 else start - stop
+    length = scalars.maximum(length, 0) if is_run_time else length
     if not decide(scalars.greater_equal(length, 0)) or length == 0:
         return _Span(0, 0)
     count = scalars.ceil_divide(length, abs(step))
@@ -247,13 +273,13 @@ def _paste(value: Value, spans: Sequence[_Span], new: Value, axis: int = 0) -> V
         return value
     if span.step == 1:
         old = layout.narrow(value, axis, span.start, span.count)
-        return _splice(value, axis, span.start, _paste(old, spans, new, axis + 1))
+        return splice(value, axis, span.start, _paste(old, spans, new, axis + 1))
     new = _paste(_cut_stepped(value, axis, span), spans, new, axis + 1)
     if window := _window(span, extent):
         rows = _as_rows(value, axis, window[0], span)
-        rows = _splice(rows, axis + 1, window[1], layout.unsqueeze(new, axis + 1))
+        rows = splice(rows, axis + 1, window[1], layout.unsqueeze(new, axis + 1))
         flat = layout.replaced(value.shape, axis, span.count * span.step)
-        return _splice(value, axis, window[0], layout.reshape(rows, flat))
+        return splice(value, axis, window[0], layout.reshape(rows, flat))
     distance = creation.positions(extent, -span.start)
     source = pointwise.apply("floor_div", distance, ops.full((), span.step, I32))
     nearest = ops.maximum(ops.minimum(source, ops.full((), span.count - 1, I32)), 0)
@@ -266,7 +292,7 @@ def _paste(value: Value, spans: Sequence[_Span], new: Value, axis: int = 0) -> V
     return ops.where(layout.along(hit, axis, value.rank), lookup.take(new, axis, nearest), value)
 
 
-def _splice(value: Value, axis: int, start: Scalar, new: Value) -> Value:
+def splice(value: Value, axis: int, start: Scalar, new: Value) -> Value:
     end = start + new.shape[axis]
     after = layout.narrow(value, axis, end, value.shape[axis] - end)
     return layout.concat([layout.narrow(value, axis, 0, start), new, after], axis)

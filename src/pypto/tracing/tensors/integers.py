@@ -105,6 +105,8 @@ def _guard_at_most(trace: Trace, extent: Scalar, most: int) -> None:
 def _scalar_range(scalar: Scalar) -> Range:
     if isinstance(scalar, int):
         return scalar, scalar
+    if current_trace().is_run_time(scalar):
+        return _limits(I64)
     axes = {axis: _longest(axis) for axis in scalar.variables}
     reach = sum(abs(f) * scalars.evaluate(scalars.product(a), axes) for a, f in scalar.terms)
     return 0 if scalars.at_least(scalar, 0) else -reach, reach

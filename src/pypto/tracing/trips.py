@@ -1,0 +1,88 @@
+"""Which of a golden's loops become loops of the graph, and the state of one being traced.
+
+A loop is first tried as it suits it. Whatever then speaks against that ends the trace, and the next
+one treats that loop otherwise.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+from pypto.error import FeError
+from pypto.graph import ops
+from pypto.graph.ir import Value
+from pypto.graph.scalars import Var
+from pypto.source import Location
+
+
+class Treatment(Enum):
+    ROLL = "one trip stands for all"
+    PEEL = "the same after the first, which may change a variable's type"
+    UNROLL = "Python runs every trip"
+
+
+class DataDependent(FeError):
+    """What a loop of the graph might be able to read."""
+
+
+@dataclass
+class Carry:
+    initial: Value
+    source: Value
+    """What stands for it when a trip begins."""
+
+
+@dataclass(eq=False)
+class Trip:
+    site: int
+    index: Var
+    first_value: int
+    """Its position among the values of the trace."""
+    variables: set[Var] = field(default_factory=set)
+    prelude: list[ops.ScalarRead | ops.Proviso] = field(default_factory=list)
+    handles: dict[Any, Carry] = field(default_factory=dict)
+    """The older tensors that it has touched."""
+    is_over: bool = False
+
+
+class Treatments:
+    """It lasts from one trace of a golden to the next."""
+
+    def __init__(self) -> None:
+        self.chosen: dict[int, Treatment] = {}
+        self.obstacle: FeError | None = None
+        self.begin()
+
+    def begin(self) -> None:
+        self.changed = False
+        self.fixed_trips: dict[int, bool] = {}
+        """For each loop that has been rolled, whether it could be unrolled instead."""
+        self.unrolling: list[int] = []
+
+    def choose(self, site: int, treatment: Treatment) -> FeError:
+        """An error that ends this trace."""
+        self.chosen[site], self.changed = treatment, True
+        return FeError("the golden must be traced again")
+
+    def give_up(self, site: int, why: str, location: Location | None) -> FeError:
+        error = FeError(f"this loop cannot become a loop of the kernel: {why}", location)
+        if self.chosen.get(site, Treatment.ROLL) is Treatment.ROLL:
+            self.choose(site, Treatment.PEEL)
+        elif self.fixed_trips[site]:
+            self.obstacle = self.obstacle or error
+            self.choose(site, Treatment.UNROLL)
+        return error
+
+    def revised_after(self, error: FeError) -> bool:
+        untried = [site for site in self.unrolling if site not in self.chosen]
+        rolled = [site for site, is_fixed in self.fixed_trips.items() if is_fixed]
+        if self.changed:
+            return True
+        if isinstance(error, DataDependent) and untried:
+            self.choose(untried[0], Treatment.ROLL)
+        elif rolled:
+            self.obstacle = self.obstacle or error
+            self.choose(rolled[-1], Treatment.UNROLL)
+        return self.changed
