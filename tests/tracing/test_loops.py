@@ -113,6 +113,26 @@ def test_pages_are_looked_up_and_checked(tmp_path):
             operator.run(operator.arguments({}) | {"table": table} | given)
 
 
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+@pytest.mark.parametrize(
+    "total",
+    [
+        "x[b, :n].reshape(n * 16).sum()",
+        "(x[b, :n] * lib.arange(n)[:, None]).sum()",
+        "(lib.tril(lib.ones((n, n), dtype=x.dtype)) @ x[b, 40 - n : 40]).sum()",
+        "(x[b, :n] / n).sum() + x[b, :n].max()",
+        "(lib.ones(n, dtype=x.dtype) @ x[b, :n]).sum()",
+    ],
+)
+def test_a_length_is_the_extent_of_its_slice(tmp_path, library, total):
+    total = total.replace("lib", "np" if library == "numpy" else "torch")
+    total = total.replace("np.arange(n)", "np.arange(n, dtype=np.float32)")
+    body = "y = x[:, 0, 0] * 0\nfor b in range(len(x)):\n    n = int(lens[b])\n"
+    body += f"    y[b] = {total}\nreturn y"
+    operator = Operator(tmp_path, "x: f32[B, 40, 16], lens: i32[B]", body, library)
+    operator.build(on_model=True).agrees({"B": 3}, lens=np.int32([40, 1, 17]), error=1e-4)
+
+
 UNROLLABLE = {
     "changes a dict": "s = {'h': x[0]}\nfor r in x:\n    s['h'] = s['h'] * 0.5 + r\nreturn s['h']",
     "only be stacked": "ys = []\nfor r in x:\n    ys.append(r * 2)\nreturn ys[-1] * len(ys)",

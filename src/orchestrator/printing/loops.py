@@ -169,7 +169,12 @@ class KernelWriter:
             case ir.ReadElement(variable, buffer, (offset,)) if buffer is not ir.STATUS:
                 element = f"{self.tensors[buffer]}[{self.notation.format(offset)}]"
                 self.scalars[variable] = self.names.fresh(self.survey.scalar_names[variable])
-                return fold(f"{self.scalars[variable]} = {element}", indent)
+                lines = fold(f"{self.scalars[variable]} = {element}", indent)
+                for call in self.survey.derived[variable]:
+                    code = self.notation.format(call)
+                    self.scalars[call] = self.names.fresh(self.survey.scalar_names[call])
+                    lines += fold(f"{self.scalars[call]} = {code}", indent)
+                return lines
             case ir.ReadElement(variable):
                 self.scalars[scalars.equal(variable, 0)] = "pypto.checks_passed()"
                 return []

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 from orchestrator.printing.kernel import HandWrittenCall, KernelBody
@@ -13,6 +13,9 @@ from pypto.graph.scalars import Scalar, Var
 from pypto.tiling.blocking.steps import ModuleStep, arguments_of, in_steps
 
 Item: TypeAlias = ModuleStep | ir.Statement | HandWrittenCall
+
+
+_DERIVED = {"max": "clamped", "div": "quotient"}
 
 
 class KernelSurvey:
@@ -30,6 +33,8 @@ class KernelSurvey:
         """Every way in which a storage is seen. A local is declared as the first."""
         self.in_loops: set[ir.Storage] = set()
         """The locals of a trip, whose shapes may depend on what it has read."""
+        self.derived: dict[Var, list[scalars.Call]] = {}
+        """The extents that get a name as soon as a trip has read this number."""
         self.body: list[Item] = []
         for part in kernel.parts:
             if isinstance(part, HandWrittenCall):
@@ -55,7 +60,21 @@ class KernelSurvey:
             elif not isinstance(item, HandWrittenCall):
                 self.uses.update(arguments_of(item))
                 self._statement(item, depth, plan)
+                if isinstance(item, ir.ReadElement):
+                    self._name_derived(item.variable, block[block.index(item) :])
         return items
+
+    def _name_derived(self, variable: Var, rest: ir.Block) -> None:
+        known = self.scalar_names.keys()
+        calls = (call for x in ir.walk(rest) for n in _scalars_in(x) for call in _calls_in(n))
+        self.derived[variable] = [
+            call
+            for call in dict.fromkeys(calls)
+            if call.function in _DERIVED and variable in call.variables and call.variables <= known
+            if variable.name != "row"
+        ]
+        for call in self.derived[variable]:
+            self.scalar_names[call] = f"{variable.name}_{_DERIVED[call.function]}"
 
     def _statement(self, statement: ir.Statement, depth: int, plan: str) -> None:
         match statement:
@@ -80,4 +99,25 @@ class KernelSurvey:
 
 def _loop_stem(extent: Scalar, depth: int) -> str:
     names = sorted(variable.name.lower() for variable in scalars.variables_of(extent))
+    names = names if all(len(name) < 3 for name in names) else [max(names, key=len)]
     return "".join(names) or "ijk"[min(depth, 2)]
+
+
+def _scalars_in(statement: ir.Statement) -> Sequence[Scalar]:
+    match statement:
+        case Value(attrs=attrs):
+            numbers = *statement.valid, *attrs.get("offsets", ()), attrs.get("fill")
+            return [number for number in numbers if isinstance(number, scalars.Expr)]
+        case ir.Store(_, buffer, offsets):
+            return (*buffer.shape, *offsets)
+        case ir.Loop(blocks=ir.Blocks(extent)):
+            return (extent,)
+    return ()
+
+
+def _calls_in(scalar: Scalar) -> Iterator[scalars.Call]:
+    """Innermost first."""
+    for atom in (atom for atoms, _ in scalars.terms_of(scalar) for atom in atoms):
+        if isinstance(atom, scalars.Call):
+            yield from (call for argument in atom.args for call in _calls_in(argument))
+            yield atom

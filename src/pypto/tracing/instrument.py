@@ -12,7 +12,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Sequence
 from types import CodeType, FunctionType
-from typing import Any
+from typing import Any, cast
 
 from pypto.tracing.loop_syntax import facts_of
 from pypto.tracing.observer import current_observer
@@ -200,7 +200,9 @@ class _Instrumenter(ast.NodeTransformer):
         loop = f"_loop_{node.lineno}_{node.col_offset}"
         _mark_skips(node.body, loop)
         self.generic_visit(node)
-        start = _report("loop", node.iter, ast.Constant(tuple(facts)), ast.Constant(is_straight))
+        start = _report(
+            "loop", node.iter, ast.Constant(cast(Any, tuple(facts))), ast.Constant(is_straight)
+        )
         node.iter = ast.copy_location(ast.Name(loop, ast.Load()), start)
         node.body.insert(0, _rebinding(loop, facts.assigned, node))
         opening = ast.copy_location(ast.Assign([ast.Name(loop, ast.Store())], start), node)

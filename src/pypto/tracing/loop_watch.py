@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from pypto.graph import scalars
 from pypto.graph.ir import Value
+from pypto.graph.scalars import Var
 from pypto.tracing.loop_syntax import LoopFacts
 from pypto.tracing.loops import Items, RolledLoop, Stacked
 from pypto.tracing.observer import Observer, PlainLoop
@@ -39,7 +40,8 @@ class _Lazy:
         self.items, self.original = items, functools.cache(original)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.original())
+        items: Iterable[Any] = self.original()
+        return iter(items)
 
     def __next__(self) -> Any:
         return next(self.original())
@@ -113,6 +115,15 @@ class LoopWatcher(Observer):
         if depth := len(current_trace().trips):
             self.containers[id(container)] = container, depth
         return container
+
+    def bound(self, name: str, value: Any) -> None:
+        """A number that is read from a tensor is called after its first variable."""
+        if (
+            isinstance(value, Size)
+            and isinstance(value.expr, Var)
+            and value.expr.name.endswith(reads.UNNAMED)
+        ):
+            value.expr.name = name
 
     def _depth_of(self, container: Any) -> int:
         return self.containers.get(id(container), (None, 0))[1]

@@ -6,7 +6,7 @@ variables that it sets, and the lists that it appends to. Any other change stops
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from types import FrameType
 from typing import Any, NoReturn, Protocol
@@ -54,7 +54,7 @@ class Lost:
 
     __bool__ = __index__ = __float__ = __iter__ = __call__ = __array__ = __neg__ = refuse
     __getitem__ = __setitem__ = __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = refuse
-    __hash__ = __str__ = __format__ = __array_ufunc__ = refuse
+    __hash__ = __str__ = __format__ = __array_ufunc__ = __len__ = refuse
 
 
 for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or"):
@@ -65,9 +65,16 @@ for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"
 class Stacked(Lost):
     """Stands in a list for the tensors that the trips have appended, one on top of the other."""
 
-    def __init__(self, site: int, like: Any, value: Value) -> None:
-        super().__init__(site, "a list that it fills can only be stacked or concatenated")
-        self.like, self.stack = like, value
+    def __init__(self, site: int, like: Any, value: Value, aliases: Iterable[Handle]) -> None:
+        super().__init__(site, "a list that it fills can only be stacked or concatenated, as it is")
+        self.like, self._stack = like, value
+        self._aliases = {handle: handle.whole for handle in aliases}
+
+    @property
+    def stack(self) -> Value:
+        if any(handle.whole is not value for handle, value in self._aliases.items()):
+            self.refuse()
+        return self._stack
 
 
 @dataclass(frozen=True)
@@ -108,6 +115,9 @@ class RolledLoop(PlainLoop):
         self.trip = trip = Trip(self.facts.site, index, len(trace.body))
         self.before, self.earlier_checks = dict(self.frame.f_locals), set(trace.checks)
         asserted, index_checks = list(trace.asserted), dict(trace.index_checks)
+        olds = {x: self.before[x] for x in self.facts.assigned if x in self.before}
+        self.olds = {name: self._handle(x) for name, x in olds.items() if self.library.is_tensor(x)}
+        self.old_values = {name: handle.value for name, handle in self.olds.items()}
         starts = {name: self._initial(name) for name in self._exposed()}
         trace.trips.append(trip)
         self.names = {name: self._enter(name, x) for name, x in starts.items() if x is not None}
@@ -129,7 +139,7 @@ class RolledLoop(PlainLoop):
         if not self.is_tracing or self.trip is None:
             return condition
         is_tensor = self.library.is_tensor(condition)
-        scalar = reads.scalar_of(self.library.handle_of(condition).value) if is_tensor else None
+        scalar = reads.scalar_of(self._handle(condition).value) if is_tensor else None
         scalar = condition.expr if isinstance(condition, Size) else scalar
         if scalar is None or not self.trace.is_run_time(scalar):
             return condition
@@ -154,7 +164,10 @@ class RolledLoop(PlainLoop):
             self.refuse("a trip may append to a list once, and do nothing else with it")
         if self.may_skip or not self.library.is_tensor(item):
             self.refuse("each trip must append one tensor")
-        self.appended.append((owner, item, self.library.handle_of(item).value))
+        self.appended.append((owner, item, self._handle(item).value))
+
+    def _handle(self, tensor: Any) -> Handle:
+        return self.library.handle_of(tensor)
 
     def _exposed(self) -> list[str]:
         """An inner function may read a variable at any time."""
@@ -167,7 +180,7 @@ class RolledLoop(PlainLoop):
         value = self.before[name]
         if self.library.is_tensor(value):
             is_in_place = name not in self.facts.rebound and value.ndim
-            return None if is_in_place else self.library.handle_of(value).value
+            return None if is_in_place else self._handle(value).value
         return ops.full((), to_scalar(value), I64) if _is_integer(value) else None
 
     def _enter(self, name: str, initial: Value) -> Any:
@@ -185,6 +198,11 @@ class RolledLoop(PlainLoop):
         named = {name: end for name, end in ends.items() if end}
         stacks = [self._stack(trip, *each) for each in self.appended]
         handles = {handle: (carry, handle.whole) for handle, carry in trip.handles.items()}
+        written = {handle for handle, (carry, end) in handles.items() if end is not carry.source}
+        self._refuse_aliases(named, after, written)
+        sources = [self._handle(item).root for _, item, _ in self.appended]
+        aliases = [root for root in sources if trip not in root.made_in]
+        aliases += [self.olds[name].root for name in named.keys() & self.olds.keys()]
         checks = [trace.checks.pop(x) for x in list(trace.checks) if x not in self.earlier_checks]
         carries = [*handles.values(), *named.values(), *stacks]
         body, operands = self._body(trip, carries, checks)
@@ -197,14 +215,31 @@ class RolledLoop(PlainLoop):
         trace.settle(False)
         for handle, (carry, _) in handles.items():
             handle.leave_loop(results.get(carry.source, carry.initial))
-        for (owner, like, _), (carry, _) in zip(self.appended, stacks, strict=True):
-            owner.append(Stacked(trip.site, like, results[carry.source]))
         self.names = {name: self._lost(name) for name in after if self._is_lost(name, after[name])}
         for name, (carry, _) in named.items():
             if self.library.is_tensor(after[name]):
                 final = results.get(carry.source, carry.initial)
+                twin = next(other for other in named if after[other] is after[name])
                 self.names[name] = self.library.tensor_like(after[name], final)
+                self.names[name] = self.names[twin]
+                aliases.append(self._handle(self.names[name]))
                 trace.bind(name, final)
+        for (owner, like, _), (carry, _) in zip(self.appended, stacks, strict=True):
+            owner.append(Stacked(trip.site, like, results[carry.source], aliases))
+
+    def _refuse_aliases(
+        self, named: Iterable[str], after: dict[str, Any], written: set[Handle]
+    ) -> None:
+        """A carried tensor is a copy, which a write to what it was a view of would not reach."""
+        owners: dict[Handle, Any] = {}
+        for name in (name for name in named if self.library.is_tensor(after[name])):
+            if name in self.variables and self.olds[name].root in written:
+                self.refuse(f"`{name}` starts as a view of a tensor that the loop writes to")
+            owner = owners.setdefault(self._handle(after[name]).root, after[name])
+            if owner is not after[name]:
+                self.refuse(f"`{name}` shares its memory with another variable")
+        if any(self._handle(item).root in written for _, item, _ in self.appended):
+            self.refuse("it appends a view of a tensor that it writes to")
 
     def _is_lost(self, name: str, value: Any) -> bool:
         if name not in self.facts.assigned or (
@@ -235,26 +270,38 @@ class RolledLoop(PlainLoop):
                 self.refuse(f"`{name}` changes its type")
             return variable.carry, ops.full((), to_scalar(value), I64)
         source = variable.carry.source
-        if library.handle_of(variable.given).whole is not source:
+        if self._handle(variable.given).whole is not source:
             self.refuse(f"`{name}` is both written in place and set anew")
         is_alike = library.is_tensor(value) and library.type_of(value) == library.type_of(
             variable.given
         )
-        if not is_alike or library.handle_of(value).value.shape != source.shape:
+        if not is_alike or self._handle(value).value.shape != source.shape:
             self.refuse(f"`{name}` changes its shape or its type")
-        if library.handle_of(value).root.made_in[-1:] != (trip,):
+        if self._handle(value).root.made_in[-1:] != (trip,):
             self.refuse(f"`{name}` becomes a view of an older tensor")
-        return variable.carry, library.handle_of(value).value
+        return variable.carry, self._handle(value).value
 
     def _last_of(self, name: str, value: Any, trip: Trip) -> tuple[Carry, Value] | None:
         """A variable that no trip reads from the one before may still be read after the last."""
-        is_sure = not self.may_skip and scalars.at_least(self.trips, 1)
-        if not is_sure or not self.library.is_tensor(value):
+        if self.may_skip or not self.library.is_tensor(value):
             return None
-        handle = self.library.handle_of(value)
-        if handle.root.made_in[-1:] != (trip,) or self._varies(handle.value, trip):
+        handle = self._handle(value)
+        # A view is left out: two copies would not show each other's later changes.
+        if (
+            handle.root is not handle
+            or trip not in handle.made_in
+            or self._varies(handle.value, trip)
+        ):
             return None
-        return self._blank(name, handle.value.shape, handle.value), handle.value
+        carry, old = self._blank(name, handle.value.shape, handle.value), self.old_values.get(name)
+        if not scalars.at_least(self.trips, 1):
+            is_alike = old and self.library.type_of(self.before[name]) == self.library.type_of(
+                value
+            )
+            if not (old and is_alike and old.shape == handle.value.shape):
+                return None
+            carry.initial = old
+        return carry, handle.value
 
     def _varies(self, value: Value, trip: Trip) -> bool:
         read = (step.variable for step in trip.prelude if isinstance(step, ops.ScalarRead))
@@ -266,7 +313,7 @@ class RolledLoop(PlainLoop):
         )
 
     def _stack(self, trip: Trip, _: list[Any], item: Any, value: Value) -> tuple[Carry, Value]:
-        if self._varies(value, trip) or self.library.handle_of(item).value is not value:
+        if self._varies(value, trip) or self._handle(item).value is not value:
             self.refuse("the tensors that it appends must have one shape, and stay as they are")
         carry = self._blank(value.name, (_most_trips(trip, self.trips), *value.shape), value)
         row = layout.unsqueeze(value, 0)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -17,7 +17,8 @@ class PlainLoop:
         """The variables to set when a trip begins, and after the last."""
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.items)
+        items: Iterable[Any] = self.items
+        return iter(items)
 
     def hangs_on(self, condition: Any, goes_on_if: bool) -> Any:
         """Sees a condition, unless which is `goes_on_if` the trip does nothing more."""

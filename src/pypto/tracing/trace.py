@@ -9,6 +9,7 @@ from typing import TypeVar, cast
 
 from pypto.error import FeError
 from pypto.graph import ir, ops, scalars
+from pypto.graph.bounds import upper_bound
 from pypto.graph.builder import Builder, argument, current_builder
 from pypto.graph.dtypes import F32, DataType, Number
 from pypto.graph.ir import Value
@@ -179,6 +180,8 @@ class Trace(Builder):
 
     def add(self, statement: S) -> S:
         assert isinstance(statement, Value)
+        if self.loops.longest is not None and statement.op in (ops.full, ops.iota):
+            statement.shape = tuple(map(self.as_extent, statement.shape))
         statement.valid = statement.shape  # guards make it so where no proof does
         # The text tells 0.0 from -0.0, which compare equal.
         attrs = tuple(statement.attrs.items()), repr(statement.attrs.get("fill"))
@@ -280,6 +283,25 @@ class Trace(Builder):
             message = f"{problem} ({self.location.short})" if self.location else problem
             failure = CheckFailure(raises.__name__, message, len(steps))
             self.trips[-1].prelude.append(ops.Proviso(condition, failure))
+
+    def is_read(self, *numbers: Scalar) -> bool:
+        """Whether one depends on a tensor, and not just on the variables of loops."""
+        read = self.run_time - {trip.index for trip in self.trips}
+        return not read.isdisjoint(scalars.variables_of(*numbers))
+
+    def bound_of(self, extent: Scalar) -> Scalar | None:
+        return upper_bound(extent, frozenset(self.examples.keys() - self.run_time))
+
+    def as_extent(self, count: Scalar) -> Scalar:
+        """Equal counts get equal extents, with a bound by which memory can be set aside."""
+        longest = self.loops.longest
+        if longest is None or not self.is_read(count) or self.bound_of(count) is not None:
+            return count
+        if isinstance(count, Call) and count.function == "max" and count.args[1:] == (0,):
+            count = count.args[0]
+        fits = scalars.logical_and(scalars.less(-1, count), scalars.less_equal(count, longest))
+        self.insist(fits, f"a length must be from 0 to {longest}")
+        return scalars.clamp(count, 0, longest)
 
     def give_up(self, site: int, why: str) -> FeError:
         return self.loops.give_up(site, why, self.location)

@@ -11,9 +11,9 @@ from enum import Enum
 from typing import Any
 
 from pypto.error import FeError
-from pypto.graph import ops
+from pypto.graph import ops, scalars
 from pypto.graph.ir import Value
-from pypto.graph.scalars import Var
+from pypto.graph.scalars import Scalar, Var
 from pypto.source import Location
 
 
@@ -53,6 +53,10 @@ class Treatments:
     def __init__(self) -> None:
         self.chosen: dict[int, Treatment] = {}
         self.obstacle: FeError | None = None
+        self.sliced: dict[Scalar, None] = {}
+        """Bounds of the axes that are cut where a tensor says."""
+        self.longest: Scalar | None = None
+        """Once set, such cuts must lie inside their axes, so `x[a:b]` has the extent `b - a`."""
         self.begin()
 
     def begin(self) -> None:
@@ -82,6 +86,8 @@ class Treatments:
             return True
         if isinstance(error, DataDependent) and untried:
             self.choose(untried[0], Treatment.ROLL)
+        elif self.sliced and self.longest is None:
+            self.longest, self.changed = scalars.maximum(*self.sliced), True
         elif rolled:
             self.obstacle = self.obstacle or error
             self.choose(rolled[-1], Treatment.UNROLL)

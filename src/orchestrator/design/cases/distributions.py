@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -33,13 +33,43 @@ class Distributions:
         self.loads = {p.value: p.name for p in computation.parameters if p.value}
         self.bounds: dict[str, list[tuple[int, Scalar]]] = {}
         self.depths: dict[str, int] = {}
-        for value in computation.values:
-            for name, bounds in self._integer_uses(value):
-                self.bounds.setdefault(name, []).append(bounds)
+        self.axes, self.bodies = set(computation.axes.values()), set[ops.LoopBody]()
+        self._survey(computation.values)
+
+    def _survey(self, values: Sequence[Value]) -> None:
+        for value in values:
+            for name, (first, last) in (*self._integer_uses(value), *self._uses_in_loop(value)):
+                if scalars.variables_of(last) <= self.axes:
+                    self.bounds.setdefault(name, []).append((first, last))
             if value.op is ops.matmul and isinstance(depth := value.inputs[1].shape[-2], int):
                 weight = _beneath_layout(value.inputs[1])
                 if weight in self.loads and not scalars.variables_of(*weight.shape):
                     self.depths[self.loads[weight]] = depth
+
+    def _uses_in_loop(self, value: Value) -> Iterator[tuple[str, tuple[int, Scalar]]]:
+        """A number that a trip reads may have to lie in an axis, or be the length of a slice."""
+        if value.op is not ops.loop or (body := value.attrs["body"]) in self.bodies:
+            return
+        self.bodies.add(body)
+        origins = zip(body.sources, map(_beneath_layout, value.inputs), strict=True)
+        self.loads |= {source: self.loads[x] for source, x in origins if x in self.loads}
+        self._survey(body.values)
+        provisos = [x.condition for x in body.prelude if isinstance(x, ops.Proviso) and x.failure]
+        slices = [x for x in body.values if x.op is ops.view]
+        for read in (x for x in body.prelude if isinstance(x, ops.ScalarRead)):
+            name = self.loads.get(read.tensor)
+            for condition in provisos if name else ():
+                if isinstance(condition, scalars.Call) and condition.function == "ge0":
+                    last, next_ = (
+                        scalars.substitute(condition.args[0], {read.variable: n}) for n in (0, 1)
+                    )
+                    yield from [(str(name), (0, last))] * (last - next_ == 1)
+            for view in slices if name else ():
+                for extent, whole in zip(view.shape, view.inputs[0].shape, strict=True):
+                    taken = (scalars.substitute(extent, {read.variable: n}) for n in (0, 1))
+                    yield from [(str(name), (1, whole))] * (
+                        [*taken] == [0, scalars.minimum(whole, 1)]
+                    )
 
     def _integer_uses(self, value: Value) -> Iterator[tuple[str, tuple[int, Scalar]]]:
         """An index must lie inside what it indexes; a length or label, among the positions."""

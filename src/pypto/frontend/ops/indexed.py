@@ -46,14 +46,17 @@ def _require_within(op: str, index: ir.Value, operand: ir.Value, dim: int | None
             record_check(scalars.less_equal(used, extent), failure)
 
 
-def _slices(op: str, target: ir.Value, dim: int, index: ir.Value, source: Tensor) -> ir.Value:
+def _slices(
+    op: str, target: ir.Value, dim: int, index: ir.Value, source: Tensor, is_checked: bool
+) -> ir.Value:
     """`source`, with the extents that it must have at run time."""
     slices = whole_value_of(op, source)
     shape = ops.replace_axis(target.shape, dim % target.rank, *index.shape)
     if len(shape) != slices.rank or not scalars.variables_of(*shape, *slices.shape):
         return slices
     failure = ir.Failure("ValueError", f"the source of {op} needs a slice for each index")
-    record_check(scalars.logical_and(*map(scalars.equal, shape, slices.shape)), failure)
+    if is_checked:
+        record_check(scalars.logical_and(*map(scalars.equal, shape, slices.shape)), failure)
     return ops.view(slices, (0,) * slices.rank, shape)
 
 
@@ -120,7 +123,10 @@ def index_add(
     drop_outside: bool = False,
 ) -> Tensor:
     target, places, failure = _written("index_add", input, dim, index, drop_outside)
-    terms, factor = _slices("index_add", target, dim, places, source), number_of("index_add", alpha)
+    terms, factor = (
+        _slices("index_add", target, dim, places, source, not drop_outside),
+        number_of("index_add", alpha),
+    )
     terms = terms if factor == 1 else terms * factor
     return Tensor.of(ops.index_update(target, dim, places, terms, ops.add, failure))
 
@@ -134,7 +140,7 @@ def index_copy(
     input: Tensor, dim: int, index: Tensor, source: Tensor, *, drop_outside: bool = False
 ) -> Tensor:
     target, places, failure = _written("index_copy", input, dim, index, drop_outside)
-    slices = _slices("index_copy", target, dim, places, source)
+    slices = _slices("index_copy", target, dim, places, source, not drop_outside)
     return Tensor.of(ops.index_update(target, dim, places, slices, None, failure))
 
 

@@ -92,7 +92,10 @@ class _Cutter:
         return CutLoop(before, body, memory, trip, carried, first.location)
 
     def straight(
-        self, values: Iterable[Value], effects: ir.Block, homes: Mapping[Value, Buffer]
+        self,
+        values: Iterable[Value],
+        effects: Sequence[ir.Statement],
+        homes: Mapping[Value, Buffer],
     ) -> Graph:
         copies: dict[Value, Value] = {}
         for x in values:

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from pypto.chips import Chip
 from pypto.error import PassError
 from pypto.graph import ir, scalars
-from pypto.graph.scalars import Call, Scalar, Var
+from pypto.graph.bounds import upper_bound
+from pypto.graph.scalars import Scalar, Var
 from pypto.tiling.planning import plan
 from pypto.tiling.planning.lifetimes import Lifetimes, Tenant
 from pypto.tiling.planning.plan import Item, Team, Unit
@@ -37,7 +38,7 @@ def lay_out(kernel: plan.Plan, chip: Chip) -> Layout:
     outer = list(_at_chip_scope(kernel.body))
     for item in outer:
         if isinstance(item, plan.Spread | plan.Stage):
-            tasks = _upper_bound(item.tasks, known)
+            tasks = upper_bound(item.tasks, known)
             share = 1 if _takes_whole_blocks(item) else per_block
             needs.append(most if tasks is None else scalars.ceil_divide(tasks, share))
     layout = Layout(scalars.minimum(scalars.maximum(*needs), most), per_block)
@@ -101,7 +102,7 @@ def _at_chip_scope(body: list[Item]) -> list[Item]:
 
 
 def _size_at_launch(declaration: ir.Declare, known: frozenset[Var]) -> Scalar:
-    size = _upper_bound(declaration.storage.nbytes, known)
+    size = upper_bound(declaration.storage.nbytes, known)
     if size is None:
         raise PassError(
             f"the size of {declaration.storage.name} is not known at launch, when the workspace is "
@@ -109,26 +110,3 @@ def _size_at_launch(declaration: ir.Declare, known: frozenset[Var]) -> Scalar:
             declaration.location,
         )
     return scalars.maximum(size, 0)
-
-
-def _upper_bound(scalar: Scalar, known: frozenset[Var]) -> Scalar | None:
-    """A bound in terms of `known` alone, if a simple one can be proved."""
-
-    def guess(part: Scalar) -> Scalar:
-        if scalars.variables_of(part) <= known:
-            return part
-        if isinstance(part, Var):
-            return part if part.upper is None else guess(part.upper)
-        if isinstance(part, Call):
-            args = [guess(arg) for arg in part.args]
-            if part.function == "min":
-                args = [arg for arg in args if scalars.variables_of(arg) <= known] or args
-            return scalars.FUNCTIONS[part.function](*args)
-        terms = scalars.terms_of(part)
-        rising = [(a, f) for a, f in terms if f > 0 or scalars.variables_of(*a) <= known]
-        return sum(factor * scalars.product(map(guess, atoms)) for atoms, factor in rising)
-
-    bound = guess(scalar)
-    return (
-        bound if scalars.variables_of(bound) <= known and scalars.at_least(bound, scalar) else None
-    )

@@ -93,6 +93,7 @@ class _NumpyObserver(TracingObserver):
         return _ConstantTable(container) if isinstance(container, np.ndarray) else container
 
     def bound(self, name: str, value: Any) -> None:
+        super().bound(name, value)
         if isinstance(value, TracedArray) and not value.is_weak:
             current_trace().bind(name, value.value)
         elif isinstance(value.example if isinstance(value, HostNumber) else value, _NUMPY_VALUES):

@@ -207,11 +207,11 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
             return self.tensors.wrap(Handle(indexing.read(view.value, advanced)), tensor.dtype)
         if advanced:
             view, plain = view.view(slicing(advanced)), indexing.parse_key(key, self._index)
-        shape, is_run_time = view.value.shape, bool(advanced or current_trace().trips)
+        is_run_time = bool(advanced or current_trace().trips)
         key = self._for_torch(tuple(map(_anywhere if is_run_time else _as_symbols, plain)))
         fake = self.tensors.unrecorded(operator.getitem, self._for_torch(tensor), key)
         if is_run_time:  # torch would work out other terms for the same extents
-            sizes = [*map(self.numbers.extent, shape)]
+            sizes = self.tensors.sizes(view.value)
             strides = self.tensors.unrecorded(fake.stride)
             fake = self.tensors.unrecorded(torch.empty_strided, sizes, strides, dtype=tensor.dtype)
         return self.tensors.bind(fake, view)

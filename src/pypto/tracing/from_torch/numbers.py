@@ -65,7 +65,7 @@ class Numbers:
 
     def extent(self, scalar: Scalar) -> Any:
         terms = (math.prod(map(self._atom, atoms), start=k) for atoms, k in terms_of(scalar))
-        extent = functools.reduce(operator.add, terms, 0)
+        extent: Any = functools.reduce(operator.add, terms, 0)
         is_run_time = current_trace().is_run_time(scalar)
         # Torch judges by the examples, which for what the kernel reads are arbitrary.
         return self._symbol(scalar) if is_run_time and extent.node.hint < 2 else extent

@@ -71,8 +71,12 @@ class Tensors:
         finally:
             self.is_recording = before
 
+    def sizes(self, value: Value) -> list[Any]:
+        with torch._C.DisableTorchFunction():
+            return [self._numbers.extent(extent) for extent in value.shape]
+
     def wrap(self, handle: Handle, dtype: Any = None) -> Any:
         """A new fake tensor for `handle`."""
         dtype = dtype or getattr(torch, handle.value.dtype.value)
-        shape = [self._numbers.extent(extent) for extent in handle.value.shape]
+        shape = self.sizes(handle.value)
         return self.bind(self.unrecorded(torch.empty, shape, dtype=dtype), handle)

@@ -144,6 +144,7 @@ class _TorchObserver(TracingObserver):
         return functools.partial(self.functions.call, function)
 
     def bound(self, name: str, value: Any) -> None:
+        super().bound(name, value)
         if self.is_tensor(value):
             if id(value) not in self.functions.python_numbers:
                 current_trace().bind(name, self.tensors.value(value))

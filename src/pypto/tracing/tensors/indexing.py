@@ -210,8 +210,10 @@ def _span(item: slice, extent: Scalar) -> _Span:
         raise error("a slice's step cannot be zero")
     low, high = (0, extent) if step > 0 else (-1, extent - 1)
 
-    given_bounds = (x for x in (item.start, item.stop) if x is not None)
+    given_bounds = [x for x in (item.start, item.stop) if x is not None]
     is_run_time = current_trace().is_run_time(extent, *given_bounds)
+    if step == 1 and current_trace().is_read(*given_bounds) and (span := _exact_span(item, extent)):
+        return span
 
     def bound(given: Scalar | None, default: Scalar) -> Scalar:
         if given is None:
@@ -230,6 +232,23 @@ def _span(item: slice, extent: Scalar) -> _Span:
         return _Span(0, 0)
     count = scalars.ceil_divide(length, abs(step))
     return _Span(start, count, 1 if count == 1 else step)
+
+
+def _exact_span(item: slice, extent: Scalar) -> _Span | None:
+    """Where the golden has turned out to take the length of a slice for granted."""
+    trace = current_trace()
+    if trace.loops.longest is None:
+        trace.loops.sliced |= {} if (most := trace.bound_of(extent)) is None else {most: None}
+        return None
+    start = 0 if item.start is None else item.start
+    stop = extent if item.stop is None else item.stop
+    if scalars.at_least(-1, start) or scalars.at_least(-1, stop):
+        return None
+    in_order = map(scalars.less_equal, (0, start, stop), (start, stop, extent))
+    trace.insist(
+        scalars.logical_and(*in_order), "the bounds of a slice must lie in its axis, in order"
+    )
+    return _Span(start, trace.as_extent(stop - start))
 
 
 # Slices

@@ -85,6 +85,13 @@ def _leading_term(scalar: Scalar) -> Scalar:
 def resolve_shape(shape: Sequence[Scalar], source: Shape) -> Shape:
     """Works out the -1 in `shape`, and checks that it holds the elements of `source`."""
     count = scalars.product(source)
+    trace = current_trace()
+    late = [extent for extent in shape if trace.is_run_time(extent)]
+    if len(late) == 1 and -1 not in shape and scalars.product(shape) != count:
+        # The tensor's own extent is the same number, as a slice has clamped it.
+        own = _quotient(count, scalars.product(n for n in shape if n is not late[0]))
+        trace.decide(scalars.equal(own, late[0]), True)
+        shape = [own if extent is late[0] else extent for extent in shape]
     if list(shape).count(-1) == 1:
         missing = _quotient(count, scalars.product(extent for extent in shape if extent != -1))
         shape = [missing if extent == -1 else extent for extent in shape]
@@ -92,7 +99,7 @@ def resolve_shape(shape: Sequence[Scalar], source: Shape) -> Shape:
     if _undivided(scalars.product(shape)) != _undivided(count):
         _assume_divisible(shape)
     if _undivided(scalars.product(shape)) != _undivided(count):
-        current_trace().require_known(scalars.variables_of(count))
+        trace.require_known(scalars.variables_of(count) - trace.run_time)
         at_any_size = " at every size" * bool(scalars.variables_of(count, *shape))
         raise error(f"cannot reshape {list(source)} into {list(shape)}{at_any_size}")
     return shape

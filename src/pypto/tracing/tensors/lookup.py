@@ -41,6 +41,7 @@ def checked(index: Value, extent: Scalar) -> Value:
     if ranges.lies_within(index, 0, extent):
         return index
     count = scalars.product(n for n in index.shape if not selections.selection_of(n))
+    count = 1 if trace.is_run_time(count) else count
     if not trace.decide(
         scalars.logical_or(scalars.greater(extent, 0), scalars.equal(count, 0)), True
     ):

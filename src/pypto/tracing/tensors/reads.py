@@ -11,6 +11,7 @@ from pypto.graph.ir import Shape, Value, row_major_strides
 from pypto.graph.scalars import Scalar, Var
 from pypto.tracing.trace import current_trace
 
+UNNAMED = "_item"
 _DEEPEST = 32
 _MEANINGS: dict[ops.Op, Callable[..., Scalar]] = {
     ops.add: operator.add,
@@ -109,6 +110,6 @@ def _read(source: Value, offset: Scalar) -> Scalar | None:
     for step in prelude:
         if isinstance(step, ops.ScalarRead) and (step.tensor, step.offset) == (source, offset):
             return step.variable
-    variable = trace.new_run_time(Var(f"{source.name or 'read'}_item"))
+    variable = trace.new_run_time(Var((source.name or "read") + UNNAMED))
     prelude.append(ops.ScalarRead(variable, source, offset))
     return variable
