@@ -51,6 +51,8 @@ def test_builds_and_takes_unlisted_shapes_without_recompiling(design, built):
         arguments = {
             name: draw(tensors.typical(name, extents), generator) for name in variant.dtypes
         }
+        if "offsets" in arguments:
+            arguments["offsets"] = np.sort(arguments["offsets"] % (extents["T"] + 1))
         arguments |= operator.interface.scalar_values(extents)
         results = call_wrapper(
             wrapper, operator.parameters(None), arguments, operator.golden.library

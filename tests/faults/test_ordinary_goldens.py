@@ -88,7 +88,7 @@ def test_a_long_loop_is_refused_after_a_few_trips(tmp_path):
     case = Case(tmp_path, "x: f32[4]", body, footer="TRIPS = []")
     with pytest.raises(FeError, match="more than 50000 operations") as refusal:
         case.trace()
-    assert len(case.golden.namespace["TRIPS"]) <= 1000
+    assert len(case.golden.namespace["TRIPS"]) <= 1000 + 3  # three to find that it must unroll
     assert refusal.value.location.text.startswith("for trip")
 
 

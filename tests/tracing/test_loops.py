@@ -5,6 +5,8 @@ import pytest
 from printing.kit import Operator
 
 from pypto.error import FeError
+from pypto.graph.scalars import Var, ceil_divide, clamp, minimum
+from pypto.tiling.schedule import Schedule
 
 SCAN = """h = torch.zeros_like(x[:, 0])
 ys = []
@@ -149,3 +151,12 @@ def test_what_we_cannot_follow_is_unrolled_or_refused(tmp_path, why, monkeypatch
         Operator(tmp_path, "x: f32[N, 8]", UNROLLABLE[why]).build()
     monkeypatch.setattr("pypto.tracing.loop_watch.LONG_UNROLLED", 0)
     Operator(tmp_path, "x: f32[40, 8]", UNROLLABLE[why]).build().agrees()
+
+
+def test_a_chunk_is_planned_for_its_full_length():
+    length = Var("T", 0)
+    chunk, start, end = Var("chunk", 0, ceil_divide(length, 64) - 1), Var("start"), Var("end")
+    typical = Schedule(typical_extents={"T": 150}).typical
+    assert typical(minimum(length, 64 * chunk + 64) - 64 * chunk) == 64
+    assert typical(chunk + 1) == 3
+    assert typical(clamp(end - start, 0, length)) == 150

@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 
 from pypto.graph import scalars
 from pypto.graph.ir import CubeTiles
-from pypto.graph.scalars import Scalar
+from pypto.graph.scalars import Scalar, Var
 from pypto.source import Location
 
 UNKNOWN_EXTENT = 1024
@@ -44,12 +45,19 @@ class Schedule:
         return self.modules[module] if module is not None and self.modules else Tiling()
 
     def typical(self, extent: Scalar) -> int:
-        def of(name: str) -> int:
-            low, high = self.axis_ranges.get(name, (1, UNKNOWN_EXTENT))
-            return self.typical_extents.get(name) or max(low, min(high, UNKNOWN_EXTENT))
-
-        values = {variable: of(variable.name) for variable in scalars.variables_of(extent)}
+        """If it depends on a trip or on data, as `end - start` does, it is the longest such."""
+        variables = sorted(scalars.variables_of(extent), key=lambda x: x.serial)
+        values = {variable: self._largest(variable) for variable in variables}
+        for variable in variables:
+            if variable.name not in (*self.typical_extents, *self.axis_ranges):
+                values = max(values, values | {variable: 0}, key=partial(scalars.evaluate, extent))
         return max(scalars.evaluate(extent, values), 1)
+
+    def _largest(self, variable: Var) -> int:
+        low, high = self.axis_ranges.get(variable.name, (1, UNKNOWN_EXTENT))
+        if variable.name not in self.axis_ranges and variable.upper is not None:
+            high = self.typical(variable.upper)
+        return self.typical_extents.get(variable.name) or max(low, min(high, UNKNOWN_EXTENT))
 
     def beyond(self, plans: Sequence[Mapping[Scalar, int]]) -> Schedule:
         """For the listed cases that exceed a bound of each of these plans, if there are any."""

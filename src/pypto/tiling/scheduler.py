@@ -17,7 +17,7 @@ from pypto.tiling.blocking.coverage import covered_failures
 from pypto.tiling.blocking.emit import emit_blocks
 from pypto.tiling.blocking.loops import CutLoop, cut_at_loops
 from pypto.tiling.blocking.placement import Placement, place_blocks
-from pypto.tiling.blocking.special_sizes import few_row_plans, resident_plans
+from pypto.tiling.blocking.special_sizes import few_row_plans, resident_plans, short_extents
 from pypto.tiling.blocking.tile_shapes import Retyping, TileChoice, choose_tile_shapes
 from pypto.tiling.blocking.updates import set_updates_apart
 from pypto.tiling.passes import Watcher
@@ -198,6 +198,7 @@ class Scheduler:
     def _placed(
         self, graph: Graph, bounds: Mapping[Scalar, int], schedule: Schedule
     ) -> tuple[Graph, Placement]:
+        bounds = {**bounds, **short_extents(schedule, graph)}
         sizes_for = partial(BlockSizes, schedule=schedule, chip=self.chip, bounds=bounds)
         online = OnlineSoftmax(schedule.exact, frozenset(bounds))
         graph = self._after("split reductions", split_reductions(graph, sizes_for))

@@ -325,5 +325,6 @@ def _work(values: Iterable[Value], sizes: dict[Var, int]) -> float:
         total += size(scalars.product(value.shape)) * (1 + size(depth) / 32)
         bodies |= {value.attrs["body"]: None} if value.op is ops.loop else {}
     for body in bodies:
-        total += size(body.trips) * (_TRIP_WORK + _work(body.values, sizes))
+        trips = size(body.trips)
+        total += trips * (_TRIP_WORK + _work(body.values, sizes | {body.index: trips // 2}))
     return total

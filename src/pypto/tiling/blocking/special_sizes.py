@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pypto.graph import ops
+from pypto.graph import ops, scalars
 from pypto.graph.ir import Graph
 from pypto.graph.scalars import Scalar, Var
 from pypto.tiling.blocking.axes import find_axes
@@ -19,8 +19,17 @@ MOST_LISTED_PLANS = 4
 """Each plan adds to the generated code and to its compile time."""
 FEW_ROWS = 16
 """One fractal."""
+LONGEST_CHUNK = 128
 LONGEST_INDEXED_ROW = 4096
 """Beyond it, a sort or a lookup takes one row at a time anyway."""
+
+
+def short_extents(schedule: Schedule, graph: Graph) -> dict[Scalar, int]:
+    """The block for each extent that changes from trip to trip but stays short, as a chunk does."""
+    extents = dict.fromkeys(extent for value in graph.values for extent in value.shape)
+    varying = (x for x in extents if not scalars.variables_of(x) <= {*graph.extents})
+    blocks = {extent: power_above(max(schedule.typical(extent), FEW_ROWS)) for extent in varying}
+    return {x: n for x, n in blocks.items() if n <= LONGEST_CHUNK and scalars.at_least(n, x)}
 
 
 def resident_plans(schedule: Schedule, graph: Graph, streamed: Nest) -> list[dict[Scalar, int]]:
