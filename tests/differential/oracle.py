@@ -31,7 +31,7 @@ def run(golden, arguments, variation=None):
     names = golden.namespace() | {name: golden.admit(x) for name, x in arguments.items()}
     with _settled_order(golden):
         for line in golden.lines:
-            if variation is None or not line.result:
+            if variation is None or not line.result or variation.only not in (None, line):
                 exec(line.text, names)
             else:
                 variation.execute(golden, line, names)
@@ -63,8 +63,8 @@ def _array(tensor):
 class Variation:
     """The first few move every element the same way, and the rest each at random."""
 
-    def __init__(self, number):
-        self.number, self.rng = number, np.random.default_rng(number)
+    def __init__(self, number, only=None):
+        self.number, self.only, self.rng = number, only, np.random.default_rng(number)
 
     def pick(self, options, shape):
         if self.number < RUNS[1]:
@@ -174,12 +174,15 @@ def mismatch(golden, arguments, native, found):
     found, native = ([_comparable(x) for x in arrays] for arrays in (found, native))
     wrong = [~_same(ours, theirs) for ours, theirs in zip(found, native, strict=True)]
     lows, highs = list(native), list(native)
-    for first, last in itertools.pairwise((0, *RUNS)):
+    looks = [map(Variation, range(*ends)) for ends in itertools.pairwise((0, *RUNS))]
+    # A moved step may overflow into NaN, which hides how the later ones could round.
+    looks += [(Variation(number, line) for line in golden.lines for number in (0, 1))]
+    for variations in looks:
         if not any(map(np.any, wrong)):
             return None
-        for number in range(first, last):
+        for variation in variations:
             try:
-                varied = run(golden, arguments, Variation(number))
+                varied = run(golden, arguments, variation)
             except (AssertionError, IndexError, RuntimeError, ValueError):
                 continue  # the run took another turn, and vouches for nothing
             for at, other in enumerate(map(_comparable, varied)):
