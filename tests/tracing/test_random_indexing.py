@@ -28,6 +28,8 @@ def check_if_legal(case):
     case.check({})
 
 
+# NumPy 2.2 only warns of a bad index where the result is empty.
+@pytest.mark.filterwarnings("error:Out of bound index found")
 @pytest.mark.parametrize(("library", "examples"), [("numpy", 150), ("torch", 25)])
 def test_subscripts(tmp_path, library, examples):
     pytest.importorskip(library)
