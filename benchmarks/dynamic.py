@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from estimates import HERE, estimate, wrapper_of
+from estimates import HERE, PLATFORM, estimate
 from kernels import Row
 
 from orchestrator.building.gates.cases import CasePlanner
@@ -14,6 +14,7 @@ from orchestrator.design.cases.reference import call_wrapper
 from orchestrator.design.documents.design_set import read_design_set
 from orchestrator.design.understanding.sizes import performance_extents
 from orchestrator.design.understanding.understand import understand
+from orchestrator.workflow.bench.estimating import generated_wrapper
 from orchestrator.workflow.scaffold.draft import draft
 from orchestrator.workflow.scaffold.request import from_flags
 from orchestrator.workflow.scaffold.saving import save
@@ -23,7 +24,10 @@ DESIGNS = HERE.parent / "designs"
 
 def timed(operator, arguments: dict) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        wrapper, names = wrapper_of(operator, Path(folder)), operator.parameters(None)
+        wrapper, names = (
+            generated_wrapper(operator, Path(folder), PLATFORM),
+            operator.parameters(None),
+        )
         # Without arithmetic, an index that the kernel converts would steer it wrongly.
         has_indices = any(
             np.asarray(x).dtype == np.int64 and np.ndim(x) for x in arguments.values()

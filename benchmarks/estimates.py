@@ -1,12 +1,11 @@
 """Estimates the designs, and cann-bench's odd cases, and compares them with `estimates.json`.
 
-Each operator is generated as `pypto build` would, without the gates, and profiled with the
-arithmetic skipped. The exit status is 1 if one has become more than 5% slower.
+Each operator is generated as `pypto build` would, without the gates, and profiled as by
+`pypto bench --estimate-only`. The exit status is 1 if one has become more than 5% slower.
 """
 
 import argparse
 import json
-import math
 import multiprocessing
 import os
 import resource
@@ -21,26 +20,18 @@ from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path
 
-import numpy as np
 import torch
 
 import pypto
 from orchestrator.building.gates.cases import CasePlanner
-from orchestrator.building.gates.gate import load_implementation
 from orchestrator.design.cases.inputs import Inputs
 from orchestrator.design.cases.reference import call_wrapper
 from orchestrator.design.documents.design_set import read_design_set
 from orchestrator.design.understanding.sizes import performance_extents
 from orchestrator.design.understanding.understand import understand
-from orchestrator.printing import generate
-from orchestrator.tasks import inputs
-from orchestrator.tasks.binding import attributes_for, golden_of, tensor_names
 from orchestrator.tasks.folder import find_tasks, read_task
-from orchestrator.workflow.scaffold.draft import draft
-from orchestrator.workflow.scaffold.saving import save
-from orchestrator.workflow.scaffold.task import from_case
+from orchestrator.workflow.bench.estimating import estimate_case, generated_wrapper
 from pypto.error import PyptoGeneralError, PyptoNote
-from pypto.graph.dtypes import DataType
 
 HERE = Path(__file__).resolve().parent
 RECORD = HERE / "estimates.json"
@@ -48,12 +39,6 @@ PLATFORM = "Ascend910B2"
 TOLERATED = 1.05
 SECONDS_FOR_A_CASE, BYTES_FOR_A_CASE = 20, 16 << 30
 """Of processor time, and of memory. The few cases that take more are not recorded."""
-
-
-def wrapper_of(operator, folder):
-    path = folder / f"{operator.name}_impl.py"
-    path.write_text(generate(operator.phase(None, PLATFORM)).source, encoding="utf-8")
-    return getattr(load_implementation(path), f"{operator.name}_wrapper")
 
 
 def estimate(call, arithmetic=False):
@@ -64,7 +49,7 @@ def estimate(call, arithmetic=False):
 
 def design_estimates(name, folder, design):
     operator, found = understand(read_design_set(design)), {}
-    wrapper, names = wrapper_of(operator, folder), operator.parameters(None)
+    wrapper, names = generated_wrapper(operator, folder, PLATFORM), operator.parameters(None)
     for variant in (variant for variant in operator.variants if not variant.flags):
         planner = CasePlanner(operator, variant, is_consolidated=True)
         for extents in performance_extents(operator.interface, {}):
@@ -77,21 +62,8 @@ def design_estimates(name, folder, design):
 
 
 def task_estimates(name, folder, task, case):
-    save(draft(from_case(task, case)).files, folder / "design")
-    operator = understand(read_design_set(folder / "design"))
-    wrapper, golden = wrapper_of(operator, folder), operator.golden
-
-    def drawn(tensor, generator, draw=inputs.draw):
-        """Integers may steer the kernel. Large floats are never read, so they take no memory."""
-        dtype = DataType(tensor.dtype)
-        is_large = dtype.is_float and math.prod(tensor.shape) > 1 << 16
-        return np.zeros(tensor.shape, dtype.numpy) if is_large else draw(tensor, generator)
-
-    inputs.draw, hook = drawn, golden.namespace.get("get_input")
-    original = golden_of(task)
-    drawing = case.inputs, case.attributes, golden.library, hook, case.number
-    tensors = inputs.make_inputs(*drawing, tensor_names(case, original))
-    return {name: estimate(lambda: wrapper(**tensors | attributes_for(case, original)))}
+    result = estimate_case(task, case, folder, PLATFORM, lambda event: None)
+    return {name: round(result.estimated_us or 0, 2)}
 
 
 def attempt(job):

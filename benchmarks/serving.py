@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import torch
-from estimates import HERE, wrapper_of
+from estimates import HERE, PLATFORM
 from kernels import Row
 
 import pypto
 from orchestrator.design.documents.design_set import read_design_set
 from orchestrator.design.understanding.understand import understand
+from orchestrator.workflow.bench.estimating import generated_wrapper
 
 
 def launched(name: str, *arguments: torch.Tensor, page: int = 16):
@@ -22,7 +23,7 @@ def launched(name: str, *arguments: torch.Tensor, page: int = 16):
             (f"{name}_golden.py", "48, 16, 8", f"48, {page}, 8"),
         ]:
             (design / file).write_text((design / file).read_text().replace(old, new))
-        wrapper = wrapper_of(understand(read_design_set(design)), Path(folder))
+        wrapper = generated_wrapper(understand(read_design_set(design)), Path(folder), PLATFORM)
         with pypto.profile(trace_limit=0) as profile:
             wrapper(*arguments)
     return profile.launches[0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +15,7 @@ from pypto_cli.jobs import JobsOption, SchedulerOption, executor
 if TYPE_CHECKING:
     from orchestrator.workflow.bench.results import BenchReport
 
-_STYLES = {"pass": "green", "fail": "red", "refused": "yellow", "error": "red"}
+_STYLES = {"pass": "green", "fail": "red", "refused": "yellow", "error": "red", "estimated": "cyan"}
 
 
 def bench(
@@ -32,6 +33,9 @@ def bench(
         int | None,
         typer.Option(min=1, metavar="K", help="Only the K cases with the fewest input elements."),
     ] = None,
+    estimates_only: Annotated[
+        bool, typer.Option("--estimate-only", help="Estimate each case, and check no results.")
+    ] = False,
     timings: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="A CSV table of the vendor's measured times to show."),
@@ -57,7 +61,7 @@ def bench(
     measured = read_timings(timings, options.platform) if timings else {}
     out.mkdir(parents=True, exist_ok=True)
     with executor(jobs, scheduler) as opened:
-        results = list(run_cases(folders, selection, options, opened))
+        results = list(run_cases(folders, selection, options, opened, estimates_only))
     names = [folder.resolve().name for folder in folders]
     results.sort(key=lambda result: (names.index(result.task), result.case))
     for result in results:
@@ -66,14 +70,14 @@ def bench(
     if as_json:
         common.emit_json(report)
     else:
-        _print(report, shows_vendor=timings is not None)
+        _print(report, timings is not None, estimates_only)
     verdicts = {result.verdict for result in results}
     if verdicts & {"fail", "error"}:
         raise typer.Exit(common.GATE_FAILED)
     raise typer.Exit(common.BAD_INPUT if "refused" in verdicts else 0)
 
 
-def _print(report: BenchReport, shows_vendor: bool) -> None:
+def _print(report: BenchReport, shows_vendor: bool, estimates_only: bool) -> None:
     def figure(value: float | None) -> str:
         return "-" if value is None else f"{value:,.1f}"
 
@@ -88,12 +92,24 @@ def _print(report: BenchReport, shows_vendor: bool) -> None:
         case = "-" if result.case is None else str(result.case)
         rows.append([result.task, case, verdict, *map(figure, figures), result.reason])
     common.print_table(rows)
-    passed, tasks = sum(result.verdict == "pass" for result in report.results), report.tasks_passed
-    common.say(
-        f"\n{passed} of {len(report.results)} cases pass; {sum(tasks.values())} of {len(tasks)} "
-        f"tasks pass all their chosen cases. Designs and builds are in {report.out}"
-    )
+    common.say(f"\n{_tally(report, estimates_only)} The files are in {report.out}")
+    if ratios := report.ratios:
+        common.say(
+            f"Over {len(ratios)} cases, the estimate is {statistics.geometric_mean(ratios):.2f} "
+            f"times the vendor's time (geometric mean), and at most {max(ratios):.2f} times."
+        )
     common.say(
         f"Estimates come from the CPU model of {report.platform}. They are not measurements, "
         "and give no benchmark score."
+    )
+
+
+def _tally(report: BenchReport, estimates_only: bool) -> str:
+    verdicts, tasks = [result.verdict for result in report.results], report.tasks_passed
+    if estimates_only:
+        count = verdicts.count("estimated")
+        return f"{count} of {len(verdicts)} cases are estimated; no result was checked."
+    return (
+        f"{verdicts.count('pass')} of {len(verdicts)} cases pass; {sum(tasks.values())} of "
+        f"{len(tasks)} tasks pass all their chosen cases."
     )

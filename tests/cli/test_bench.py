@@ -51,6 +51,23 @@ def test_the_smallest_odd_case_passes_and_is_not_run_twice(root):
     assert stored.stat().st_mtime_ns == written
 
 
+def test_an_estimate_alone_is_that_of_the_build_and_leaves_its_verdict(root):
+    (built,) = bench(root, "scaled", "--case", 1)["results"]
+    (result,) = bench(root, "scaled", "--case", 1, "--estimate-only")["results"]
+    assert (result["verdict"], result["outputs"]) == ("estimated", [])
+    assert result["estimated_us"] == built["estimated_us"]
+    assert json.loads((root / "out/scaled/case1/result.json").read_bytes())["verdict"] == "pass"
+
+
+def test_an_estimate_alone_follows_the_indices(tmp_path):
+    write_task(tmp_path / "shuffled", "return x.repeat(99, 64)[x.flatten().argsort()] * scale")
+    results = [
+        bench(tmp_path, "shuffled", "--case", 1, *flags)["results"][0]
+        for flags in ([], ["--estimate-only"])
+    ]
+    assert results[0]["estimated_us"] == results[1]["estimated_us"]
+
+
 def test_a_golden_that_cannot_be_built_is_refused_by_name(root):
     (result,) = bench(root, "spectrum", "--case", 1, status=2)["results"]
     assert result["verdict"] == "refused" and "fft" in result["reason"]

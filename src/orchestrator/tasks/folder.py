@@ -47,6 +47,11 @@ class TaskCase:
         return [tensor for tensors in lists for tensor in tensors]
 
     @property
+    def patience(self) -> float:
+        """How many of the usual time limits a run of it may take."""
+        return 10 * (1 + self.elements / 1e6)
+
+    @property
     def elements(self) -> int:
         return sum(math.prod(tensor.shape) for tensor in self.tensors)
 

@@ -13,6 +13,8 @@ from orchestrator.tasks.folder import Given, Uniform
 from pypto.graph.dtypes import BY_NAME, Array
 from pypto.tracing.conversion import to_torch
 
+Drawing = Callable[[Uniform, np.random.Generator], Array]
+
 _SHARE_INFINITE = 0.05
 """At each end of the tensor."""
 
@@ -56,6 +58,7 @@ def make_inputs(
     get_input: Callable[..., Any] | None = None,
     seed: int = 0,
     names: Sequence[str] = (),
+    drawing: Drawing = draw,
 ) -> dict[str, Any]:
     """Tensors of `library`, lists of them or None, after `get_input` has made them valid.
 
@@ -66,7 +69,7 @@ def make_inputs(
     def made(given: Given) -> Any:
         if not isinstance(given, Uniform):
             return given and [made(tensor) for tensor in given]
-        array = draw(given, generator)
+        array = drawing(given, generator)
         return to_torch(array) if library == "torch" else array
 
     tensors = {name: made(given) for name, given in inputs.items()}

@@ -24,8 +24,6 @@ from orchestrator.workflow.scaffold.saving import save
 from orchestrator.workflow.scaffold.task import from_case
 from pypto.error import PyptoNote
 
-_ELEMENTS_PER_TIME_LIMIT = 1e6
-
 
 def attempt_case(
     task: BenchTask, case: TaskCase, folder: Path, platform: str, on_event: Callable[[str], None]
@@ -47,8 +45,7 @@ def attempt_case(
 
     on_event("judging by the benchmark's rules")
     module = load_implementation(out / PhaseFiles(task.name, False).implementation)
-    patience = 1 + case.elements / _ELEMENTS_PER_TIME_LIMIT
-    with worker.limited("the case", scale=10 * patience), warnings.catch_warnings():
+    with worker.limited("the case", scale=case.patience), warnings.catch_warnings():
         warnings.simplefilter("ignore", PyptoNote)
         judge = CaseJudge(task, case, golden_of(task))
         with pypto.profile(trace_limit=0) as profile:

@@ -50,7 +50,11 @@ def task_folders(paths: Sequence[Path]) -> list[Path]:
 
 
 def run_cases(
-    folders: Sequence[Path], selection: CaseFilter, options: BuildOptions, executor: Executor
+    folders: Sequence[Path],
+    selection: CaseFilter,
+    options: BuildOptions,
+    executor: Executor,
+    estimates_only: bool = False,
 ) -> Iterator[CaseResult]:
     """In no fixed order. A case whose files and settings are as before is not run again."""
     keys: dict[Job, str] = {}
@@ -64,7 +68,7 @@ def run_cases(
         sources = [file_digest(path) for path in (folder / PROTO, *sorted(folder.rglob("*.py")))]
         for case in cases:
             key = text_digest(options.gate_settings(), case, *sources)
-            job = _job(task, case, options)
+            job = _job(task, case, options, estimates_only)
             if options.may_reuse and (stored := _stored(job.writes[0], key)):
                 yield stored
             else:
@@ -78,11 +82,13 @@ def run_cases(
         yield result
 
 
-def _job(task: BenchTask, case: TaskCase, options: BuildOptions) -> Job:
-    folder = options.out / task.name / f"case{case.number}"
+def _job(task: BenchTask, case: TaskCase, options: BuildOptions, estimates_only: bool) -> Job:
+    folder, function = options.out / task.name / f"case{case.number}", "attempt:attempt_case"
+    if estimates_only:  # beside the verdict of a build, which took far longer to get
+        folder, function = folder / "estimate", "estimating:estimate_case"
     return Job(
         f"{task.name} {case.number}",
-        "orchestrator.workflow.bench.attempt:attempt_case",
+        f"orchestrator.workflow.bench.{function}",
         {"task": task, "case": case, "folder": folder, "platform": options.platform},
         reads=(task.folder,),
         writes=(folder,),

@@ -24,7 +24,7 @@ class CaseResult(BaseModel):
     task: str
     case: int | None
     """None if the task's own files cannot be read."""
-    verdict: Literal["pass", "fail", "refused", "error"]
+    verdict: Literal["pass", "fail", "refused", "error", "estimated"]
     """`refused`: bad or unsupported input. `error`: no verdict was reached, so a rerun retries."""
     reason: str = ""
     build_seconds: float | None = None
@@ -42,6 +42,12 @@ class BenchReport(BaseModel):
     platform: str
     out: str
     results: list[CaseResult]
+
+    @property
+    def ratios(self) -> list[float]:
+        """Of each estimate to the vendor's time, where a case has both."""
+        pairs = ((result.estimated_us, result.vendor_measured_us) for result in self.results)
+        return [ours / theirs for ours, theirs in pairs if ours and theirs]
 
     @property
     def tasks_passed(self) -> dict[str, bool]:
