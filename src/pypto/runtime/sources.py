@@ -71,10 +71,17 @@ class Source:
         """Its `-D` and `-I`, for any compiler."""
         return [*(f"-D{d}" for d in self.defines), *(f"-I{f.absolute()}" for f in self._folders)]
 
+    def model_options(self, arch: int) -> list[str]:
+        """What selects the model's headers."""
+        return [f"-D__NPU_ARCH__={arch}", *self._optional_parts, f"-I{INCLUDE}"]
+
+    @cached_property
+    def _optional_parts(self) -> list[str]:
+        return optional_parts("\n".join([self.text, *self.headers.values(), *self.defines]))
+
     def options(self, arch: int) -> list[str]:
         """All that the host's preprocessor needs."""
-        needed = optional_parts("\n".join([self.text, *self.headers.values(), *self.defines]))
-        return [f"-D__NPU_ARCH__={arch}", *needed, f"-I{INCLUDE}", *self.user_options()]
+        return [*self.model_options(arch), *self.user_options()]
 
     def unit(self, rewrite: Callable[[str], str] = str) -> str:
         """Its text as a compiler should see it, under its own name."""

@@ -64,7 +64,7 @@ class MachineFacts:
 
 
 def machine_facts() -> MachineFacts:
-    size = sum(path.stat().st_size for path in cache_dir().glob("*/*/*.*o"))
+    size = sum(path.stat().st_size for path in cache_dir().glob("*/*/**/*.*[oh]"))
     try:
         command = compiler()
     except MachineError:
@@ -163,9 +163,9 @@ extern "C" const int* pypto_signature() {{ return pypto_model::signature(&{entry
         # A file of its own, so that quoted includes never come from the working directory.
         file = output.with_suffix(".cpp")
         file.write_text(unit, "utf-8")
-        result = run_compiler(
-            [*_COMMON, *_KERNEL, *source.options(arch), *link, str(file), "-o", str(output)]
-        )
+        ready = _precompiled_header(headers_key, *source.model_options(arch))
+        options = [*_COMMON, *_KERNEL, f"-I{ready}", *source.options(arch), *link]
+        result = run_compiler([*options, str(file), "-o", str(output)])
         if result.returncode:
             message = explain(source.name, result.stderr, source.line)
             if any("<<<" in text for text in source.headers.values()):
@@ -173,6 +173,20 @@ extern "C" const int* pypto_signature() {{ return pypto_model::signature(&{entry
             raise PyptoRtError(message)
 
     return ensure(cache_path("kernels", key), compile_kernel)
+
+
+def _precompiled_header(headers_key: str, *options: str) -> Path:
+    """A folder to search first. GCC takes the header from it if that changes no meaning."""
+    flags = [*_COMMON, *_KERNEL, *options]
+
+    def precompile(output: Path) -> None:
+        header = str(INCLUDE / "kernel_operator.h")
+        result = run_compiler([*flags, "-c", "-x", "c++-header", header, "-o", str(output)])
+        if result.returncode:
+            raise MachineError(f"{compiler()[0]} cannot build the CPU model:\n{result.stderr}")
+
+    folder = cache_path("model", digest(headers_key, *flags)).with_suffix("")
+    return ensure(folder / "kernel_operator.h.gch", precompile).parent
 
 
 def build_program(sources: Sequence[Source], chip: Chip) -> Path:
