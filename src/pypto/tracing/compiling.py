@@ -15,7 +15,6 @@ from pypto.error import FeError
 from pypto.frontend.platform import platform
 from pypto.frontend.rewrite import read_source
 from pypto.graph import dtypes, ir
-from pypto.graph.builder import argument
 from pypto.graph.dtypes import Array
 from pypto.graph.fingerprint import fingerprint
 from pypto.kernel_cache import compile_cached
@@ -29,7 +28,7 @@ from pypto.tracing.conversion import as_arrays, is_torch_tensor, to_torch
 from pypto.tracing.entry import trace_golden
 from pypto.tracing.float64.refine import keep_float64
 from pypto.tracing.function import Traceable
-from pypto.tracing.graphs import graph_of
+from pypto.tracing.graphs import kernel_outputs, whole_graph
 from pypto.tracing.lists import ungrouped
 from pypto.tracing.live import instrumented
 
@@ -54,9 +53,9 @@ class CompiledFunction:
         _check_assumptions(computation, tensors)
         outputs = {
             f"result {at}": np.empty(static_shape(value), value.dtype.numpy)
-            for at, value in enumerate(_kernel_outputs(computation))
+            for at, value in enumerate(kernel_outputs(computation))
         }
-        names, executable = self._kernel(_graph(computation, [*outputs]))
+        names, executable = self._kernel(whole_graph(computation, [*outputs]))
         executable.run([(arrays | outputs)[name] for name in names], (), choose_npu(None))
         convert = to_torch if is_torch else np.asarray
         for name in computation.updates:
@@ -97,10 +96,6 @@ def _is_tensor(value: Any) -> bool:
     return isinstance(value, np.ndarray) or is_torch_tensor(value)
 
 
-def _kernel_outputs(computation: Computation) -> list[ir.Value]:
-    return [*computation.outputs, *([computation.trims.lengths] if computation.trims else [])]
-
-
 def _trimmed(computation: Computation, arrays: Sequence[Array]) -> Sequence[Array]:
     if computation.trims is None:
         return arrays
@@ -108,16 +103,6 @@ def _trimmed(computation: Computation, arrays: Sequence[Array]) -> Sequence[Arra
     places = (computation.trims.places.get(value, ()) for value in computation.outputs)
     cuts = (tuple(slice(None if at is None else lengths[at]) for at in each) for each in places)
     return [np.array(array[cut]) for array, cut in zip(results, cuts, strict=True)]
-
-
-def _graph(computation: Computation, output_names: Sequence[str]) -> ir.Graph:
-    values = {x.name: x.value for x in computation.parameters if x.value}
-    inputs = {name: argument(name, x.shape or (1,), x.dtype) for name, x in values.items()}
-    outputs = zip(output_names, _kernel_outputs(computation), strict=True)
-    stores = [(value, argument(name, value.shape or (1,), value.dtype)) for name, value in outputs]
-    stores += [(value, inputs[name]) for name, value in computation.updates.items()]
-    loads = {value: inputs[name] for name, value in values.items()}
-    return graph_of(computation, loads, stores, computation.checks)
 
 
 def _check_assumptions(computation: Computation, tensors: Mapping[str, Any]) -> None:

@@ -7,9 +7,26 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from pypto.graph import ir, ops
+from pypto.graph.builder import argument
 from pypto.graph.ir import Buffer, Graph, Value
 from pypto.graph.rewriter import without_dead_values
 from pypto.tracing.computation import Computation, DataCheck
+
+
+def kernel_outputs(computation: Computation) -> list[Value]:
+    return [*computation.outputs, *([computation.trims.lengths] if computation.trims else [])]
+
+
+def whole_graph(computation: Computation, output_names: Sequence[str]) -> Graph:
+    """All of it as one kernel. The parameter for a host scalar is named by its expression."""
+    values = {x.name: x.value for x in computation.parameters if x.value}
+    values |= {x.expression: x.value for x in computation.host_scalars}
+    inputs = {name: argument(name, x.shape or (1,), x.dtype) for name, x in values.items()}
+    outputs = zip(output_names, kernel_outputs(computation), strict=True)
+    stores = [(value, argument(name, value.shape or (1,), value.dtype)) for name, value in outputs]
+    stores += [(value, inputs[name]) for name, value in computation.updates.items()]
+    loads = {value: inputs[name] for name, value in values.items()}
+    return graph_of(computation, loads, stores, computation.checks)
 
 
 def graph_of(
