@@ -13,6 +13,7 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.eval_frame import OptimizeContext, innermost_backend, skip_code
 
 from pypto.torch_backend.dispatch import SingleOps
+from pypto.torch_backend.gradients import GRADIENTS
 from pypto.torch_backend.options import Options
 from pypto.torch_backend.program import Program
 
@@ -34,6 +35,7 @@ def compile_model(
 
     compiled: Callable[..., Any] = aot_autograd(
         fw_compiler=compile_graph,
+        decompositions=GRADIENTS,
         partition_fn=min_cut_rematerialization_partition,
         keep_inference_input_mutations=True,
     )(module, example_inputs)

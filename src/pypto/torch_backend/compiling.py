@@ -1,4 +1,4 @@
-"""From a golden to Ascend C, by way of the tracer and the scheduler, as plain data for the cache."""
+"""From a golden to Ascend C, through the tracer and the scheduler, as plain data for the cache."""
 
 from __future__ import annotations
 
@@ -86,8 +86,9 @@ def _trace(
     function = instrumented(namespace[golden.name])
     traceable = Traceable(golden.name, function, "torch", Location(file, 1), "")
     named = {axis.name: axis for axis in axes}
-    types = {x.name: _type_of(x, {**fixed, **named}) for x in golden.operands}
-    given = {**numbers, **{name: Size(axis) for name, axis in named.items()}}
+    dynamic = named | {name: named[x] for name, x in fixed.items() if isinstance(x, str)}
+    types = {x.name: _type_of(x, {**fixed, **dynamic}) for x in golden.operands}
+    given = {**numbers, **{name: Size(axis) for name, axis in dynamic.items()}}
     with torch._C._DisableAutocast():
         computation = trace_golden(traceable, types, given, named, extents=numbers, pins=fixed)
     keep_float64(computation)

@@ -115,15 +115,19 @@ class Kernel:
         self._variants: dict[str, list[Variant | Refusal]] = {}
 
     def variant(self, numbers: Numbers) -> Variant:
-        """Its sizes are dynamic if the tracer can leave them so."""
+        """Its sizes are dynamic if the tracer can leave them so. It may need equal ones tied."""
         small = {name: x for name, x in numbers.items() if not _can_vary(x)}
-        for fixed in (small, numbers):
+        sizes = {name: x for name, x in numbers.items() if type(x) is int and name not in small}
+        first = {x: name for name, x in reversed(sizes.items())}
+        tied = {name: first[x] for name, x in sizes.items() if first[x] != name}
+        for fixed in (small, small | tied, numbers):
             found = self._matching(numbers, fixed)
             if isinstance(found, Variant):
                 return found
         raise found or Refusal("its kernel does not hold at the sizes that it was made for", None)
 
     def _matching(self, numbers: Numbers, fixed: Numbers) -> Variant | Refusal | None:
+        """`fixed` holds values to compile in, and for a tied size the name of its equal."""
         variants = self._variants.setdefault(repr(fixed), [])
         for attempt in range(_MOST_GUARDED):
             if attempt == len(variants):

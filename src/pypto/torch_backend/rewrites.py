@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch.fx import Graph, Node
 
-from pypto.torch_backend.layouts import Layout, expression_of
+from pypto.torch_backend.layouts import Layout, expression_of, is_one
 from pypto.torch_backend.operators import aten, is_view
 
 _RESHAPES = (aten.view.default, aten._unsafe_view.default, aten.reshape.default)
@@ -94,6 +94,7 @@ def _attention(fused: Node) -> None:
     if [user.args[1] for user in used] != [0]:
         return
     query, key, value, dropout, is_causal = (*fused.args, *(0.0, False)[len(fused.args) - 3 :])
+    _relate_sizes(query, key, value, fused.kwargs.get("attn_mask"))
     options = dict(fused.kwargs)
     options |= {"is_causal": True} if is_causal else {}
     options |= {"dropout_p": dropout} if dropout else {}
@@ -101,6 +102,18 @@ def _attention(fused: Node) -> None:
     _replace(
         used[0], fused, aten.scaled_dot_product_attention.default, query, key, value, **options
     )
+    for node in (*fused.users, fused):
+        fused.graph.erase_node(node)
+
+
+def _relate_sizes(*operands: Node | None) -> None:
+    """The fake op checks none of these, so torch would keep a symbol for each side."""
+    query, key, value, mask = (node and node.meta["val"].shape for node in operands)
+    pairs = [(query[0], key[0]), *zip(key, value, strict=True)]
+    pairs += zip(reversed(mask or ()), (key[2], *query[2::-1]), strict=False)
+    for one, other in pairs:
+        if not is_one(one) and not is_one(other):
+            torch._check(one == other)
 
 
 def _write_early(write: Node) -> None:
