@@ -31,6 +31,7 @@ from pypto.tiling.rewrites.matmul_operands import direct_operands
 from pypto.tiling.rewrites.matmul_rows import group_rows
 from pypto.tiling.rewrites.online_softmax import OnlineSoftmax
 from pypto.tiling.rewrites.pages import read_pages_in_place
+from pypto.tiling.rewrites.recomputed_scores import recompute_scores
 from pypto.tiling.rewrites.shared_heads import share_repeated_operands
 from pypto.tiling.rewrites.simplify import simplify
 from pypto.tiling.rewrites.softmax_precision import UNROUNDED, widen_softmax
@@ -226,6 +227,8 @@ class Scheduler:
         if not self.schedule.exact and (widened := widen_softmax(graph)) is not graph:
             graph = self._after("softmax precision", widened)
             self.relaxations.append(UNROUNDED)
+        if (recomputing := recompute_scores(graph)) is not graph:
+            graph = self._after("recomputed scores", recomputing)
         streamed = self._placed(graph, {}, self.schedule)
         plans = resident_plans(self.schedule, graph, streamed[1].root)
         body = emit_blocks(*streamed, self.buffers, self.workspace)
