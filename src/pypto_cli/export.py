@@ -58,6 +58,9 @@ def export(
         str | None, typer.Option(metavar="NAME", help="Which of a script's kernels.")
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite edited files in DIR.")] = False,
+    backward: Annotated[
+        bool, typer.Option(help="Include <op>_backward, if that has been built.")
+    ] = True,
     cases: Annotated[
         list[int] | None,
         typer.Option(
@@ -106,7 +109,9 @@ def export(
     is_script = sources[0].suffix == ".py" and not sources[0].is_dir()
     refuse_unless(is_script or not kernel, "--kernel is for a script, not for a design")
     refuse_unless(not is_script or sources[0].is_file(), f"{sources[0]} is not a file")
-    record = _export_operator(sources[0], is_script, kernel, built, platform, backend, out, force)
+    record = _export_operator(
+        sources[0], is_script, kernel, built, platform, backend, out, force, backward
+    )
     if as_json:
         common.emit_json({"status": "done", "out": str(out), **record.model_dump()})
         return
@@ -118,6 +123,8 @@ def export(
         common.say(f"  tiling key {key}: {label}")
     subject = "the script's launches" if is_script else "the verified operator"
     common.say(f"On the CPU model it equals {subject} in {record.cases_checked} cases.")
+    if any(name.startswith("backward/") for name in record.files):
+        common.say(f"Its backward is in {out / 'backward'}.")
 
 
 def _export_operator(
@@ -129,9 +136,11 @@ def _export_operator(
     backend: ExportTarget | None,
     out: Path,
     force: bool,
+    with_backward: bool,
 ) -> ExportRecord:
     from orchestrator.base import worker
     from orchestrator.design.documents.design_set import read_design_set
+    from orchestrator.workflow.progress import backward_of
     from orchestrator.workflow.verified import on_the_model, verified_on_model
     from pypto.chips import find_chip
     from pypto.runtime.device import bisheng, choose_npu
@@ -154,6 +163,9 @@ def _export_operator(
                 "built": Path(report.out),
                 "platform": report.platform,
             }
+            if with_backward and (found := backward_of(report)):
+                verified_on_model(*found, report.platform, on_event)
+                subject["backward"] = read_design_set(found[0]), found[1]
         record: ExportRecord = worker.call(f"{module}:{job}", on_event, **subject, **destination)
     return record
 

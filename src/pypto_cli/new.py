@@ -1,6 +1,7 @@
 """`pypto new`."""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +12,10 @@ from pypto_cli.common import JsonOption, emit_json
 
 def new(
     source: Annotated[
-        Path, typer.Argument(help="A golden's .py file, or a cann-bench task folder.")
+        Path,
+        typer.Argument(
+            help="A golden's .py file, a cann-bench task folder, or with --backward a design."
+        ),
     ],
     out: Annotated[
         Path | None, typer.Option(help="The folder to write.", show_default="designs/<op>")
@@ -44,6 +48,9 @@ def new(
     ] = None,
     name: Annotated[str | None, typer.Option(help="The operator's name.")] = None,
     case: Annotated[int | None, typer.Option(help="Which case of a task folder.")] = None,
+    backward: Annotated[
+        bool, typer.Option("--backward", help="Write the design of the gradients, <op>_backward.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write SPEC.md, DESIGN.md and module_interfaces.yaml for a golden. This runs the golden."""
@@ -52,15 +59,31 @@ def new(
     from orchestrator.workflow.scaffold.saving import save
     from orchestrator.workflow.scaffold.task import from_task
 
-    if source.is_dir():
-        if inputs or sizes or scalars or ranges or name:
-            raise bad_argument("a task folder gives its own inputs; choose among them with --case")
-        request = from_task(source, case)
-    elif case is not None:
-        raise bad_argument(f"--case is for a cann-bench task folder, and {source} is none")
+    trial, has_flags = (
+        "orchestrator.workflow.scaffold.trial",
+        inputs or sizes or scalars or ranges or name,
+    )
+    if backward and (source / "SPEC.md").is_file():
+        if has_flags or case is not None:
+            raise bad_argument("a design gives its own inputs; to choose others, name its golden")
+        draft = worker.call(f"{trial}:backward_of_design", design=source)
+        out = out or source.resolve().parent / draft.name
     else:
-        request = from_flags(source, name, inputs or [], sizes or [], scalars or [], ranges or [])
-    draft = worker.call("orchestrator.workflow.scaffold.trial:buildable_draft", request=request)
+        if source.is_dir():
+            if has_flags:
+                raise bad_argument(
+                    "a task folder gives its own inputs; choose among them with --case"
+                )
+            request = from_task(source, case)
+        elif case is not None:
+            raise bad_argument(f"--case is for a cann-bench task folder, and {source} is none")
+        else:
+            request = from_flags(
+                source, name, inputs or [], sizes or [], scalars or [], ranges or []
+            )
+        draft = worker.call(
+            f"{trial}:buildable_draft", request=replace(request, is_backward=backward)
+        )
     folder = out or Path("designs", draft.name)
     save(draft.files, folder)
     if as_json:

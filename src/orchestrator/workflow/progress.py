@@ -81,6 +81,18 @@ def builds_of(design: Path) -> list[Path]:
     return [folder for folder in _all_builds() if _is_built_from(_readable_state(folder), design)]
 
 
+def backward_of(report: BuildReport) -> tuple[Path, Path] | None:
+    """The design and the build of what `pypto new --backward` wrote, beside this or in `build`."""
+    name = f"{report.operator}_backward"
+    for folder in (*sorted(Path(report.out).parent.glob("*/")), *_all_builds()):
+        state = _readable_state(folder)
+        if state and state.operator_name == name and state.workbench.report:
+            golden = Path(state.workbench.report.design, f"{name}_golden.py")
+            if golden.is_file() and b"orchestrator.backward" in golden.read_bytes():
+                return golden.parent, folder
+    return None
+
+
 def mark_stale(out: Path, design: Path, error: PyptoGeneralError) -> None:
     """After bad input, the last build's files stay, but nothing says any longer that they hold."""
     if not _is_built_from(state := _readable_state(out), design):

@@ -20,6 +20,8 @@ from pypto.graph.ir import STATUS_BYTES, Failure
 from pypto.runtime.device import find_toolkit
 
 FORMAT = 2
+BACKWARD_FOLDER = "backward"
+"""In an export, where the export of its backward lies."""
 MOST_AXES, ERROR_BYTES = 16, 512
 TRAILER = struct.Struct("=QQ")
 """The tiling data ends with the tiling key and the workspace's size."""

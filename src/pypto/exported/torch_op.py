@@ -17,11 +17,19 @@ from pypto.error import FeError
 from pypto.exported.binary import get_kernel_from_binary
 from pypto.exported.descriptions import TensorDescription, dtype_name
 from pypto.exported.library import TilingLibrary
-from pypto.exported.manifest import ExportedTensor, Manifest, encode_attribute, require_carried
+from pypto.exported.manifest import (
+    BACKWARD_FOLDER,
+    ExportedTensor,
+    Manifest,
+    encode_attribute,
+    require_carried,
+)
+from pypto.exported.torch_gradients import TorchOp, link_backward
 from pypto.frontend.aliasing import shares_memory
 from pypto.frontend.arguments import TRAIT_RULES
 from pypto.runtime import Workspace
 
+_registered: dict[str, TorchOp] = {}
 _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -40,7 +48,10 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
 
 
 def register_torch_op(folder: str | os.PathLike[str], namespace: str = "pypto") -> Any:
-    """Defines `torch.ops.<namespace>.<op>` from the export in `folder`, and returns it."""
+    """Defines `torch.ops.<namespace>.<op>` from the export in `folder`, and returns it.
+
+    Its gradient is `<op>_backward`, from the same export or from one registered apart.
+    """
     import numpy as np
     import torch
 
@@ -92,6 +103,13 @@ def register_torch_op(folder: str | os.PathLike[str], namespace: str = "pypto") 
         f"{namespace}::{manifest.name}", run, mutates_args=mutated, schema=schema
     )
     custom.register_fake(infer)
+    name = f"{namespace}::{manifest.name}"
+    _registered[name] = TorchOp(custom, manifest, [*declarations])
+    for forward in {name, name.removesuffix("_backward")}:
+        if _registered.keys() >= {forward, f"{forward}_backward"}:
+            link_backward(_registered[forward], _registered[f"{forward}_backward"])
+    if Path(folder, BACKWARD_FOLDER, "kernel.o").is_file():
+        register_torch_op(Path(folder, BACKWARD_FOLDER), namespace)
     return custom
 
 

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from pypto.graph import scalars
-from pypto.graph.dtypes import Array
+from pypto.graph import ops, scalars
+from pypto.graph.dtypes import FLOATS, Array
 from pypto.graph.evaluate import Evaluator
 from pypto.graph.ir import Value
 from pypto.graph.scalars import Var
 from pypto.tracing.computation import Computation
+from pypto.tracing.tensors.constants import FLOAT64
 
 
 def extents_of(computation: Computation, arguments: Mapping[str, Any]) -> dict[Var, int]:
@@ -65,6 +66,20 @@ def guards_hold(computation: Computation, arguments: Mapping[str, Any]) -> bool:
         and all(scalars.evaluate(guard.condition, extents) for guard in computation.guards)
         and all(_on_host(g.expression, computation, arguments) for g in computation.host_guards)
     )
+
+
+def in_float64(computation: Computation) -> None:
+    """Takes the rounding out of a computation, which is then fit only to be evaluated."""
+    bodies = {x.attrs["body"] for x in computation.values if x.op is ops.loop}
+    bodies |= {x.attrs["body"] for body in bodies for x in body.walk() if x.op is ops.loop}
+    values = {*computation.values, *(x for body in bodies for x in (*body.sources, *body.values))}
+    as_bits = {y for x in values if x.op in (ops.bitcast, ops.reinterpret) for y in (x, *x.inputs)}
+    for value in (x for x in values - as_bits if x.dtype in FLOATS):
+        value.dtype = FLOAT64
+        if value.op is ops.cast and value.inputs[0].dtype in (*FLOATS, FLOAT64):
+            value.op = ops.copy
+        elif "unrounded" in value.attrs:
+            value.attrs = {"fill": value.attrs["unrounded"]}
 
 
 def evaluate_computation(

@@ -6,7 +6,7 @@ import inspect
 import io
 import numbers
 import signal
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import (
     AbstractContextManager,
     contextmanager,
@@ -38,11 +38,6 @@ class Traceable:
     location: Location
     source: str
     lists: Lists = field(default_factory=dict, kw_only=True)
-
-    @property
-    def sources(self) -> Iterable[str]:
-        """Of all the user's code that it may run."""
-        return [self.source]
 
     def environment(self) -> AbstractContextManager[object]:
         """What its code runs in."""

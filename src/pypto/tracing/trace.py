@@ -11,7 +11,7 @@ from pypto.error import FeError
 from pypto.graph import ir, ops, scalars
 from pypto.graph.bounds import upper_bound
 from pypto.graph.builder import Builder, argument, current_builder
-from pypto.graph.dtypes import BOOL, F32, DataType, Number
+from pypto.graph.dtypes import BOOL, F32, FLOATS, DataType, Number
 from pypto.graph.ir import Value
 from pypto.graph.scalars import Call, Expr, Scalar, Var
 from pypto.source import Location
@@ -93,11 +93,15 @@ def ancestors(roots: Iterable[Value], stop_at: Collection[Value] = ()) -> set[Va
 
 
 def filled(shape: Sequence[Scalar], number: Number | Expr, dtype: DataType) -> Value:
-    """`ops.full`, which remembers a number that float32 rounds, in case it stands for float64."""
-    if dtype is not F32 or isinstance(number, Expr) or not abs(F32.convert(number) - number) > 0:
+    """`ops.full`, which remembers a float that is rounded, in case it stands for float64."""
+    if (
+        dtype not in FLOATS
+        or isinstance(number, Expr)
+        or not abs(dtype.convert(number) - number) > 0
+    ):
         return ops.full(shape, number, dtype)
-    fill, shape = F32.convert(number), tuple(shape)
-    return ops.full.record((), F32, shape, shape, fill=fill, unrounded=float(number))
+    fill, shape = dtype.convert(number), tuple(shape)
+    return ops.full.record((), dtype, shape, shape, fill=fill, unrounded=float(number))
 
 
 def unrounded(value: Value) -> float | None:
@@ -167,6 +171,8 @@ class Trace(Builder):
         """By the index, and the extent that it must lie within."""
         self.asserted: list[Value] = []
         """Comparisons of data whose two sides the golden insists are equal."""
+        self.detour: FeError | None = None
+        """Set where autograd's gradient may be another than that of the traced math."""
         self.saturating: set[DataType] = set()
         """The low-bit floats into which the golden's library saturates."""
         self.float64: set[Value] = set()

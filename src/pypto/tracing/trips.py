@@ -76,6 +76,12 @@ class Treatments:
         """Such a tensor has met one that is cut from an argument."""
         self.traces_numpy = False
         """A torch golden has handed NumPy a tensor, so its arrays are traced too."""
+        self.uses_autograd = False
+        """Otherwise torch is in inference mode, where ops such as `linear` reach us whole."""
+        self.is_autograd_optional = False
+        """We turned it on, and can differentiate the trace ourselves instead."""
+        self.autograd_refusal: FeError | None = None
+        """Why we have to."""
         self.differentiates = False
         """Autograd reaches into a loop, and would see one trip only. So none is rolled."""
         self.compacts = False
@@ -94,6 +100,13 @@ class Treatments:
         """An error that ends this trace."""
         self.chosen[site], self.changed = treatment, True
         return FeError("the golden must be traced again")
+
+    def need_autograd(self, unrolls: bool = False) -> None:
+        """Ends this trace, unless it is one with autograd."""
+        if not self.uses_autograd or unrolls > self.differentiates:
+            self.uses_autograd = self.changed = True
+            self.differentiates |= unrolls
+            raise FeError("the golden must be traced again")
 
     def give_up(self, site: int, why: str, location: Location | None) -> FeError:
         error = FeError(f"this loop cannot become a loop of the kernel: {why}", location)
@@ -119,7 +132,10 @@ class Treatments:
         rolled = [site for site, is_fixed in self.fixed_trips.items() if is_fixed]
         if self.changed:
             return True
-        if isinstance(error, DataDependent) and self.untried:
+        if self.is_autograd_optional:
+            self.uses_autograd = self.is_autograd_optional = self.differentiates = False
+            self.autograd_refusal, self.changed = error, True
+        elif isinstance(error, DataDependent) and self.untried:
             self.choose(self.untried[0], Treatment.ROLL)
         elif self.has_selections and not self.compacts:
             self.compacts = self.changed = True

@@ -19,6 +19,7 @@ from pypto.graph import ops, scalars
 from pypto.graph.dtypes import BOOL, DataType
 from pypto.graph.ir import Value
 from pypto.graph.scalars import Scalar
+from pypto.tracing.computation import DataCheck
 
 _INDEXING = (ops.gather, ops.scatter, ops.index_select, ops.index_update)
 _LAYOUT = (ops.reshape, ops.permute, ops.view, ops.expand, ops.cast)
@@ -34,6 +35,7 @@ class Distributions:
         self.bounds: dict[str, list[tuple[int, Scalar]]] = {}
         self.depths: dict[str, int] = {}
         self.axes, self.bodies = set(computation.axes.values()), set[ops.LoopBody]()
+        self.index_checks = {x.condition for x in computation.checks if _is_index_check(x)}
         self._survey(computation.values)
 
     def _survey(self, values: Sequence[Value]) -> None:
@@ -77,6 +79,10 @@ class Distributions:
             last = value.inputs[0].shape[value.attrs["axis"]] - 1
             for source in _integer_sources(value.inputs[1]) & self.loads.keys():
                 yield self.loads[source], (0, last)
+        elif value in self.index_checks:
+            clamped, index = value.inputs
+            for source in _integer_sources(index) & self.loads.keys():
+                yield self.loads[source], (0, clamped.inputs[1].attrs["fill"])
         elif value.op in (ops.eq, ops.ne, ops.lt, ops.le, ops.gt, ops.ge):
             left, right = map(_beneath_layout, value.inputs)
             for positions, other in ((left, right), (right, left)):
@@ -136,6 +142,17 @@ class Distributions:
         if not (finite := numbers[np.isfinite(numbers)]).size:
             return None, None
         return float(finite.min()), float(finite.max())
+
+
+def _is_index_check(check: DataCheck) -> bool:
+    """It may be all that is left of a lookup, as in a backward."""
+    test = check.condition
+    return (
+        check.failure.error == "IndexError"
+        and test.op is ops.eq
+        and test.inputs[0].op is ops.minimum
+        and test.inputs[0].inputs[1].op is ops.full
+    )
 
 
 def _beneath_layout(value: Value) -> Value:

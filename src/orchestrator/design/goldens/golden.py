@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,10 +32,6 @@ class Golden(Traceable):
     importer: Importer
     namespace: Mapping[str, Any] = field(default_factory=dict)
 
-    @property
-    def sources(self) -> Iterable[str]:
-        return self.importer.sources.values()
-
     def environment(self) -> AbstractContextManager[object]:
         return self.importer.active()
 
@@ -50,7 +46,7 @@ class Golden(Traceable):
         maker: Any = self.namespace.get("_make_inputs")
         if not inspect.isfunction(maker) and not isinstance(maker, functools.partial):
             return None
-        return maker if _takes_device(maker) or not _required(maker) else None
+        return maker if takes_device(maker) or not _required(maker) else None
 
     def make_inputs(self) -> list[InputCase]:
         """The cases of the golden's `_make_inputs`, if it has one. Random draws are seeded."""
@@ -60,17 +56,10 @@ class Golden(Traceable):
         with as_user_code(place), self.importer.active():
             _seed_generators()
             device = sys.modules["torch"].device("cpu") if self.library == "torch" else "cpu"
-            made = maker(device) if _takes_device(maker) else maker()
+            made = maker(device) if takes_device(maker) else maker()
             made = [*made] if isinstance(made, Iterator) else made
-        match made:
-            case (tuple() | list() as args, dict() as kwargs):
-                made = [("default", args, kwargs)]
-        written = inspect.signature(inspect.unwrap(self.function))
         try:
-            bound = [
-                (name, as_fields(self.function, written.bind(*args, **kwargs).arguments))
-                for name, args, kwargs in made
-            ]
+            bound = made_cases(self.function, made)
         except (AttributeError, TypeError, ValueError) as error:
             raise FeError(
                 f"_make_inputs must return (args, kwargs) for {self.name}, or a list of "
@@ -79,6 +68,18 @@ class Golden(Traceable):
             ) from error
         with as_user_code(place), self.importer.active():
             return [InputCase(str(name), as_arrays(arguments)) for name, arguments in bound]
+
+
+def made_cases(function: Callable[..., Any], made: Any) -> list[tuple[str, dict[str, Any]]]:
+    """What `_make_inputs` has returned, as each case's name and its arguments by theirs."""
+    match made:
+        case (tuple() | list() as args, dict() as kwargs):
+            made = [("default", args, kwargs)]
+    written = inspect.signature(inspect.unwrap(function))
+    return [
+        (name, as_fields(function, written.bind(*args, **kwargs).arguments))
+        for name, args, kwargs in made
+    ]
 
 
 def load_golden(path: Path, op_name: str | None = None, entry: str = "") -> Golden:
@@ -156,7 +157,7 @@ def _required(function: Callable[..., Any]) -> list[str]:
     return [p.name for p in named if p.default is p.empty]
 
 
-def _takes_device(maker: Callable[..., Any]) -> bool:
+def takes_device(maker: Callable[..., Any]) -> bool:
     first = next(iter(inspect.signature(maker).parameters), "")
     return "dev" in first.lower() and _required(maker) in ([], [first])
 

@@ -54,7 +54,7 @@ def run_golden(
 
     With `jitter`, an exact run's float inputs are each off by a few roundings to float32.
     """
-    recorder = _Widener(variables, jitter) if exact else _Recorder(variables)
+    recorder = Widener(variables, jitter) if exact else _Recorder(variables)
     recorder.choices = choices
     given = {name: recorder.admit(value, golden.library) for name, value in arguments.items()}
     for name, value in given.items():
@@ -103,7 +103,7 @@ class _Recorder(Observer):
             self.variables[name].append(np.array(value, order="C"))
 
 
-class _Widener(_Recorder):
+class Widener(_Recorder):
     """Inputs go on reporting their declared dtype, so that the golden's checks still pass."""
 
     def __init__(self, names: Collection[str], jitter: bool) -> None:
@@ -117,8 +117,11 @@ class _Widener(_Recorder):
         wide = argument.astype(np.float64)
         if self._jitter:
             wide *= self._jitter.uniform(1 - _JITTER, 1 + _JITTER, wide.shape)
-        wide = super().admit(wide, library)
-        self._declared.append((wide, super().admit(np.empty(0, argument.dtype), library).dtype))
+        dtype = super().admit(np.empty(0, argument.dtype), library).dtype
+        return self.declare(super().admit(wide, library), dtype)
+
+    def declare(self, wide: Any, dtype: Any) -> Any:
+        self._declared.append((wide, dtype))
         return wide
 
     def dtype_of(self, holder: Any) -> Any:

@@ -5,17 +5,21 @@ from __future__ import annotations
 import os
 import tempfile
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.base import worker
 from orchestrator.base.digests import file_digest
+from orchestrator.base.errors import DesignError, Problem
 from orchestrator.building.gates.cases import CasePlanner
 from orchestrator.building.gates.trials import Trial, plan_trial
+from orchestrator.building.output.folder import write_atomically
 from orchestrator.building.output.names import PhaseFiles
 from orchestrator.design.cases.inputs import Case, Inputs
 from orchestrator.design.documents.design_set import DesignSet
+from orchestrator.design.goldens.golden import Golden
+from orchestrator.design.understanding.operator import Operator
 from orchestrator.design.understanding.understand import understand
 from orchestrator.workflow.export import checking, folder
 from orchestrator.workflow.export.contract import Contract, ExampleCall
@@ -25,16 +29,45 @@ from orchestrator.workflow.export.recording import CallRecorder, WrapperCall
 from orchestrator.workflow.export.sources import Backend, ExportSources
 from pypto.chips import find_chip
 from pypto.error import FeError, PyptoNote
+from pypto.exported.manifest import BACKWARD_FOLDER
 from pypto.projects.compiling import TILING_LIBRARY
 from pypto.runtime.device import bisheng
 
 
 def export_operator(
-    documents: DesignSet, built: Path, platform: str, backend: Backend, out: Path, force: bool
+    documents: DesignSet,
+    built: Path,
+    platform: str,
+    backend: Backend,
+    out: Path,
+    force: bool,
+    backward: tuple[DesignSet, Path] | None = None,
 ) -> folder.ExportRecord:
-    """Runs the design's code: call it in a worker process."""
+    """Runs the design's code: call it in a worker process. `backward` comes with its build."""
     contract, calls, recorder = read_design(documents, built, platform)
-    return _write(contract, calls, recorder.refusal, backend, out, force)
+    with tempfile.TemporaryDirectory() as scratch:
+        files = {}
+        if backward:
+            require_same_golden(recorder.operator, understand(backward[0]))
+            names = export_operator(*backward, platform, backend, Path(scratch), False).files
+            files = {f"{BACKWARD_FOLDER}/{name}": Path(scratch, name) for name in names}
+        return _write(contract, calls, recorder.refusal, backend, out, force, files)
+
+
+def require_same_golden(forward: Operator, backward: Operator) -> None:
+    """A backward design has a copy of the golden that it differentiates."""
+
+    def helpers(golden: Golden) -> set[str]:
+        return {golden.importer.sources[path] for path in golden.helpers}
+
+    ours, theirs = forward.golden, backward.golden
+    if ours.source.rstrip() not in theirs.source or not helpers(ours) <= helpers(theirs):
+        raise DesignError(
+            Problem.DISAGREEMENT,
+            f"{backward.name} was not written from the golden that {forward.name} has now. Remove "
+            "it and run `pypto new --backward` again, or export with --no-backward",
+            theirs.location,
+        )
 
 
 def export_kernel(
@@ -94,6 +127,7 @@ def _write(
     backend: Backend,
     out: Path,
     force: bool,
+    attached: Mapping[str, Path] = {},
 ) -> folder.ExportRecord:
     sources = ExportSources(contract, calls[0], backend)
     manifest, files = sources.manifest, sources.whole()
@@ -107,7 +141,9 @@ def _write(
             options = bisheng.code_options(find_chip(contract.platform).arch)
             arguments = ["-c", f"op_host/{manifest.name}_launch.asc", "-o", checking.KERNEL]
             bisheng.run_bisheng([*options, *arguments], checking.KERNEL, staged)
-        names = sorted([*files, checking.KERNEL, TILING_LIBRARY])
+        for name, path in attached.items():
+            write_atomically(staged / name, path.read_bytes())
+        names = sorted([*files, *attached, checking.KERNEL, TILING_LIBRARY])
         record = folder.ExportRecord(
             format=manifest.format,
             operator=contract.name,

@@ -38,6 +38,10 @@ class Draft:
 
 
 def draft(request: Request) -> Draft:
+    return drafted(sketched(request))
+
+
+def sketched(request: Request) -> Sketch:
     with worker.limited(f"the top level of {request.golden.name}"):
         golden = (
             golden_of(request.task) if request.task else load_golden(request.golden, request.name)
@@ -50,14 +54,24 @@ def draft(request: Request) -> Draft:
         golden = golden.taking(request.inputs)
         request = _completed(request, golden)
         count = max(len(tensor.dtypes) for tensor in request.inputs.values())
-        axes = {name: Var(name, 1) for name in request.axes}
+        axes = {name: Var(name, max(request.limits.get(name, (1,))[0], 1)) for name in request.axes}
         computations = [_trace(request, golden, axes, variant) for variant in range(count)]
     computations = [*map(_with_results, computations)]
     name, first = str(request.name), computations[0]
-    outputs = _output_names(first, [x.name for x in request.task.outputs] if request.task else [])
+    declared = [x.name for x in request.task.outputs] if request.task else request.results
+    outputs = _output_names(first, declared)
     # Each phase of a task would run at the case's full size.
-    parts = split(first, outputs, 1 if request.task else MOST_MODULES)
-    sketch = Sketch(name, request, golden, computations, outputs, parts)
+    parts = split(first, outputs, 1 if request.task or declared else MOST_MODULES)
+    return Sketch(name, request, golden, computations, outputs, parts)
+
+
+def drafted(sketch: Sketch) -> Draft:
+    name, request, golden, first = (
+        sketch.name,
+        sketch.request,
+        sketch.golden,
+        sketch.computations[0],
+    )
     files: dict[str, str | bytes] = {**write_documents(sketch)}
     files[f"{name}_golden.py"] = saved_golden(request, golden)
     notes = list(first.notes)

@@ -20,6 +20,8 @@ from pypto.graph import dtypes
 from pypto.graph.dtypes import DataType
 
 _SHORT_DTYPES = {"f32": "float32", "f16": "float16", "i8": "int8", "i32": "int32", "i64": "int64"}
+Bound = float | str
+"""A number, or arithmetic on the dynamic axes."""
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,16 @@ class Request:
     sizes: list[dict[str, int]] = field(default_factory=list)
     """For each case that must pass, the size of every dynamic axis."""
     scalars: dict[str, Any] = field(default_factory=dict)
-    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    ranges: dict[str, tuple[Bound, Bound]] = field(default_factory=dict)
     summary: str = ""
     task: BenchTask | None = None
     case: TaskCase | None = None
     """Of `task`, if the request is for one."""
+    limits: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """The least and the greatest size of a dynamic axis."""
+    results: tuple[str, ...] = ()
+    """Names for the outputs of a design that is to have one module."""
+    is_backward: bool = False
 
     @property
     def axes(self) -> list[str]:

@@ -19,6 +19,7 @@ from pypto.graph.dtypes import BOOL, DataType
 from pypto.graph.ir import Value
 from pypto.tracing import collected
 from pypto.tracing.from_numpy.array import TracedArray
+from pypto.tracing.from_torch import autograd
 from pypto.tracing.from_torch.arrays import as_fake_tensor, as_traced_array
 from pypto.tracing.from_torch.layouts import Layouts
 from pypto.tracing.from_torch.numbers import Numbers
@@ -84,13 +85,17 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
             tensor.__format__: lambda *_: "tensor(...)",
             tensor.__deepcopy__: lambda x, _: self.call(torch.clone, x),
             tensor.data.__set__: self._set_data,
-            **recurrent_layers(tensors),
         }
+        self._recurrent = recurrent_layers(tensors)
+        """Autograd cannot see into these loops."""
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         if current_trace().loops.traces_numpy:
             args, kwargs = tree_map(self._as_tensor, (args, kwargs))
         self.layouts.hear(function, args)
+        autograd.hear_call(function)
+        if function in self._recurrent and not _is_differentiated(args):
+            return self._recurrent[function](*args, **(kwargs or {}))
         if function in self._answers:
             return self._answers[function](*args, **(kwargs or {}))
         return self.call(function, *args, **(kwargs or {}))
@@ -200,6 +205,8 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
             return known.item()
         if value.dtype.is_integer and (read := reads.scalar_of(value)) is not None:
             return size(read)
+        if value.dtype.is_float:
+            autograd.note_detour("a Python float that is read from a tensor")
         number = self.tensors.wrap(Handle(pointwise.widened(value)))
         self.python_numbers.add(id(number))
         return number
@@ -271,6 +278,12 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
             input, repeats = self.call(torch.arange, self._count(input), dtype=input.dtype), input
         if not isinstance(repeats, torch.Tensor):
             return self.call(torch.repeat_interleave, input, repeats, dim)
+        if _is_differentiated(input):
+            source = input.flatten() if dim is None else input
+            places = self.call(torch.arange, self._size(source, dim or 0))
+            return source.index_select(
+                dim or 0, self._repeat(places, repeats, output_size=output_size)
+            )
         value, counts = self.tensors.value(input), self.tensors.value(repeats)
         value = layout.reshape(value, [-1]) if dim is None else value
         length = None if output_size is None else to_scalar(self.numbers.from_torch(output_size))
@@ -318,6 +331,12 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
 
 def _library() -> Library:
     return cast(Library, current_observer())
+
+
+def _is_differentiated(arguments: Any) -> bool:
+    """Whether autograd is recording what becomes of one of these."""
+    tensors = (x for x in tree_leaves(arguments) if isinstance(x, torch.Tensor))
+    return current_trace().loops.uses_autograd and any(x.requires_grad for x in tensors)
 
 
 def _is_floating(argument: Any) -> bool:

@@ -44,6 +44,8 @@ class Layouts:
         if name in _ABOUT_MEMORY:
             raise unsupported(f"`{name}`, which tells where or how a tensor is stored,")
         handle = self._tensors.handle(args[0])
+        if _REVEALING.get(name) == "no_grad":
+            current_trace().loops.need_autograd()
         if name in _REVEALING:
             current_trace().assumed.traits.append((_REVEALING[name], handle.origin))
         elif handle.origin.op is ops.load:

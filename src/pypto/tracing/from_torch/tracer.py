@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import logging
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -20,6 +19,7 @@ from pypto.graph.ir import Value
 from pypto.tracing.from_numpy.array import TracedArray
 from pypto.tracing.from_numpy.registry import FUNCTIONS
 from pypto.tracing.from_numpy.tracer import NumpyObserver
+from pypto.tracing.from_torch import autograd
 from pypto.tracing.from_torch.arrays import as_fake_tensor, as_traced_array
 from pypto.tracing.from_torch.dispatch import Recorder
 from pypto.tracing.from_torch.functions import Functions, Shape
@@ -32,8 +32,6 @@ from pypto.tracing.symbols import HostNumber, Size, example_of
 from pypto.tracing.tensors.handle import Handle
 from pypto.tracing.trace import TracedResult, current_trace
 
-_TRANSFORMS = r"torch\.func\b(?!\.functional_call| import functional_call\n)"
-_AUTOGRAD = re.compile(rf"\.backward\(|autograd|requires_grad|{_TRANSFORMS}")
 _CONVERSIONS = [
     getattr(torch.nn.Module, name) for name in ("to", "cpu", "float", "double", "half", "bfloat16")
 ]
@@ -50,9 +48,7 @@ def trace_torch(golden: Traceable, arguments: Mapping[str, Any]) -> tuple[list[T
     numbers = Numbers()
     tensors = Tensors(numbers)
     functions = Functions(numbers, tensors)
-    # Without autograd, ops such as `linear` reach us whole instead of as views and `mm`.
-    differentiates = any(map(_AUTOGRAD.search, golden.sources))
-    current_trace().loops.differentiates |= any(re.search(_TRANSFORMS, x) for x in golden.sources)
+    differentiates = current_trace().loops.uses_autograd
     if differentiates:
         current_trace().at_border = lambda: _keep_gradients(tensors.in_scope())
     with (
@@ -155,6 +151,7 @@ class _TorchObserver(TracingObserver):
         return result if name in ("min", "max") else result.item()
 
     def traced(self, function: Any) -> Any:
+        autograd.hear_callee(function)
         replacement = super().traced(function)
         if getattr(function, "__func__", None) in _CONVERSIONS:
             return functools.partial(_convert, function.__self__, function.__name__)

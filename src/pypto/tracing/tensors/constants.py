@@ -14,7 +14,7 @@ from pypto.graph.evaluate import Evaluator
 from pypto.graph.ir import Value
 from pypto.tracing.trace import ancestors, current_trace, unrounded
 
-_FLOAT64 = cast(
+FLOAT64 = cast(
     DataType,
     SimpleNamespace(
         numpy=np.dtype(float),
@@ -40,7 +40,7 @@ def constant_array(value: Value) -> Array | None:
             continue
         operands = [arrays[operand] for operand in step.inputs]
         if step in trace.float64:
-            stand_in = replace(step, dtype=_FLOAT64) if step.dtype is F32 else step
+            stand_in = replace(step, dtype=FLOAT64) if step.dtype is F32 else step
             if (number := unrounded(step)) is not None:
                 stand_in.attrs = {"fill": number}
         else:

@@ -1,0 +1,1 @@
+"""Reverse-mode differentiation of what has been traced."""
