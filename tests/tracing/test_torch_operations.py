@@ -59,6 +59,8 @@ torch.baddbmm(x, x @ y.mT, y, alpha=0.5)
 F.layer_norm(x, (8,), v, v), F.layer_norm(x, x.shape[1:])
 F.rms_norm(b, [8], b[0], 1e-6), F.rms_norm(h, [8])
 F.group_norm(x.mT, 2, v, v), F.instance_norm(x)
+torch.native_group_norm(x.mT.contiguous(), v, v, x.shape[0], 8, x.shape[1], 2, 1e-5)[2]
+torch.histc(x, 5, -1, 1.5), torch.histc(x, 4), torch.histc(x * 0, 3)
 F.batch_norm(x.mT, v, v * v), F.batch_norm(x, None, None, training=True)
 F.scaled_dot_product_attention(x, y, y)
 F.scaled_dot_product_attention(x, y, x, is_causal=True, scale=2)

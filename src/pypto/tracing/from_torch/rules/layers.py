@@ -78,6 +78,14 @@ def group_norm(x: Value, num_groups: int, weight: Any, bias: Any, eps: Any) -> V
     return _affine(unit, *_per_channel(x, weight, bias))
 
 
+@rule("native_group_norm")
+def native_group_norm(x: Value, weight: Any, bias: Any, group: int, eps: Any) -> list[Value]:
+    groups = layout.reshape(x, layout.replaced(x.shape, 1, group, -1))
+    unit, *statistics = _standardised(groups, range(2, groups.rank), eps)
+    result = _affine(layout.reshape(unit, x.shape), *_per_channel(x, weight, bias))
+    return [result, *(layout.reshape(each, groups.shape[:2]) for each in statistics)]
+
+
 @rule("instance_norm", applies=lambda given: given["use_input_stats"] and not given["running_mean"])
 def instance_norm(x: Value, weight: Any, bias: Any, eps: Any) -> Value:
     return _affine(_standardised(x, range(2, x.rank), eps)[0], *_per_channel(x, weight, bias))

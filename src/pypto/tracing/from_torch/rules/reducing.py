@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 from pypto.graph import ops, scalars
-from pypto.graph.dtypes import BOOL, DataType
+from pypto.graph.dtypes import BOOL, F32, I32, DataType
 from pypto.graph.ir import Value
 from pypto.tracing.from_torch.rules.registry import Arguments, rule
 from pypto.tracing.symbols import to_scalar
-from pypto.tracing.tensors import layout, ordering, pointwise, reductions
+from pypto.tracing.tensors import checks, layout, ordering, pointwise, reductions
 from pypto.tracing.tensors.creation import number
 from pypto.tracing.tensors.pointwise import cast
 from pypto.tracing.trace import current_trace
@@ -172,6 +172,23 @@ def isin(x: Value, test_elements: Value, invert: bool, promoted: DataType) -> Va
 @rule("bucketize")
 def bucketize(x: Any, boundaries: Value, right: bool, promoted: DataType) -> Value:
     return ordering.count_below(cast(boundaries, promoted), number(x, promoted), right)
+
+
+@rule("histc")
+def histogram(x: Value, bins: Any, min: Any, max: Any) -> Value:
+    """Equal ends stand for those of the data."""
+    x = cast(layout.reshape(x, [-1]), F32)
+    low, high = number(min, F32), number(max, F32)
+    if min == max:
+        if x.shape != (0,):
+            low, high = (reductions.reduce(op, x, None, False) for op in (ops.amin, ops.amax))
+            checks.require(ops.lt(ops.abs(low) * 0 + high * 0, 1), "histc's range is not finite")
+        margin = cast(ops.eq(low, high), F32)
+        low, high = low - margin, high + margin
+    bins, is_inside = int(bins), ops.logical_and(ops.ge(x, low), ops.le(x, high))
+    places = ops.where(is_inside, ops.minimum((x - low) * bins / (high - low), bins - 1), -1)
+    hits = ops.eq(layout.unsqueeze(ops.iota(bins), -1), cast(places, I32))
+    return reductions.reduce(ops.sum, cast(hits, I32), [1], False)
 
 
 @rule("cdist")
