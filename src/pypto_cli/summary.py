@@ -45,6 +45,8 @@ def print_report(report: BuildReport) -> None:
     if estimate := report.phases[-1].estimate:
         times = f"{estimate.estimated_us:,.1f} µs on the device (limit {estimate.limit_us:,.1f})"
         say(("estimate: ", "dim"), f"{times} for {estimate.case}")
+        if estimate.shortfall:
+            say(("slow: ", "yellow"), estimate.shortfall)
     waiting = next((phase for phase in report.phases if phase.verdict == "pending"), None)
     if waiting and report.status == "incomplete":
         option = "" if waiting.phase == OPERATOR else f" --module {waiting.phase[1:]}"

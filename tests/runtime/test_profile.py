@@ -33,7 +33,7 @@ def add(count, blocks, tile, depth, **options):
 
 
 def of_body(body, kind="__vector__", blocks=1, **tensors):
-    with pypto.profile() as found:
+    with pypto.profile(warm_l2=True) as found:
         launch(
             "LocalTensor<float> t(TPosition::VECCALC, 0, 16384);" + body, kind, blocks, **tensors
         )
@@ -102,10 +102,87 @@ def test_short_rows_cost_more_than_their_bytes():
     assert whole.gm_bytes_read == scattered.gm_bytes_read and scattered.cycles > 3 * whole.cycles
 
 
+def test_unaligned_rows_and_partly_filled_blocks_cost_more():
+    body = """DataCopyPad(t, x[p.GetValue(0)], DataCopyExtParams(64, 512, 512, 0, 0), {}); ALL;
+        DataCopyPad(x, t, DataCopyExtParams(64, p.GetValue(1), 0, 0, 0));"""
+    aligned, shifted, ragged = (
+        of_body(body, x=zeros(1 << 15), p=np.int32(p)).cycles for p in ([0, 32], [8, 32], [0, 28])
+    )
+    assert shifted > 1.3 * aligned and ragged > 3 * aligned
+
+
+def test_atomics_cost_more_than_stores_and_cores_queue_for_one_address():
+    body = """Duplicate(t, 1.0f, 8); ALL; if (p.GetValue(0)) SetAtomicAdd<float>();
+        for (int i = 0; i < 20; ++i, PipeBarrier<PIPE_MTE3>())
+            DataCopy(x[GetBlockIdx() * p.GetValue(1)], t, 8);"""
+    stored, added, contended = (
+        of_body(body, blocks=48, x=zeros(1 << 13), p=np.int32(p))
+        for p in ([0, 128], [1, 128], [1, 0])
+    )
+    assert added.l2_busy_cycles > 1.9 * stored.l2_busy_cycles
+    assert contended.cycles > 5 * added.cycles
+
+
+def test_scalar_code_between_calls_is_charged_to_its_line():
+    body = """uint32_t h = 1; for (int i = 0, n = p.GetValue(0); i < n; ++i) h = h * 31 + i;
+        t.SetValue(0, h % 7);"""
+    none, some, more = (of_body(body, p=np.int32([n])) for n in (0, 10_000, 20_000))
+    assert 10_000 < some.cycles - none.cycles == pytest.approx(more.cycles - some.cycles, abs=2)
+    assert "scalar pipe" in more.bottleneck and "SetValue" in more.bottleneck
+    # What the model's own headers do is no part of the kernel.
+    sliced = of_body("t[8][8][8][8].SetValue(0, 1.0f);")
+    assert sliced.cycles == of_body("t.SetValue(32, 1.0f);").cycles
+
+
+def test_bank_conflicts_follow_the_manuals_examples():
+    body = """const auto at = [&](int i) {
+            return LocalTensor<float>(TPosition::VECCALC, p.GetValue(i), 16384); };
+        Duplicate(at(0), 1.0f, 16384); Duplicate(at(1), 1.0f, 4096); ALL;
+        Add(at(2), at(0), at(1), 64, 16, BinaryRepeatParams(1, p.GetValue(3), 1, 8, 8, 8));"""
+
+    def cycles(*placement):
+        lines = of_body(body, p=np.int32(placement)).lines
+        return next(use.cycles for use in lines if use.instruction == "Add")
+
+    free = cycles(0, 0x10100, 0x20000, 1)
+    assert cycles(0, 0x10100, 0x4000, 1) == free  # the write is held back a repeat
+    assert cycles(0, 0x10000, 0x20000, 1) == free + 16  # two reads of one group
+    assert cycles(0, 0x10100, 0x4020, 1) == free + 16  # a read and a write of one bank
+    assert cycles(0, 0x10100, 0x20000, 16) == free + 7 * 16  # all eight blocks in one group
+
+
+def test_waste_does_not_raise_the_limit():
+    body = """for (int i = 0; i < p.GetValue(0); ++i) {
+            DataCopy(t, x, 16384); ALL; Exp(t, t, 16384); ALL;
+            DataCopy(w.ReinterpretCast<float>(), t, 16384); ALL; DataCopy(y, t, 16384); ALL; }"""
+    tensors = {"x": zeros(16384), "y": zeros(16384), "w": Workspace(65536)}
+    lean, wasteful = (of_body(body, **tensors, p=np.int32([n])) for n in (1, 200))
+    assert lean.limit_us == wasteful.limit_us and lean.needed_bytes_written == 65536
+    assert lean.shortfall is None and "times the limit" in wasteful.shortfall
+
+
+def test_the_limit_of_a_compiled_kernel_has_its_graphs_arithmetic():
+    rows = pypto.Tensor([pypto.DYNAMIC, 64], pypto.DT_FP32)
+
+    @pypto.jit
+    def kernel(x: rows, w: pypto.Tensor(), y: rows):
+        for start in pypto.loop(0, x.shape[0], 32):
+            product = pypto.matmul(x[start : start + 32], pypto.exp(w[:, :]), pypto.DT_FP32)
+            y[start:] = product * 2.0
+
+    with pypto.profile() as found:
+        kernel(normal((100, 64)), normal((64, 64)), zeros((100, 64)))
+    [record] = found.launches
+    work = record.needed_work
+    assert (work.vector_bytes, work.transcendental_elements) == (4 * 100 * 64, 64 * 64)
+    assert work.multiply_adds == {32: 100 * 64 * 64}
+    assert 0 < record.least_us["vector"] < record.work_us("vector")
+
+
 def test_blocks_beyond_the_cores_wait_their_turn():
     work = "for (int i = 0; i < 9; ++i, PipeBarrier<PIPE_V>()) Exp(t, t, 16384);"
     one, full, over = (of_body(work, blocks=blocks).cycles for blocks in (1, 48, 49))
-    assert 9 * 16384 / 32 < one == full == over / 2
+    assert 9 * 16384 / 32 < one == full == pytest.approx(over / 2, abs=1)
 
 
 def test_a_barrier_holds_everyone_for_the_slowest():

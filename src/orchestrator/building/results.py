@@ -116,6 +116,8 @@ class TimeEstimate(BaseModel):
     estimated_us: float
     limit_us: float
     bottleneck: str
+    shortfall: str | None = None
+    """If it is far above the limit, why."""
 
 
 class PhaseResult(BaseModel):

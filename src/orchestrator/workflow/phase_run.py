@@ -263,6 +263,7 @@ class PhaseRun:
             estimated_us=launch.estimated_us,
             limit_us=launch.limit_us,
             bottleneck=launch.bottleneck,
+            shortfall=launch.shortfall,
         )
 
     def _write_kernels(self, outcome: Outcome) -> list[str]:

@@ -34,7 +34,10 @@ class Rates:
     l1_to_l0a_bytes: float
     l1_to_l0b_bytes: float
     nd2nz_rows: float
-    scalar_accesses: float
+    scalar_reads: float
+    scalar_next_reads: float
+    """Of those that come straight after another."""
+    scalar_writes: float
 
 
 @dataclass(frozen=True)
@@ -42,28 +45,53 @@ class Timing:
     """The timing model's parameters, in the order of its C++. docs/profiling.md has the sources."""
 
     launch_us: float
+    cold_start_us: float
+    """What a launch costs on top when nothing of it is in any cache."""
     pipe_setup_us: float
+    basic_block_cycles: float
+    """Of the kernel's own scalar code, between calls of the API."""
     issue_cycles: float
     """What the scalar pipe spends on sending one instruction to another pipe."""
+    pipe_issue_cycles: float
+    """The same in a kernel with a TPipe, whose tensors are not known when it is compiled."""
     queue_call_cycles: float
+    fetch_cycles: float
+    """For the code of a call, the first time that a core runs it after a cold start."""
     flag_cycles: float
     cross_core_cycles: float
     vector_latency_cycles: float
     cube_latency_cycles: float
     memory_gb_per_s: float
-    """Attainable by reads and writes together, as is the next."""
+    write_back_cost: float
+    """Of a byte that goes from L2 to device memory, in bytes read."""
     l2_gb_per_s: float
+    l2_write_share: float
+    """How full L2 gets before stores start to leave it."""
     memory_latency_cycles: float
     l2_latency_cycles: float
+    page_miss_cycles: float
+    """On top, for a core's first access to each 2 MiB after a cold start."""
     core_memory_bytes_per_cycle: float
     core_l2_bytes_per_cycle: float
+    """Of a cube core, and the next of a vector core."""
+    vector_l2_bytes_per_cycle: float
     core_store_bytes_per_cycle: float
     copy_cycles: float
     """What each copy to or from global memory costs its pipe, beyond the data."""
+    row_cycles: float
+    """The least that a row of a copy takes, however short."""
+    partial_row_cycles: float
+    """The same for a store whose rows lie close together and fill blocks only in part."""
+    same_address_cycles: float
+    """Between two cores' stores to the same 512 bytes, or their loads that bypass L2."""
     burst_bytes: int
     """Each row of a copy moves whole, aligned bursts. A power of two."""
     copy_overhead_bytes: int
-    """What each copy that reaches device memory costs it beyond the data, at most as much again."""
+    """What each load that reaches device memory costs it beyond the data, at most as much again."""
+    aligned_bytes: int
+    """A power of two."""
+    unaligned_row_bytes: int
+    """What a row costs on top if it starts between two multiples of that, and crosses one."""
 
 
 @dataclass(frozen=True)

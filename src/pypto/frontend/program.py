@@ -103,7 +103,7 @@ class Program:
 
     @cached_property
     def _executable(self) -> Executable:
-        return Executable(self.compiled)
+        return Executable(self.compiled, self.graph)
 
     def run(self, arrays: Sequence[Array], run_mode: object = None) -> None:
         self.launch(arrays, self.extents(arrays), _npu_for(run_mode, arrays))

@@ -144,6 +144,7 @@ class KernelBuild:
             *head,
             "#define PYPTO_OPERATOR_KERNEL",
             f"#define TILING_KEY_VAR {self.key}UL",
+            '#include "undocumented.h"',
             '#include "kernel_operator.h"',
             '#include "compiler_builtins.h"',
             '#include "operator_kernel.h"',

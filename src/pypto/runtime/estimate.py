@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pypto.chips import Chip
+from pypto.graph.work import Work
 from pypto.runtime.library import LaunchReply
 from pypto.runtime.sources import Entry, Source
 
@@ -27,12 +28,14 @@ _ROLES = {
 _TRANSFER_PIPES = ("MTE2", "MTE3", "FIX")
 # A resource that is busy for less of the time than this does not explain it.
 _SATURATED = 0.7
+# An estimate is far above its limit from so many times it, and so many microseconds more.
+_FAR_TIMES, _FAR_US = 3, 10
 
 
 class PipeUse(NamedTuple):
     busy_cycles: int
     work_cycles: int
-    """Of arithmetic at its full rate, without latency."""
+    """Of arithmetic at its full rate: without latency, bank conflicts or a product's padding."""
     instructions: int
     bytes_read: int
     bytes_written: int
@@ -87,8 +90,12 @@ class Launch:
     l2_busy_cycles: int
     l2_hit_bytes: int
     l2_missed_bytes: int
-    compulsory_bytes: int
-    """What device memory would move if L2 never evicted anything."""
+    needed_bytes_read: int
+    needed_bytes_written: int
+    """The distinct bytes of its tensors, in whole bursts and without the workspace."""
+    needed_work: Work | None
+    """The arithmetic of the graph that it was compiled from, if there is one."""
+    warm_l2: bool
     notes: tuple[str, ...]
     _spans: str = field(repr=False)
 
@@ -96,24 +103,80 @@ class Launch:
         return cycles / self.chip.clock_mhz
 
     @property
+    def fixed_us(self) -> float:
+        """The cost of a launch, whatever it does."""
+        timing = self.chip.timing
+        return timing.launch_us + (0 if self.warm_l2 else timing.cold_start_us)
+
+    @property
     def estimated_us(self) -> float:
-        return self.chip.timing.launch_us + self.microseconds(self.cycles)
+        return self.fixed_us + self.microseconds(self.cycles)
 
     @property
     def limit_us(self) -> float:
-        """The launch cost, plus the busiest resource of the whole chip at its attainable rate."""
-        return self.chip.timing.launch_us + max(self.least_us.values())
+        """The fixed cost, plus the busiest resource of the whole chip on the needed work alone."""
+        return self.fixed_us + max(self.least_us.values())
+
+    @property
+    def compulsory_bytes(self) -> int:
+        return self.needed_bytes_read + self.needed_bytes_written
 
     @cached_property
     def least_us(self) -> dict[str, float]:
-        """The time that each resource needs for this work, spread evenly over the chip."""
-        chip, moved = self.chip, self.gm_bytes_read + self.gm_bytes_written
+        """The time that each resource takes for the needed work, spread evenly over the chip."""
+        chip, timing = self.chip, self.chip.timing
+        # Results may stay in L2, as far as they fit.
+        from_memory = max(self.needed_bytes_written - chip.l2, 0)
+        from_memory += 0 if self.warm_l2 else self.needed_bytes_read
         return {
-            "device memory": self.compulsory_bytes / chip.timing.memory_gb_per_s / 1000,
-            "L2": moved / chip.timing.l2_gb_per_s / 1000,
-            "vector": self.microseconds(self._total("work_cycles", "V") / chip.vector_cores),
-            "cube": self.microseconds(self._total("work_cycles", "M") / chip.cube_cores),
+            "device memory": from_memory / timing.memory_gb_per_s / 1000,
+            "L2": self.compulsory_bytes / timing.l2_gb_per_s / 1000,
+            **{unit: min(self._needed_us(unit), self.work_us(unit)) for unit in ("vector", "cube")},
         }
+
+    def work_us(self, unit: str) -> float:
+        """What the "vector" or "cube" units did, at their full rate and spread over all of them."""
+        return self._spread(self._total("work_cycles", "M" if unit == "cube" else "V"), unit)
+
+    def _needed_us(self, unit: str) -> float:
+        """Ascend C alone does not tell which vector instructions are needed, so none counts."""
+        work, rates = self.needed_work, self.chip.rates
+        if unit == "vector":
+            cycles = work and (
+                work.vector_bytes / rates.vector_bytes
+                + work.transcendental_elements / rates.transcendental_elements
+            )
+            return self._spread(cycles or 0, unit)
+        if not work or not work.has_all_products:
+            return self.work_us(unit)
+        by_bits = {32: rates.multiply_adds_32bit, 16: rates.multiply_adds_16bit}
+        counts = work.multiply_adds.items()
+        return self._spread(
+            sum(count / by_bits.get(bits, rates.multiply_adds_8bit) for bits, count in counts), unit
+        )
+
+    def _spread(self, cycles: float, unit: str) -> float:
+        cores = self.chip.cube_cores if unit == "cube" else self.chip.vector_cores
+        return self.microseconds(cycles / cores)
+
+    @property
+    def shortfall(self) -> str | None:
+        """If the estimate is far above the limit, sentences that say so, and why."""
+        estimate, limit = self.estimated_us, self.limit_us
+        if estimate < _FAR_TIMES * limit or estimate < limit + _FAR_US:
+            return None
+        said = [f"The estimate is {estimate / limit:.1f} times the limit.", self.bottleneck]
+        moved = self.gm_bytes_read + self.gm_bytes_written
+        matters = moved / self.chip.timing.l2_gb_per_s / 1000 > estimate / 10
+        if matters and moved > 2 * self.compulsory_bytes > 0:
+            through = ", partly through the workspace" if self.workspace_bytes else ""
+            times = moved / self.compulsory_bytes
+            said.append(f"It moves {times:.1f} times its tensors' bytes{through}.")
+        for unit in ("vector", "cube"):
+            done, needed = self.work_us(unit), self.least_us[unit]
+            if done > max(2 * needed, estimate / 4) and needed:
+                said.append(f"The {unit} units do {done / needed:.1f} times the needed arithmetic.")
+        return " ".join(said)
 
     def _total(self, what: str, *pipes: str) -> int:
         uses = (core.pipes[pipe] for core in self.cores for pipe in pipes or PIPES)
@@ -151,9 +214,8 @@ class Launch:
     @cached_property
     def bottleneck(self) -> str:
         """What limits the launch, in a sentence, with the lines responsible."""
-        launch_us = self.chip.timing.launch_us
-        if launch_us >= self.estimated_us / 2:
-            return f"The fixed cost of a launch ({launch_us:g} µs) is most of the estimate."
+        if self.fixed_us >= self.estimated_us / 2:
+            return f"The fixed cost of a launch ({self.fixed_us:g} µs) is most of the estimate."
         shares = self.utilisation
         shared = max("memory", "l2", key=lambda name: shares[name])
         if shares[shared] >= _SATURATED and shares[shared] >= max(
@@ -208,12 +270,19 @@ class Launch:
             "workspace_bytes": self.workspace_bytes,
             "estimated_utilisation": self.utilisation,
             "bottleneck": self.bottleneck,
+            "shortfall": self.shortfall,
             "notes": list(self.notes),
         }
 
 
 def read_estimate(
-    reply: LaunchReply, entry: Entry, source: Source, chip: Chip, workspace: int
+    reply: LaunchReply,
+    entry: Entry,
+    source: Source,
+    chip: Chip,
+    workspace: int,
+    warm_l2: bool,
+    work: Work | None,
 ) -> Launch:
     found = json.loads(reply.estimate)
     cores = tuple(
@@ -259,7 +328,10 @@ def read_estimate(
         l2_busy_cycles=found["l2_busy"],
         l2_hit_bytes=found["hit_bytes"],
         l2_missed_bytes=found["missed_bytes"],
-        compulsory_bytes=found["compulsory_bytes"],
+        needed_bytes_read=found["needed_bytes"][0],
+        needed_bytes_written=found["needed_bytes"][1],
+        needed_work=work,
+        warm_l2=warm_l2,
         notes=(guessed,) if found["read_skipped_data"] else (),
         _spans=reply.spans,
     )

@@ -13,11 +13,13 @@ import numpy as np
 from pypto.compiled import CompiledKernel
 from pypto.error import CHECK_ERRORS, FeError, PyptoRtError
 from pypto.graph.dtypes import Array
-from pypto.graph.ir import STATUS_BYTES, Failure
+from pypto.graph.ir import STATUS_BYTES, Failure, Graph
 from pypto.graph.scalars import evaluate
+from pypto.graph.work import work_of
 from pypto.runtime.arguments import Workspace
 from pypto.runtime.device import DeviceArray, DeviceKernel, Npu
 from pypto.runtime.kernel import Kernel, read_source
+from pypto.runtime.profiling import active_profiles
 from pypto.runtime.sources import Source
 
 _FILE = "ascendc.cpp"
@@ -36,8 +38,9 @@ def raise_reported(status: Array, failures: Sequence[Failure]) -> None:
 class Executable:
     """PYPTO_DUMP_PATH and PYPTO_OVERRIDE_PATH are read at each run, so they can change."""
 
-    def __init__(self, compiled: CompiledKernel) -> None:
-        self.compiled = compiled
+    def __init__(self, compiled: CompiledKernel, graph: Graph | None = None) -> None:
+        """`graph` is what it was compiled from."""
+        self.compiled, self._graph = compiled, graph
         self._generated = Source(compiled.source, _FILE)
         self._kernels: dict[Npu | None, Kernel | DeviceKernel] = {}
         self._dumped_to: Path | None = None
@@ -80,7 +83,11 @@ class Executable:
         tiling = np.array(extents, np.int64)
         failures = self.compiled.failures
         status = [new_status()] if failures else []
-        kernel.launch(blocks, [*arrays, *status, workspace, tiling], self._read_only)
+        launch = blocks, [*arrays, *status, workspace, tiling], self._read_only
+        if self._graph and active_profiles() and isinstance(kernel, Kernel):
+            kernel.launch(*launch, work_of(self._graph, values))
+        else:
+            kernel.launch(*launch)
         for words in status:
             raise_reported(words, failures)
 

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pypto.chips import Chip, find_chip
 from pypto.error import FeError, PyptoRtError
@@ -20,6 +20,9 @@ from pypto.runtime.faults import read_fault
 from pypto.runtime.profiling import active_profiles
 from pypto.runtime.sources import Source
 from pypto.runtime.toolchain import build_kernel, thread_count
+
+if TYPE_CHECKING:
+    from pypto.graph.work import Work
 
 _IGNORABLE = ("race", "uninitialized", "tensor_size", "kernel_type")
 _L1 = 2  # its place among the capacities
@@ -99,9 +102,14 @@ class Kernel:
         self.launch(blocks, arguments)
 
     def launch(
-        self, blocks: int, arguments: Sequence[Any], read_only: Collection[int] = ()
+        self,
+        blocks: int,
+        arguments: Sequence[Any],
+        read_only: Collection[int] = (),
+        work: Work | None = None,
     ) -> None:
-        """`read_only` holds the positions of arguments that the kernel must not write."""
+        """`read_only` holds the positions of arguments that the kernel must not write. `work` is
+        the arithmetic that it has to do, for a profile's limit."""
         request = self._prepare(blocks, arguments, read_only)
         profiles = active_profiles()
         if not profiles:
@@ -115,7 +123,15 @@ class Kernel:
         if not innermost.arithmetic:
             request.arithmetic = request.check_races = request.check_junk = False
         workspace = sum(int(value.nbytes) for value in arguments if isinstance(value, Workspace))
-        record = read_estimate(self._send(request), self.entry, self.source, self.chip, workspace)
+        record = read_estimate(
+            self._send(request),
+            self.entry,
+            self.source,
+            self.chip,
+            workspace,
+            innermost.warm_l2,
+            work,
+        )
         for profile in profiles:
             profile.launches.append(record)
 

@@ -13,7 +13,7 @@ INCLUDE = Path(__file__).with_name("model") / "include"
 _PART = re.compile(
     r'^#ifdef (PYPTO_WITH_\w+)(?: +// (and|only) for (.*))?\n#include "(.+)"\n#endif', re.MULTILINE
 )
-_QUOTED_INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
+QUOTED_INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
 # `Exp<` counts apart from `Exp`: the high-level API reuses some of the basic one's names.
 _API_NAME = re.compile(r"\b(?:[A-Z]\w{2,}<?|std\b|asc_\w+)")
 _DECLARED_TYPE = re.compile(r"\b(?:struct|class|enum)\s+(\w+)\s*[{:]")
@@ -41,7 +41,7 @@ def _own_names() -> dict[str, set[str]]:
 
     def names_below(folder: Path, text: str, seen: set[Path]) -> set[str]:
         names = _names(text)
-        for included in _QUOTED_INCLUDE.findall(text):
+        for included in QUOTED_INCLUDE.findall(text):
             path = next(p for base in (folder, INCLUDE) if (p := base / included).is_file())
             if (path := path.resolve()) not in seen:
                 seen.add(path)

@@ -75,7 +75,7 @@ def roofline_svg(launch: Launch) -> str:
             ("cube", _CUBE, launch.cube_operations),
             ("vector", _VECTOR, launch.vector_operations),
         )
-        if count and (least := launch.least_us[name])
+        if count and (least := launch.work_us(name))
     ]
     title = f"Estimated roofline of {launch.name}"
     if not units:

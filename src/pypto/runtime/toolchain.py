@@ -9,7 +9,7 @@ import shlex
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from pypto.chips import Chip
@@ -20,14 +20,14 @@ from pypto.runtime.host_code import without_host_code
 from pypto.runtime.host_compiler import compiler as compiler
 from pypto.runtime.host_compiler import explain, run_compiler
 from pypto.runtime.launch_syntax import as_plain_cpp
-from pypto.runtime.model_headers import INCLUDE
+from pypto.runtime.model_headers import INCLUDE, QUOTED_INCLUDE
 from pypto.runtime.sources import Entry, Source
 
 _MODEL = Path(__file__).with_name("model")
 # A plain char is unsigned on aarch64, and a kernel must give the same on every host.
 _COMMON = ["-std=c++17", "-fPIC", "-fno-strict-aliasing", "-fwrapv", "-fsigned-char", "-pipe"]
 _LIBRARY = [
-    *["-O3", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=fast"],
+    *["-fno-math-errno", "-fno-trapping-math", "-ffp-contract=fast"],
     "-fno-semantic-interposition",
     *(
         ["-march=native", "-mprefer-vector-width=512"]
@@ -35,20 +35,26 @@ _LIBRARY = [
         else ["-mcpu=native"]
     ),
 ]
+_VECTORISED = {
+    *["arithmetic", "conversion", "elementwise", "fixpipe", "fractals", "masks"],
+    *["memory_system", "mmad", "numerics", "rearrange", "reduce"],
+}
+_RARE = {
+    *["constants", "cross_core", "fault", "launch", "microscaling", "printing", "queues"],
+    *["requests", "shaped_copy", "shared_words", "signals", "special_registers", "timing"],
+}
 _DEVICE_CODE = [
     *["-O0", "-ffp-contract=off"],
     # The device compiler is a clang, which refuses these.
     *["-Werror=narrowing", "-Werror=return-type"],
     # Not every host traps on a division by zero.
     *["-fsanitize=integer-divide-by-zero", "-fsanitize-undefined-trap-on-error"],
+    # Calls the library in each basic block, which counts those of functions that are not exported.
+    *["-fsanitize-coverage=trace-pc", "-fvisibility=hidden"],
 ]
 # A kernel's own functions come first, or an entry named `exp` would be the C library's.
 _LINK = ["-nodefaultlibs", "-Wl,-Bsymbolic"]
-_KERNEL = [
-    *[*_DEVICE_CODE, "-shared", "-fno-exceptions", "-fno-rtti"],
-    # Calls the library in each basic block, so that any loop can be interrupted.
-    "-fsanitize-coverage=trace-pc",
-]
+_KERNEL = [*_DEVICE_CODE, "-shared", "-fno-exceptions", "-fno-rtti"]
 
 
 @dataclass(frozen=True)
@@ -112,38 +118,68 @@ def build_library() -> Path:
     return ensure(cache_path("model", _library_key(compiler())), _compile_library)
 
 
+def _run(arguments: list[str]) -> None:
+    result = run_compiler(arguments)
+    if result.returncode:
+        raise MachineError(f"{compiler()[0]} cannot build the CPU model:\n{result.stderr}")
+
+
+def _level(source: Path) -> str:
+    """Only loops over elements repay the time that the highest level takes to compile. What lies
+    in a folder of its own only issues instructions."""
+    if source.parent.name != "src":
+        return "-O0"
+    return "-O3" if source.stem in _VECTORISED else "-O1" if source.stem in _RARE else "-O2"
+
+
+def _with_headers(path: Path, found: dict[Path, str]) -> dict[Path, str]:
+    if path not in found:
+        found[path] = path.read_text("utf-8")
+        for name in QUOTED_INCLUDE.findall(found[path]):
+            places = (folder / name for folder in (path.parent, INCLUDE, _MODEL / "src"))
+            _with_headers(next(place.resolve() for place in places if place.is_file()), found)
+    return found
+
+
+def _library_object(source: Path, scratch: Path) -> str:
+    """Kept under its own text and its headers', so that an edit compiles only what it affects."""
+    flags = [*_COMMON, *_LIBRARY, _level(source)]
+    files, common = _with_headers(source, {}), (_MODEL / "src/launch.h").resolve()
+    # Reading this header would take most files longer than all else.
+    has_common = common.with_name("core.h") in files
+
+    def compile_object(output: Path) -> None:
+        options = [*flags, f"-I{INCLUDE}", f"-I{common.parent}"]
+        if has_common:
+            header = scratch / ("plain.h" if _level(source) == "-O0" else "optimised.h")
+            ensure(header, lambda path: path.write_text('#include "launch.h"\n'))
+            precompile = [*options, "-x", "c++-header", str(header), "-o"]
+            ensure(header.with_suffix(".h.gch"), lambda path: _run([*precompile, str(path)]))
+            options += ["-include", str(header)]
+        _run([*options, "-c", str(source), "-o", str(output)])
+
+    texts = (_with_headers(common, files) if has_common else files).values()
+    key = digest(_compiler_key(compiler()), *flags, _processor(), *texts)
+    return str(ensure(cache_path("model", key).with_suffix(".o"), compile_object))
+
+
 def _compile_library(output: Path) -> None:
     from concurrent.futures import ThreadPoolExecutor
 
     from rich.console import Console
     from rich.progress import track
 
-    def run(arguments: list[str]) -> str:
-        result = run_compiler(arguments)
-        if result.returncode:
-            raise MachineError(f"{compiler()[0]} cannot build the CPU model:\n{result.stderr}")
-        return result.stdout
-
-    def compile_one(source: Path) -> str:
-        """Kept under its preprocessed text, so that an edit compiles only what it affects."""
-        # What lies in a folder of its own only issues instructions, so it needs no speed.
-        level = [] if source.parent.name == "src" else ["-O0"]
-        flags = [*_COMMON, *_LIBRARY, *level, f"-I{INCLUDE}", f"-I{_MODEL / 'src'}", str(source)]
-        settings = _compiler_key(compiler()), *_LIBRARY, *level, _processor()
-        kept = cache_path("model", digest(*settings, run([*flags, "-E", "-P"]))).with_suffix(".o")
-        return str(ensure(kept, lambda target: run([*flags, "-c", "-o", str(target)])))
-
-    sources = sorted(_MODEL.glob("src/**/*.cpp"))
+    sources = sorted(_MODEL.glob("src/**/*.cpp"), key=_level, reverse=True)
     console = Console(stderr=True)
     title = "Building the CPU model for this machine (once)"
     with ThreadPoolExecutor(thread_count()) as pool:
-        built = pool.map(compile_one, sources)
+        built = pool.map(partial(_library_object, scratch=output.parent), sources)
         if console.is_terminal:
             objects = list(track(built, title, len(sources), console=console, transient=True))
         else:
             console.print(title, highlight=False)
             objects = list(built)
-    run(["-shared", "-pthread", *objects, "-ldl", "-o", str(output)])
+    _run(["-shared", "-pthread", *objects, "-ldl", "-o", str(output)])
 
 
 def build_kernel(source: Source, entry: Entry, arch: int) -> Path:
@@ -151,6 +187,7 @@ def build_kernel(source: Source, entry: Entry, arch: int) -> Path:
     unit = f"""{source.unit(without_host_code)}
 #line 1 "the entry"
 #include "model_entry.h"
+#pragma GCC visibility push(default)
 extern "C" void pypto_entry(void** values) {{ pypto_model::call(&{entry.expression}, values); }}
 extern "C" const int* pypto_signature() {{ return pypto_model::signature(&{entry.expression}); }}
 """
@@ -181,9 +218,7 @@ def _precompiled_header(headers_key: str, *options: str) -> Path:
 
     def precompile(output: Path) -> None:
         header = str(INCLUDE / "kernel_operator.h")
-        result = run_compiler([*flags, "-c", "-x", "c++-header", header, "-o", str(output)])
-        if result.returncode:
-            raise MachineError(f"{compiler()[0]} cannot build the CPU model:\n{result.stderr}")
+        _run([*flags, "-c", "-x", "c++-header", header, "-o", str(output)])
 
     folder = cache_path("model", digest(headers_key, *flags)).with_suffix("")
     return ensure(folder / "kernel_operator.h.gch", precompile).parent
@@ -195,7 +230,7 @@ def build_program(sources: Sequence[Source], chip: Chip) -> Path:
     inputs = [*map(str, objects), str(build_library())]
 
     def link(output: Path) -> None:
-        result = run_compiler([*inputs, "-pthread", "-o", str(output)])
+        result = run_compiler([*inputs, "-pthread", "-rdynamic", "-o", str(output)])
         if not result.returncode:
             return
         missing = dict.fromkeys(re.findall(r"undefined reference to .(.+).", result.stderr))
@@ -228,10 +263,8 @@ def _acl_object() -> Path:
     """Not in the model's library, where it would hide the real ACL from the rest of a process."""
     flags = [*_COMMON, f"-I{INCLUDE}", f"-I{_MODEL / 'src'}", str(_MODEL / "program/acl.cpp")]
 
-    def compile_acl(output: Path) -> None:
-        result = run_compiler([*flags, "-c", "-o", str(output)])
-        if result.returncode:
-            raise MachineError(f"{compiler()[0]} cannot build the CPU model:\n{result.stderr}")
-
     key = _key(compiler(), _MODEL / "program", _library_key(compiler()))
-    return ensure(cache_path("model", key).with_suffix(".o"), compile_acl)
+    return ensure(
+        cache_path("model", key).with_suffix(".o"),
+        lambda output: _run([*flags, "-c", "-o", str(output)]),
+    )

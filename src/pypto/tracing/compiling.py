@@ -88,7 +88,7 @@ class CompiledFunction:
         if key not in self._kernels:
             blocked = schedule_graph(graph, self._schedule, chip).graph
             names = [name for name, buffer in blocked.parameters.items() if buffer is not ir.STATUS]
-            self._kernels[key] = names, Executable(compile_cached(blocked, chip))
+            self._kernels[key] = names, Executable(compile_cached(blocked, chip), blocked)
         return self._kernels[key]
 
 

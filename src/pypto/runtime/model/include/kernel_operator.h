@@ -4,6 +4,9 @@
 // headers include no C++ standard header, because that alone would slow each compile tenfold.
 #pragma once
 
+// A kernel's own symbols are hidden, which is how the timing model tells its code from this.
+#pragma GCC visibility push(default)
+
 #include "basic_api/language.h"
 
 #include "basic_api/copy.h"
@@ -73,3 +76,5 @@
 #ifdef PYPTO_WITH_MATMUL  // only for Matmul< MatmulImpl< MatmulType< MatmulConfig
 #include "adv_api/matmul.h"
 #endif
+
+#pragma GCC visibility pop

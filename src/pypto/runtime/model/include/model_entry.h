@@ -1,5 +1,6 @@
 // Lets the runtime read a kernel's C signature and call it. Included after the kernel's own text.
 #pragma once
+#pragma GCC visibility push(default)
 
 namespace pypto_model {
 
@@ -31,3 +32,4 @@ template <typename... P> void call(void (*kernel)(P...), void** arguments) {
 }
 
 }  // namespace pypto_model
+#pragma GCC visibility pop

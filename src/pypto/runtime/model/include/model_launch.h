@@ -1,5 +1,6 @@
 // What a program's `<<<>>>` and `__global__` are turned into. Every file of a program includes it.
 #pragma once
+#pragma GCC visibility push(default)
 
 #include "basic_api/language.h"
 
@@ -37,3 +38,4 @@ template <typename Body> void launch(const KernelType& type, Body body) {
 }
 
 }  // namespace pypto_model
+#pragma GCC visibility pop

@@ -18,7 +18,7 @@ void set_hull(std::vector<Access>& accesses, size_t i) {
 
 void finish_shrinking(AccessLog::Track& track) {
     for (size_t i = 0; i < track.accesses.size(); ++i) set_hull(track.accesses, i);
-    track.limit = 2 * track.accesses.size() + 128;
+    track.limit = 2 * track.accesses.size() + 128, track.recent = {};
 }
 
 auto origin(const Access& a) {
@@ -40,9 +40,13 @@ bool start_progression(std::vector<Access>& accesses, size_t i) {
 }
 
 void unite_neighbours(std::vector<Access>& accesses, bool make_strides) {
-    std::sort(accesses.begin(), accesses.end(), [](const Access& a, const Access& b) {
+    const auto in_order = [](const Access& a, const Access& b) {
         return origin(a) != origin(b) ? origin(a) < origin(b) : a.where.start < b.where.start;
-    });
+    };
+    // What the last call left is in order still, and only the rest needs sorting.
+    const auto rest = std::is_sorted_until(accesses.begin(), accesses.end(), in_order);
+    std::stable_sort(rest, accesses.end(), in_order);
+    std::inplace_merge(accesses.begin(), rest, accesses.end(), in_order);
     size_t kept = 0;
     for (size_t i = 0; i < accesses.size(); ++i) {
         if (kept && origin(accesses[kept - 1]) == origin(accesses[i]) &&
@@ -66,14 +70,23 @@ const Access* AccessLog::unordered(const Access& access, const Clock& clock,
         if (track.lane == ordered_lane || (!track.writes && access.effect == Effect::read))
             continue;
         const uint32_t done = clock.done[track.lane];
+        const auto misses = [&](int64_t start, int64_t end) {
+            return end <= access.where.start || access.where.end <= start;
+        };
+        if (done >= track.recent.done && misses(track.recent.start, track.recent.end)) continue;
+        Track::Recent seen{done};
         for (size_t i = track.accesses.size(); i-- > 0 && track.accesses[i].serial > done;) {
             const Access& earlier = track.accesses[i];
-            if (earlier.hull_end <= access.where.start || access.where.end <= earlier.hull_start)
-                i -= i % CHUNK;
-            else if (conflict(earlier, access) &&
-                     (earlier.lane != access.lane || earlier.serial != access.serial))
+            if (misses(earlier.hull_start, earlier.hull_end)) {
+                seen.add(earlier.hull_start, earlier.hull_end), i -= i % CHUNK;
+                continue;
+            }
+            if (conflict(earlier, access) &&
+                (earlier.lane != access.lane || earlier.serial != access.serial))
                 return &earlier;
+            seen.add(earlier.where.start, earlier.where.end);
         }
+        track.recent = seen;
     }
     return nullptr;
 }
@@ -91,12 +104,13 @@ AccessLog::Track& AccessLog::add(const Access& access) {
         track = tracks.insert(track, Track{access.lane, writes});
     }
     track->accesses.push_back(access);
+    track->recent.add(access.where.start, access.where.end);
     set_hull(track->accesses, track->accesses.size() - 1);
     return *track;
 }
 
 void AccessLog::clear() {
-    for (Track& track : tracks) track.accesses.clear(), track.limit = 128;
+    for (Track& track : tracks) track.accesses.clear(), track.limit = 128, track.recent = {};
 }
 
 // Whatever follows an instruction also follows the earlier ones of its pipe, so of two equal

@@ -58,6 +58,14 @@ public:
         uint32_t compared = 0;  // accesses up to this serial have been compared with other groups'
         size_t limit = 128;
         std::vector<Access> accesses;
+        // Spans every access after serial `done`. It spares a run of copies a search for each.
+        mutable struct Recent {
+            uint32_t done = UINT32_MAX;
+            int64_t start = INT64_MAX, end = 0;
+            void add(int64_t from, int64_t to) {
+                start = std::min(start, from), end = std::max(end, to);
+            }
+        } recent;
     };
 
     // An earlier access that conflicts with this one and that `clock` does not cover.

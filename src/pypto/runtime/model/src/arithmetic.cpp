@@ -108,6 +108,37 @@ void multiply_add(const Arithmetic& self, uint8_t* out, const uint8_t* a, const 
 
 }  // namespace
 
+bool on_strided_floats(const Arithmetic& self, uint8_t* ub, const Lanes& lanes, const Stream& dst,
+                       const Stream& a, const Stream& b) {
+    if (self.src != Type::f32 || !b.tensor || lanes.has_holes ||
+        (lanes.last | lanes.in_last_repeat) % 8 || (self.is_950 && self.op == Op::Div))
+        return false;
+    typedef float Block __attribute__((vector_size(BLOCK), aligned(4)));
+    const auto each = [&](auto f) {
+        const int64_t steps[] = {dst.block, a.block, b.block};
+        for (int64_t repeat = 0; repeat < lanes.repeats; ++repeat) {
+            uint8_t* out = ub + dst.address + repeat * dst.repeat;
+            const uint8_t *x = ub + a.address + repeat * a.repeat,
+                          *y = ub + b.address + repeat * b.repeat;
+            for (int blocks = lanes.reach(repeat) / 8; blocks; --blocks) {
+                f(*(Block*)out, *(const Block*)x, *(const Block*)y);
+                out += steps[0], x += steps[1], y += steps[2];
+            }
+        }
+        return true;
+    };
+    using In = const Block&;
+    switch (self.op) {
+    case Op::Add: return each([](Block& z, In x, In y) { z = x + y; });
+    case Op::Sub: return each([](Block& z, In x, In y) { z = x - y; });
+    case Op::Mul: return each([](Block& z, In x, In y) { z = x * y; });
+    case Op::Div: return each([](Block& z, In x, In y) { z = x / y; });
+    case Op::Max: return each([](Block& z, In x, In y) { z = (x > y) | (x != x) ? x : y; });
+    case Op::Min: return each([](Block& z, In x, In y) { z = (x < y) | (x != x) ? x : y; });
+    default: return false;
+    }
+}
+
 void Arithmetic::operator()(uint8_t* out, const uint8_t* a, const uint8_t* b, int count) const {
     if (on_bytes(op, out, a, b, count * size_of(dst))) return;
     if (op == Op::Axpy || op == Op::MulAddDst || op == Op::FusedMulAdd || op == Op::FusedMulAddRelu)

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "launch.h"
 
 namespace pypto_model {
@@ -38,6 +40,7 @@ void Core::finish() {
                           pipe_name(event / 8), pipe_name(event % 8), flag));
     }
     if (dirty_lines) drain(), write_back_cache();
+    note(Event::end, PIPE_S);
 }
 
 std::string Core::name() const { return launch->core_name(*group, slot); }
@@ -59,6 +62,9 @@ void Core::issue(int on_pipe) {
 void Core::note(Event event) {
     event.line = site.line, event.file = site.file, event.name = instruction;
     if (event.pipe == CACHE_LANE) event.pipe = PIPE_S;
+    event.basic_blocks = std::exchange(basic_blocks, 0);
+    if (queues && !library.depth && event.issue == Event::direct) event.issue = Event::through_pipe;
+    has_just_read = event.rate == Rate::scalar_read || event.rate == Rate::scalar_next_read;
     trace->push(event);
     if (!journal || event.kind < Event::set || event.kind > Event::await) return;
     static const char* const kinds[] = {"set", "wait", "barrier", "drain", "signal", "await"};

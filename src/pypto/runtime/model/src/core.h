@@ -123,7 +123,8 @@ struct Registers {
     uint64_t control = 1ull << 60, cycle_reads = 0;
     uint8_t* system_workspace = nullptr;
     std::map<uint64_t, uint64_t> pointer_ends;  // of the tensors in UB that gave their address
-    int64_t register_passes = 0;
+    int64_t register_passes = 0, basic_blocks = 0;  // that no event has been charged for yet
+    bool has_just_read = false;  // whether the last event was a scalar read
     reg::Squeezed squeezed;
     FixpipeSettings fixpipe;
     FeatureMap feature_map;
@@ -170,16 +171,13 @@ struct Core : Registers {
         site = library.depth ? library.site : at, instruction = name;
     }
     void issue(int on_pipe);
-    void spend(Rate rate, int64_t amount, int64_t elements = 0) {
+    void spend(Rate rate, int64_t amount, int64_t elements = 0, int64_t bank_cycles = 0) {
         if (trace)
-            note({Event::work, uint8_t(pipe), rate, false, 0, nullptr, nullptr, 0, amount, elements,
-                  0});
+            note({Event::work, uint8_t(pipe), rate, 0, uint64_t(bank_cycles), amount, elements});
     }
     void note(Event);
     void note(Event::Kind kind, int on_pipe, uint64_t key = 0, int64_t count = 0) {
-        if (trace)
-            note(
-                {kind, uint8_t(on_pipe), Rate::copy, false, 0, nullptr, nullptr, key, 0, count, 0});
+        if (trace) note({kind, uint8_t(on_pipe), Rate::copy, 0, key, 0, count});
     }
 
     Memory& memory(Hardware which) { return *memories[int(which)]; }

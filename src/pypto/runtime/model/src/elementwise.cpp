@@ -1,6 +1,6 @@
 // Lane-wise instructions: their rules, and how junk goes through them.
 #include "arithmetic.h"
-#include "lanes.h"
+#include "banks.h"
 #include "numerics.h"
 
 namespace pypto_model {
@@ -189,7 +189,7 @@ void elementwise(Site site, Op op, const Extent& extent, const Operands& operand
     check_overlap(core, lanes, dst, b, accumulates);
     core.spend(rule.rate,
                lanes.repeats * (rule.rate == Rate::transcendental ? lanes.width : REPEAT),
-               lanes.total());
+               lanes.total(), bank_cycles(core, lanes, dst, a, b));
     if (!core.arithmetic) return;
 
     alignas(64) uint8_t scalars[8 * CHUNK];
@@ -218,6 +218,7 @@ void elementwise(Site site, Op op, const Extent& extent, const Operands& operand
                   });
         dst.settle(shadow);
     }
+    if (on_strided_floats(arithmetic, data, lanes, dst, a, b)) return;
     for_lanes(
         lanes, {data, &dst}, {first, second},
         [&](uint8_t* out, uint8_t* const* in, int count) { arithmetic(out, in[0], in[1], count); });
@@ -263,7 +264,8 @@ void cast(Site site, RoundMode mode, const Extent& extent, const Operands& opera
     src.touch(core, Effect::read, "the source");
     dst.touch(core, Effect::write, "the destination");
     check_overlap(core, lanes, dst, src, false);
-    core.spend(Rate::vector, lanes.repeats * REPEAT, lanes.total());
+    core.spend(Rate::vector, lanes.repeats * REPEAT, lanes.total(),
+               bank_cycles(core, lanes, dst, src));
     if (!core.arithmetic) return;
 
     Shadow& shadow = core.ub().shadow;

@@ -10,8 +10,8 @@ int64_t floor_divide(int64_t a, int64_t b) { return a / b - (a % b < 0); }
 
 }  // namespace
 
-Footprint::Footprint(int64_t first_byte, int64_t length, Level first, Level second)
-    : start(first_byte), run(length), inner(first), outer(second) {
+void Footprint::repeat(Level first, Level second) {
+    inner = first, outer = second;
     for (Level* level : {&inner, &outer}) {
         if (level->stride < 0) start += (level->count - 1) * level->stride, level->stride *= -1;
         if (level->count == 1 || level->stride == 0) *level = {};

@@ -20,7 +20,10 @@ struct Footprint {
     Footprint() = default;
     Footprint(int64_t start, int64_t run) : start(start), end(start + run), run(run) {}
     // Strides may be in any order, zero or negative.
-    Footprint(int64_t start, int64_t run, Level first, Level second = {1, 0});
+    Footprint(int64_t start, int64_t run, Level first, Level second = {1, 0})
+        : Footprint(start, run) {
+        if (first.count != 1 || second.count != 1) repeat(first, second);
+    }
 
     bool contiguous() const { return inner.count == 1; }
     int64_t runs() const { return inner.count * outer.count; }
@@ -44,6 +47,9 @@ struct Footprint {
     Footprint below_top() const {
         return outer.count > 1 ? Footprint(start, run, inner) : Footprint(start, run);
     }
+
+private:
+    void repeat(Level first, Level second);
 };
 
 bool strided_overlap(const Footprint&, const Footprint&);

@@ -19,7 +19,9 @@ enum class Rate : uint8_t {
     l1_to_l0a,
     l1_to_l0b,
     nd2nz_rows,
-    scalar_access,
+    scalar_read,
+    scalar_next_read,
+    scalar_write,
     copy,
 };
 constexpr int RATES = int(Rate::copy);
@@ -27,12 +29,15 @@ constexpr int RATES = int(Rate::copy);
 // The fields of pypto.chips.Timing, which explains them, in its order and after these two.
 struct Timing {
     double clock_mhz, l2_bytes;
-    double launch_us, pipe_setup_us;
-    double issue_cycles, queue_call_cycles, flag_cycles, cross_core_cycles, vector_latency_cycles,
-        cube_latency_cycles;
-    double memory_gb_per_s, l2_gb_per_s, memory_latency_cycles, l2_latency_cycles;
-    double core_memory_bytes_per_cycle, core_l2_bytes_per_cycle, core_store_bytes_per_cycle;
-    double copy_cycles, burst_bytes, copy_overhead_bytes;
+    double launch_us, cold_start_us, pipe_setup_us;
+    double basic_block_cycles, issue_cycles, pipe_issue_cycles, queue_call_cycles, fetch_cycles;
+    double flag_cycles, cross_core_cycles, vector_latency_cycles, cube_latency_cycles;
+    double memory_gb_per_s, write_back_cost, l2_gb_per_s, l2_write_share;
+    double memory_latency_cycles, l2_latency_cycles, page_miss_cycles;
+    double core_memory_bytes_per_cycle, core_l2_bytes_per_cycle, vector_l2_bytes_per_cycle;
+    double core_store_bytes_per_cycle;
+    double copy_cycles, row_cycles, partial_row_cycles, same_address_cycles;
+    double burst_bytes, copy_overhead_bytes, aligned_bytes, unaligned_row_bytes;
     double rates[RATES];
 };
 

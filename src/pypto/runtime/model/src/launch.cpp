@@ -71,6 +71,8 @@ bool is_paused(const Core* core) { return core && core->state == Core::paused; }
 
 }  // namespace
 
+std::atomic<bool> is_timed{false};
+
 Mailbox& Group::mailbox(int slot) {
     if (!mailboxes) mailboxes = std::make_unique<Mailbox[]>(3);
     return mailboxes[slot];
@@ -207,6 +209,7 @@ extern "C" void pypto_launch(const pypto_model::Request* request, pypto_model::O
     fault.clear(), printed.clear(), journal.clear(), estimated = {};
     try {
         SignalHandlers handlers;
+        is_timed = request->timing;
         Launch launch(*request);
         const Fault found = launch.run();
         for (const Group& group : launch.groups) printed += group.printed;

@@ -38,6 +38,7 @@ struct Region {
     int64_t number;
 
     int64_t address() const { return int64_t(data); }
+    uint8_t traits() const { return workspace ? Event::in_workspace : 0; }
 };
 
 // One CrossCoreSetFlag, or several that are complete and can be waited for.
@@ -78,6 +79,9 @@ struct Group {
     Mailbox& mailbox(int slot);
     template <typename Visit> void each_clock(Visit visit) const;
 };
+
+// Whether the launch that runs is profiled.
+extern std::atomic<bool> is_timed;
 
 struct Launch {
     explicit Launch(const Request&);

@@ -1,6 +1,6 @@
 // Compare, which makes a bit for each lane, and Select, which follows such bits.
 #include "basic_api/elementwise.h"
-#include "lanes.h"
+#include "banks.h"
 #include "numerics.h"
 
 namespace pypto_model {
@@ -80,7 +80,8 @@ void compare(Site site, CMPMODE mode, const Extent& extent, const Operands& oper
         check_overlap(core, lanes, dst, a, false);
         check_overlap(core, lanes, dst, b, false);
     }
-    core.spend(Rate::vector, lanes.repeats * REPEAT, lanes.total());
+    core.spend(Rate::vector, lanes.repeats * REPEAT, lanes.total(),
+               bank_cycles(core, lanes, {}, a, b));
     if (!core.arithmetic) return;
 
     Shadow& shadow = core.ub().shadow;
@@ -177,7 +178,8 @@ void select(Site site, SELMODE mode, const Local* chooser, const Extent& extent,
         core.reach(Hardware::UB, scratch.end).shadow.mark_junk(scratch);
         memset(ub.bytes.data() + scratch.start, 0xFF, scratch.run);
     }
-    core.spend(Rate::vector, lanes.repeats * REPEAT, lanes.total());
+    core.spend(Rate::vector, lanes.repeats * REPEAT, lanes.total(),
+               bank_cycles(core, lanes, dst, a, b));
     if (!core.arithmetic) return;
 
     Shadow& shadow = ub.shadow;

@@ -17,9 +17,11 @@ GlobalAccess::GlobalAccess(Core& core, const Global& tensor, Effect effect, int6
         core.fail("misaligned", text("byte %lld of %s is not a multiple of the element size",
                                      (long long)offset_, region_.name));
     core.record(region_, where_.shifted(region_.address()), effect_);
+    const uint8_t traits = (tensor.bypasses_l2 ? Event::bypasses_l2 : 0) |
+                           (effect_ == Effect::atomic ? Event::atomic : 0) | region_.traits();
     for (int64_t i = 0; core.trace && i < matrices.count; ++i)
         core.note({effect == Effect::read ? Event::load : Event::store, uint8_t(core.pipe),
-                   row_rate, tensor.bypasses_l2, 0, nullptr, nullptr,
+                   row_rate, traits,
                    uint64_t(region_.device_address + offset_ + i * matrices.stride), length,
                    rows.count, rows.stride});
     if (effect_ == Effect::atomic && core.arithmetic) core.launch->await_turn(*core.group);

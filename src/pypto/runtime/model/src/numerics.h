@@ -26,7 +26,8 @@ inline float from_bits(uint32_t x) { return bit_cast<float>(x); }
 
 inline float from_half(uint16_t h) {
     const uint32_t magnitude = uint32_t(h & 0x7FFF) << 13;
-    const uint32_t normal = magnitude + (magnitude >= 0x0F800000 ? 224u << 23 : 112u << 23);
+    const uint32_t quiet = magnitude > 0x0F800000 ? 1 << 22 : 0;
+    const uint32_t normal = (magnitude + (magnitude >= 0x0F800000 ? 224u << 23 : 112u << 23)) | quiet;
     const uint32_t subnormal = to_bits(from_bits(magnitude + (113u << 23)) - 0x1p-14f);
     return from_bits((magnitude < 0x00800000 ? subnormal : normal) | uint32_t(h & 0x8000) << 16);
 }

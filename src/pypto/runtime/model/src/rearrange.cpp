@@ -1,7 +1,7 @@
 // Broadcasts, gathers and transposes.
 #include "basic_api/rearrange.h"
 
-#include "lanes.h"
+#include "banks.h"
 #include "movement.h"
 #include "numerics.h"
 
@@ -55,7 +55,8 @@ void broadcast_blocks(Site site, const Strided& operand, const Local& src, int r
     core.touch(src, read, Effect::read);
     Memory& ub = core.touch(dst, written, Effect::write);
     core.require(!overlap(read, written), "illegal overlap of source and destination");
-    core.spend(Rate::vector, repeats * REPEAT);
+    const BlockWalk filled(dst.address / BLOCK, operand.block, operand.repeat);
+    core.spend(Rate::vector, repeats * REPEAT, 0, bank_cycles(core, repeats, filled, {}));
     if (!core.arithmetic) return;
     move_with_junk(ub, written, ub, read, [&](uint8_t* to, const uint8_t* from) {
         with_width(size, [&](auto zero) {
@@ -141,7 +142,8 @@ void gather_blocks(Site site, const Strided& operand, const Local& src, const Lo
     core.issue(PIPE_V);
     core.touch(offsets, list, Effect::read);
     Memory& ub = core.touch(dst, written, Effect::write);
-    if (!core.arithmetic) return core.spend(Rate::gather, 8 * repeats);
+    const int64_t work = 2 * 8 * repeats;  // a block takes as long as two elements of a Gather
+    if (!core.arithmetic) return core.spend(Rate::gather, work);
     if (!ub.shadow.clean(list)) core.found_junk(JUNK_OFFSET);
     const uint32_t* offset_at = (const uint32_t*)(ub.bytes.data() + list.start);
     const Footprint read = reach_of(core, src, 0, BLOCK, [&](auto visit) {
@@ -150,7 +152,7 @@ void gather_blocks(Site site, const Strided& operand, const Local& src, const Lo
     core.touch(src, read, Effect::read);
     core.require(!overlap(read, written) && !overlap(list, written),
                  "illegal overlap of a source and the destination");
-    core.spend(Rate::gather, 8 * repeats);
+    core.spend(Rate::gather, work);
     move_with_junk(ub, written, ub, read, [&](uint8_t* to, const uint8_t* from) {
         for (int i = 0; i < 8 * repeats; ++i)
             memcpy(to + dst.address + (i / 8 * operand.repeat + i % 8 * operand.block) * BLOCK,
@@ -265,7 +267,7 @@ void transpose_blocks(Site site, const Local* dst, const Local* src,
         core.touch(dst[i], written[i], Effect::write);
     }
     require_same_or_apart(core, read, written);
-    core.spend(Rate::vector, repeats * 512);
+    core.spend(Rate::vector, repeats * 512, 0, repeats * bank_cycles(core, read, written));
     if (!core.arithmetic) return;
 
     const auto move = [&](uint8_t* memory) {

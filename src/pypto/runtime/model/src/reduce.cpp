@@ -3,7 +3,7 @@
 
 #include <limits>
 
-#include "lanes.h"
+#include "banks.h"
 #include "launch.h"
 #include "numerics.h"
 
@@ -247,7 +247,8 @@ void reduce(Site site, Over over, ReduceType kind, ReduceOrder order, const Exte
     }
     const bool slow = over == Over::repeat || (over == Over::block && type == Type::f16);
     core.has_last_sum = false;
-    core.spend(slow ? Rate::whole_reduce : Rate::vector, lanes.repeats * REPEAT, lanes.total());
+    core.spend(slow ? Rate::whole_reduce : Rate::vector, lanes.repeats * REPEAT, lanes.total(),
+               bank_cycles(core, lanes, {}, src));
     if (core.arithmetic)
         with_reducer(kind, type, [&](auto reducer) {
             reduce_repeats(reducer, core.ub(), lanes, src, results);
@@ -291,7 +292,7 @@ void reduce_all(Site site, ReduceType kind, bool with_index, const Extent& exten
     if (!core.is_950) {
         // The 910B fetches the result through the scalar pipe, which is what the event ids are for.
         core.order(PIPE_V, PIPE_S);
-        core.pipe = PIPE_S, core.spend(Rate::scalar_access, 1);
+        core.pipe = PIPE_S, core.spend(Rate::scalar_read, 1);
         core.order(PIPE_S, PIPE_V);
     }
     if (!core.arithmetic) return;

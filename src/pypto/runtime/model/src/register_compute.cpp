@@ -102,7 +102,7 @@ void mask_from_bits(Predicate& dst, const Register& src, int lanes, int first_bi
 
 void compute(Site site, const char* name, Register& dst, const Lanewise& how,
              const Predicate& mask) {
-    Core& core = begin(site, name, how.op <= Op::Sqrt || how.op == Op::Div ? 2 : 1);
+    Core& core = begin(site, name, how.op <= Op::Sqrt || how.op == Op::Div ? 4 : 1);
     core.require_type(dst.type, types_of(how.op));
     const int size = size_of(dst.type), lanes = lanes_of(dst);
     Register result = dst, other = dst;

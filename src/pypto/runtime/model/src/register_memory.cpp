@@ -50,11 +50,19 @@ void each_run(const Predicate& mask, int lanes, int from, int to, Visit visit) {
     }
 }
 
-// Arithmetic is charged with the store that follows it, as one fused run of the vector pipe.
+// The loops of a vector function run on the vector pipe, and cost the scalar pipe nothing.
+void charge(Core& core, Rate rate, int64_t amount, int64_t elements) {
+    core.basic_blocks = 0;
+    if (core.trace)
+        core.note({Event::work, PIPE_V, rate, 0, 0, amount, elements, 0, 0,
+                   Event::within_vector_function});
+}
+
+// Arithmetic is charged with the store that follows it. Two instructions are issued at a time.
 void charge(Core& core) {
-    const int64_t passes = std::max<int64_t>(core.register_passes, 1);
+    const int64_t passes = std::max<int64_t>(core.register_passes, 2);
     core.register_passes = 0;
-    core.spend(Rate::vector, passes * WIDTH);
+    charge(core, Rate::vector, passes * WIDTH / 2, 0);
 }
 
 int64_t index_at(Core& core, const Register& indices, int lane) {
@@ -138,7 +146,7 @@ void gather(Site site, Register& dst, const void* address, Type type, const Regi
         if (has(mask, i * WIDTH / lanes))
             read(core, tensor, index_at(core, indices, i) * size, size, dst.bytes + i * slot,
                  dst.junk + i * slot);
-    core.spend(Rate::gather, lanes, lanes);
+    charge(core, Rate::gather, lanes, lanes);
 }
 
 void scatter(Site site, void* address, const Register& src, const Register& indices,
@@ -150,7 +158,7 @@ void scatter(Site site, void* address, const Register& src, const Register& indi
         if (has(mask, i * WIDTH / lanes))
             write(core, tensor, index_at(core, indices, i) * size, size, src.bytes + i * slot,
                   src.junk + i * slot);
-    core.spend(Rate::gather, lanes, lanes);
+    charge(core, Rate::gather, lanes, lanes);
 }
 
 void load_mask(Site site, Predicate& dst, const void* address, int numerator, int denominator) {

@@ -1,5 +1,7 @@
 #include "replay.h"
 
+#include <utility>
+
 #include "signals.h"
 
 namespace pypto_model {
@@ -15,6 +17,17 @@ void occupy(TimedCore& core, Step& step, double start, double free, double done)
     if (core.spans.size() < core.span_limit) core.spans.push_back({&step.event, from, until});
 }
 
+constexpr int PAGE_BITS = 21;
+
+double cycles_to_issue(const Timing& timing, const Event& event) {
+    if (event.kind == Event::pipe_setup) return timing.pipe_setup_us * timing.clock_mhz;
+    if (event.kind == Event::queue_call) return timing.queue_call_cycles;
+    if (event.kind == Event::end || event.issue == Event::within_vector_function) return 0;
+    if (event.kind != Event::work && !event.is_transfer()) return 1;
+    if (event.pipe == PIPE_S) return 0;
+    return event.issue == Event::through_pipe ? timing.pipe_issue_cycles : timing.issue_cycles;
+}
+
 Channel::Occasion& occasion_of(const Issued& issued) {
     std::vector<Channel::Occasion>& occasions = issued.step->channel->occasions;
     if (occasions.size() <= issued.detail) occasions.resize(issued.detail + 1);
@@ -27,10 +40,9 @@ Replay::Replay(const Launch& launch)
     : timing(*launch.request.timing),
       memory(timing, launch.address_space(), launch.request.warm_l2),
       launch_(launch),
-      cores_per_group_(launch.groups.front().traces.size()) {
-    const int64_t places_on_chip =
-        launch.request.cube_cores * (launch.request.cubes_per_block ? 1 : 2);
-    for (int64_t i = 0; i < places_on_chip; ++i) start_next_group(0);
+      cores_per_group_(launch.groups.front().traces.size()),
+      places_on_chip_(launch.request.cube_cores * (launch.request.cubes_per_block ? 1 : 2)) {
+    for (size_t i = 0; i < places_on_chip_; ++i) start_next_group(0);
     while (!cancelled()) {
         while (!ready_.empty()) {
             TimedCore& core = *ready_.back();
@@ -51,6 +63,12 @@ void Replay::start_next_group(double time) {
         core.trace = &trace, core.index = cores.size() - 1;
         core.next = trace.events.order.begin(), core.next_detail = trace.events.details.begin();
         for (const Event& event : trace.events.distinct) core.steps.push_back(prepare(core, event));
+        const bool is_cold = !launch_.request.warm_l2 && next_group_ <= places_on_chip_;
+        core.pages.assign((launch_.address_space() >> PAGE_BITS) + 1, !is_cold);
+        std::set<std::pair<int, const char*>> fetched;
+        for (Step& step : core.steps)
+            if (is_cold && fetched.insert({step.event.line, step.event.file}).second)
+                step.fetch_cycles = timing.fetch_cycles;
         core.start = core.pipes[PIPE_S].free = time;
         // The first group is kept whole, for the timeline.
         core.span_limit = trace.group == 0 ? SIZE_MAX
@@ -62,15 +80,14 @@ void Replay::start_next_group(double time) {
 
 Step Replay::prepare(TimedCore& core, const Event& event) {
     Step step{event};
-    const bool computes = event.kind == Event::work || event.is_transfer();
-    step.issue_cycles = event.kind == Event::pipe_setup   ? timing.pipe_setup_us * timing.clock_mhz
-                        : event.kind == Event::queue_call ? timing.queue_call_cycles
-                        : !computes                       ? 1
-                        : event.pipe == PIPE_S            ? 0
-                                                          : timing.issue_cycles;
+    step.issue_cycles =
+        event.basic_blocks * timing.basic_block_cycles + cycles_to_issue(timing, event);
     if (event.kind == Event::work) {
-        step.cycles = event.amount / timing.rates[int(event.rate)];
-        step.latency = event.pipe == PIPE_S   ? 0
+        const double rate = timing.rates[int(event.rate)];
+        step.cycles = std::max<double>(event.amount / rate, event.key);
+        step.working = (event.pipe == PIPE_M ? std::min(event.amount, event.count) : event.amount) / rate;
+        const bool is_seamless = event.pipe == PIPE_S || event.issue == Event::within_vector_function;
+        step.latency = is_seamless            ? 0
                        : event.pipe == PIPE_V ? timing.vector_latency_cycles
                                               : timing.cube_latency_cycles;
     }
@@ -85,7 +102,9 @@ void Replay::issue(TimedCore& core) {
     const auto last = core.trace->events.order.end();
     while (core.next != last && !(core.queued & 1 << PIPE_S)) {
         Step& step = core.steps[*core.next++];
-        scalar.free += step.issue_cycles, scalar.busy += step.issue_cycles;
+        const double cycles = step.issue_cycles + std::exchange(step.fetch_cycles, 0);
+        scalar.free += cycles, scalar.busy += cycles;
+        ++step.issues, step.issuing += cycles;
         const Issued issued{&step, step.event.has_detail() ? *core.next_detail++ : 0, scalar.free};
         const int pipe = step.event.pipe;
         if (!(core.queued >> pipe & 1) && run(core, pipe, issued)) continue;
@@ -107,7 +126,7 @@ bool Replay::run(TimedCore& core, int number, const Issued& issued) {
         core.transferring |= 1 << number;
         return false;
     case Event::work:
-        pipe.working += step.cycles, pipe.elements += event.count;
+        pipe.working += step.working, pipe.elements += event.count;
         occupy(core, step, start, start + step.cycles, start + step.cycles + step.latency);
         break;
     case Event::set:
@@ -144,7 +163,8 @@ bool Replay::run(TimedCore& core, int number, const Issued& issued) {
         break;
     }
     case Event::pipe_setup:
-    case Event::queue_call: break;
+    case Event::queue_call:
+    case Event::end: break;
     }
     return true;
 }
@@ -156,7 +176,10 @@ void Replay::transfer(const Pending& next) {
     const Issued issued = pipe.queue.front();
     pipe.queue.pop_front();
     const Event& event = issued.step->event;
-    const MemorySystem::Passage passage = memory.transfer(event, issued.detail, next.start);
+    MemorySystem::Passage passage =
+        memory.transfer(event, issued.detail, next.start, core.index, core.trace->cube);
+    if (auto is_mapped = core.pages[issued.detail >> PAGE_BITS]; !is_mapped)
+        is_mapped = true, passage.done += timing.page_miss_cycles;
     (event.kind == Event::load ? pipe.bytes_read : pipe.bytes_written) +=
         event.amount * event.count;
     occupy(core, *issued.step, next.start, number == PIPE_S ? passage.done : passage.pipe_free,

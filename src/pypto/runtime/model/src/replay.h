@@ -28,10 +28,14 @@ struct Channel {
 struct Step {
     Event event;
     double issue_cycles, cycles, latency;
+    double working;  // its cycles without bank conflicts, and without the padding of a product
     std::deque<double>* raised;  // when its flag goes up, for each set that is not yet waited for
     Channel* channel;
     int64_t calls;
     double busy;
+    double fetch_cycles;  // what its code has yet to cost, when it first runs
+    int64_t issues;
+    double issuing;
 };
 
 struct Span {
@@ -63,6 +67,7 @@ struct TimedCore {
     // A bit for each pipe: it has a queue; that may move; its first event is among the transfers.
     unsigned queued = 0, woken = 1 << PIPE_S, transferring = 0;
     std::unordered_map<uint64_t, std::deque<double>> flags;
+    std::vector<bool> pages;  // of global memory, that it has touched
     std::vector<Span> spans;
     size_t span_limit;
     double start = 0, end = 0;
@@ -96,7 +101,7 @@ private:
     void finish(TimedCore&);
 
     const Launch& launch_;
-    size_t cores_per_group_, next_group_ = 0;
+    size_t cores_per_group_, places_on_chip_, next_group_ = 0;
     std::unordered_map<uint64_t, Channel> channels_;
     std::priority_queue<Pending> transfers_;
     std::vector<TimedCore*> ready_;

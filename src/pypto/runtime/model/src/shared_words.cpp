@@ -71,7 +71,7 @@ uint64_t shared_word(Site site, const char* name, const void* address, Type type
     if (op == WordOp::await_and_swap || op == WordOp::await_at_least) core.require_resident();
     core.issue(CACHE_LANE);
     core.record(region, where, effect);
-    core.spend(Rate::scalar_access, 1);
+    core.spend(Rate::scalar_read, 1);
     return core.share({&region, where.shifted(-region.address()), type, op, first, second});
 }
 

@@ -7,7 +7,6 @@ namespace {
 
 constexpr int HANDLED[] = {SIGINT, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
 struct sigaction previous[NSIG];
-std::atomic<bool> stop_requested{false};
 
 void on_interrupt(int number) {
     stop_requested = true;
@@ -31,7 +30,7 @@ void on_crash(int number) {
 
 }  // namespace
 
-bool cancelled() { return stop_requested.load(std::memory_order_relaxed); }
+std::atomic<bool> stop_requested{false};
 
 SignalStack::SignalStack() {
     stack_t stack = {};
@@ -60,9 +59,3 @@ SignalHandlers::~SignalHandlers() {
 }  // namespace pypto_model
 
 extern "C" void pypto_cancel(int requested) { pypto_model::stop_requested = requested; }
-
-// The compiler calls this in every basic block of a kernel, so even an empty loop can be ended.
-extern "C" void __sanitizer_cov_trace_pc() {
-    using namespace pypto_model;
-    if (cancelled() && running_core) running_core->stop({"cancelled", ""});
-}

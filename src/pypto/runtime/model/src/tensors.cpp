@@ -10,6 +10,12 @@ namespace {
 
 using AscendC::TPosition;
 
+// Reads with nothing between them overlap.
+Rate rate_of(const Core& core, Effect access) {
+    if (access != Effect::read) return Rate::scalar_write;
+    return core.has_just_read && !core.basic_blocks ? Rate::scalar_next_read : Rate::scalar_read;
+}
+
 Memory* element_of(Core& core, Site site, const char* name, const Local& tensor,
                    const Footprint& where, Effect effect) {
     core.enter(site, name);
@@ -17,7 +23,7 @@ Memory* element_of(Core& core, Site site, const char* name, const Local& tensor,
     core.expect(tensor, Hardware::UB, size_of(tensor.type), "the tensor");
     core.issue(PIPE_S);
     Memory& memory = core.touch(tensor, where, effect);
-    core.spend(Rate::scalar_access, 1);
+    core.spend(rate_of(core, effect), 1);
     return &memory;
 }
 
@@ -27,7 +33,7 @@ Footprint bytes_of(const CacheLine& line) {
 
 void note_line(Core& core, Event::Kind kind, const CacheLine& line) {
     if (core.trace)
-        core.note({kind, PIPE_S, Rate::copy, false, 0, nullptr, nullptr,
+        core.note({kind, PIPE_S, Rate::copy, line.region->traits(),
                    uint64_t(line.region->device_address + line.offset), bytes_of(line).run, 1, 0});
 }
 
@@ -88,7 +94,7 @@ struct CachedElement {
             memcpy(line->bytes, region->data + line_start, bytes_of(*line).run);
             note_line(core, Event::load, *line);
         }
-        core.spend(Rate::scalar_access, 1);
+        core.spend(rate_of(core, effect), 1);
     }
     uint8_t* cached() const { return line->bytes + offset % CacheLine::SIZE; }
 };
@@ -222,7 +228,7 @@ void set_value(Site site, const Global& tensor, uint64_t index, const void* valu
 void clean_cache(Site site, const Global& tensor, bool entire) {
     Core& core = current();
     core.enter(site, "DataCacheCleanAndInvalid");
-    core.pipe = PIPE_S, core.spend(Rate::scalar_access, 1);
+    core.pipe = PIPE_S, core.spend(Rate::scalar_read, 1);
     // A loop that polls global memory comes through here. Ending the round now and then lets the
     // other cores move, and has the poll reported as a race where it would otherwise hang.
     if (++core.cache_cleans % 1024 == 0) {

@@ -22,8 +22,14 @@ std::map<Place, Tally> tally_places(const Replay& replay) {
     std::map<Place, Tally> places;
     for (const TimedCore& core : replay.cores) {
         for (const Step& step : core.steps) {
+            const Event& event = step.event;
+            if (step.issuing) {
+                Tally& tally = places[{event.line, event.file ? event.file : "", "scalar work",
+                                       PIPE_S, core.trace->cube}];
+                tally.calls += step.issues, tally.cycles += step.issuing;
+            }
             if (!step.calls) continue;
-            Tally& tally = places[place_of(core, step.event)];
+            Tally& tally = places[place_of(core, event)];
             tally.calls += step.calls, tally.cycles += step.busy;
         }
     }
@@ -85,10 +91,11 @@ Estimate estimate(const Launch& launch) {
     Estimate result;
     result.summary =
         text(R"({"cycles":%s,"memory_busy":%s,"l2_busy":%s,"hit_bytes":%lld,"missed_bytes":%lld,)"
-             R"("compulsory_bytes":%lld,"read_skipped_data":%d,"places":%s,"cores":%s})",
+             R"("needed_bytes":[%lld,%lld],"read_skipped_data":%d,"places":%s,"cores":%s})",
              whole(replay.end).c_str(), whole(memory.memory_busy).c_str(),
              whole(memory.l2_busy).c_str(), (long long)memory.hit_bytes,
-             (long long)memory.missed_bytes, (long long)memory.compulsory_bytes, guessed,
+             (long long)memory.missed_bytes, (long long)memory.needed_read_bytes,
+             (long long)memory.needed_written_bytes, guessed,
              places.c_str(), list(replay.cores, [&](const TimedCore& core) {
                                  return describe(core, replay.end);
                              }).c_str());

@@ -27,23 +27,30 @@ struct Event {
         await,  // between cores: `key` is a channel and an occasion, `count` is how many signal it
         pipe_setup,
         queue_call,
+        end,
     };
+    // What the scalar pipe does to send it.
+    enum Issue : uint8_t { direct, through_pipe, within_vector_function };
+    enum Trait : uint8_t { bypasses_l2 = 1, atomic = 2, in_workspace = 4 };
+
     Kind kind;
     uint8_t pipe;
-    Rate rate;  // for a load or store, that of its rows
-    bool bypasses_l2;
-    int line;
-    const char* file;
-    const char* name;
-    uint64_t key;          // for a load or store, its address
-    int64_t amount;        // work in the rate's unit, or the bytes of one row
-    int64_t count, pitch;  // rows; for vector work, `count` is the elements computed
+    Rate rate = Rate::copy;  // for a load or store, that of its rows
+    uint8_t traits = 0;
+    uint64_t key = 0;  // for a load or store, its address; for vector work, the cycles of UB's banks
+    int64_t amount = 0;            // work in the rate's unit, or the bytes of one row
+    int64_t count = 0, pitch = 0;  // rows; for vector work, `count` is the elements computed
+    int64_t basic_blocks = 0;      // of the kernel's own code, since the event before
+    Issue issue = direct;
+    int line = 0;
+    const char *file = nullptr, *name = nullptr;
 
     bool is_transfer() const { return kind == load || kind == store; }
     bool is_between_cores() const { return kind == signal || kind == await; }
     bool has_detail() const { return is_transfer() || is_between_cores(); }
     auto fields() const {
-        return std::tie(line, kind, key, amount, count, pitch, pipe, rate, bypasses_l2, file, name);
+        return std::tie(line, kind, key, amount, count, pitch, basic_blocks, pipe, rate, traits,
+                        issue, file, name);
     }
     bool operator==(const Event& other) const { return fields() == other.fields(); }
 };
@@ -61,7 +68,8 @@ public:
 private:
     struct Hash {
         size_t operator()(const Event& e) const {
-            return (((e.line * 16 + e.kind) * 1031 + e.key) * 1031 + e.amount) * 1031 + e.count;
+            const size_t place = (e.line * 16 + e.kind) * 1031 + e.basic_blocks;
+            return ((place * 1031 + e.key) * 1031 + e.amount) * 1031 + e.count;
         }
     };
     std::unordered_map<Event, uint32_t, Hash> numbers_;

@@ -75,7 +75,9 @@ public:
     template <typename T> LocalTensor<T> DeQue(PYPTO_SITE) {
         return LocalTensor<T>(pypto_model::dequeue(site, queue_));
     }
-    void DeQue(PYPTO_SITE) { pypto_model::dequeue(site, queue_); }  // without its handle
+#ifdef PYPTO_MORE_OF_QUEUE
+    PYPTO_MORE_OF_QUEUE
+#endif
     template <typename T> void AllocTensor(LocalTensor<T>& tensor, PYPTO_SITE) {
         tensor = AllocTensor<T>(site);
     }

@@ -83,9 +83,9 @@ template <int8_t startBit, int8_t endBit> void ResetCtrlSpr(PYPTO_SITE) {
 }
 
 struct AscendCUtils {
-    template <typename T> static void SetMask(int32_t len, PYPTO_SITE) {
-        SetVectorMask<T>(len, site);
-    }
+#ifdef PYPTO_MORE_OF_UTILS
+    PYPTO_MORE_OF_UTILS
+#endif
     static void SetOverflow(uint64_t ctrlValue, PYPTO_SITE) { SetCtrlSpr<48, 48>(ctrlValue, site); }
 };
 
