@@ -38,7 +38,7 @@ def test_code_does_not_grow_with_the_window(tmp_path):
         source = Operator(tmp_path, inputs, "F.conv2d(x, w, padding=1)", "torch").build().source
         return source.count("pypto.")
 
-    assert lines(11) <= lines(3)
+    assert lines(5) <= lines(3) and lines(19) <= lines(11)
 
 
 def test_a_strided_convolution_on_the_model(tmp_path):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from pypto.chips import Chip
 from pypto.graph import ir, scalars
@@ -22,6 +23,31 @@ _RING_OF = {
 }
 # Whole repeats in UB, since Compare and Brcb run past the count.
 _GRAIN = {Memory.UB: program.REPEAT, Memory.L0C: 1024}
+
+
+@dataclass(frozen=True)
+class Share:
+    """The tasks that fall to one of several workers."""
+
+    worker: Scalar
+    workers: Scalar
+    tasks: Scalar
+    is_uneven: bool
+    """Every other turn then goes backwards, which evens out tasks that grow or shrink."""
+
+    def task(self, turn: Scalar) -> Scalar:
+        distance = self.worker - scalars.modulo(turn, 2) * (self.workers - 1)
+        place = scalars.maximum(distance, -distance) if self.is_uneven else self.worker
+        return turn * self.workers + place
+
+    @property
+    def turns(self) -> Scalar:
+        tasks = scalars.maximum(self.tasks, 0)
+        ahead = tasks - self.worker - 1
+        if not self.is_uneven:
+            return scalars.divide(ahead + self.workers, self.workers)
+        both = 2 * self.workers
+        return scalars.divide(ahead + both, both) + scalars.divide(tasks + self.worker, both)
 
 
 class Code:
@@ -156,29 +182,41 @@ class Code:
             yield loop.index
 
     @contextmanager
-    def deal(self, grid: Sequence[Scalar], names: Sequence[str] = ()) -> Iterator[list[Scalar]]:
+    def deal(
+        self, grid: Sequence[Scalar], names: Sequence[str] = (), is_uneven: bool = False
+    ) -> Iterator[list[Scalar]]:
         """Runs the body at this core's share of the points of `grid`, the last axis fastest."""
         names = list(names) or [f"tile{axis}" for axis in range(len(grid))]
         wide = [axis for axis, count in enumerate(grid) if not scalars.at_least(1, count)]
         has_tasks = (scalars.greater(n, 0) for axis, n in enumerate(grid) if axis not in wide)
-        point: list[Scalar] = [0] * len(grid)
         with self.when(*has_tasks, bool(wide) or scalars.equal(self.worker, 0)):
             if not wide:
-                yield point
+                yield [0] * len(grid)
                 return
             counts = [grid[axis] for axis in wide]
             tasks = (
                 scalars.product(scalars.maximum(n, 0) for n in counts) if wide[1:] else counts[0]
             )
-            task = Var("task" if wide[1:] else names[wide[0]], 0, tasks - 1)
+            name = "task" if wide[1:] else names[wide[0]]
+            if is_uneven:
+                share = Share(self.worker, self.workers, tasks, is_uneven)
+                with self.loop("turn", self.named("turns", share.turns)) as turn:
+                    yield self.point(self.let(name, share.task(turn), 0, tasks - 1), grid, names)
+                return
+            task = Var(name, 0, tasks - 1)
             loop = program.For(task, self.worker, tasks, self.workers, [])
             self.add(loop)
             with self.inside(loop.body):
-                for number, axis in enumerate(wide):
-                    index = scalars.divide(task, scalars.product(counts[number + 1 :]))
-                    index = scalars.modulo(index, grid[axis]) if number else index
-                    point[axis] = self.let(names[axis], index, 0, grid[axis] - 1)
-                yield point
+                yield self.point(task, grid, names)
+
+    def point(self, task: Scalar, grid: Sequence[Scalar], names: Sequence[str]) -> list[Scalar]:
+        wide = [axis for axis, count in enumerate(grid) if not scalars.at_least(1, count)]
+        point: list[Scalar] = [0] * len(grid)
+        for number, axis in enumerate(wide):
+            index = scalars.divide(task, scalars.product(grid[x] for x in wide[number + 1 :]))
+            index = scalars.modulo(index, grid[axis]) if number else index
+            point[axis] = self.let(names[axis], index, 0, grid[axis] - 1)
+        return point
 
     @contextmanager
     def when(self, *conditions: Scalar) -> Iterator[None]:

@@ -66,6 +66,9 @@ def load(code: Code, dst: Matrix, patch: Patch) -> None:
             span = replace(patch, columns=(patch.columns - 1) * step + 1, column_stride=1)
             _copy(code, staged.at, staged.pitch, span, inwards=True)
             steps = staged.pitch, step
+        elif patch.row_stride == 2 and dst.rows > 1 and _may_read_between(code, patch, 2):
+            _load_transposed_words(code, dst, patch)
+            return
         else:
             # The chip has no element-strided copy, so each element arrives in a block of its own.
             staged = vector.new_matrix(code, name, dst.dtype, dst.rows, dst.pitch * per_block)
@@ -74,6 +77,15 @@ def load(code: Code, dst: Matrix, patch: Patch) -> None:
                 _copy(code, into, per_block, patch.elements_of(row), inwards=True)
             steps = staged.pitch, per_block
         vector.regroup(code, dst, staged, steps, patch.rows, patch.columns)
+
+
+def _load_transposed_words(code: Code, dst: Matrix, patch: Patch) -> None:
+    """One word of each 64-bit element: both are transposed, and every other row is kept."""
+    both = vector.new_matrix(code, "words", dst.dtype, 2 * dst.rows, dst.pitch)
+    load(code, both, replace(patch, rows=2 * patch.rows - 1, row_stride=1))
+    blocks = dst.stride_blocks
+    every_other = Struct("DataCopyParams", (u16(patch.rows), u16(blocks), u16(blocks), 0))
+    code.call(Pipe.V, "DataCopy", dst.at, both.at, every_other)
 
 
 def _may_read_between(code: Code, patch: Patch, step: int) -> bool:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, nullcontext
 from itertools import groupby
 
 from pypto.chips import Chip
 from pypto.graph import ir, scalars
 from pypto.graph.scalars import Scalar, Var
 from pypto.lower import pinned, program, status
-from pypto.lower.builder import Code
+from pypto.lower.builder import Code, Share
 from pypto.lower.cube_stage import emit_cube_stage
 from pypto.lower.program import ApiCall, Fence, Global, Pipe
 from pypto.lower.routines import emit_routine
@@ -114,15 +114,15 @@ class SideBuilder:
                 self.code.add(ir.SetCell(self.dealt[item], 0))
 
     def _next_in_turn(self, item: plan.Spread | plan.Stage) -> Scalar:
-        """This core's place, if the first task goes to the core after that of the trip before."""
+        """This core's place, if the first task goes to the core after that of the last one."""
         code, cell = self.code, self.dealt.get(item)
-        if cell is None:
+        first: Scalar = scalars.modulo(self.layout.tasks_before.get(item, 0), code.workers)
+        if cell:
+            code.add(ir.GetCell(first := Var("first_core", 0), cell))
+            following = first + scalars.maximum(item.tasks, 0)
+            code.add(ir.SetCell(cell, scalars.modulo(following, code.workers)))
+        elif item not in self.layout.tasks_before:
             return code.worker
-        first = Var("first_core", 0)
-        code.add(ir.GetCell(first, cell))
-        code.add(
-            ir.SetCell(cell, scalars.modulo(first + scalars.maximum(item.tasks, 0), code.workers))
-        )
         turn = scalars.modulo(code.worker + code.workers - first, code.workers)
         return code.let("turn", turn, 0, code.workers - 1)
 
@@ -154,6 +154,9 @@ class SideBuilder:
                 before, after = (_FIRST_PIPELINE_FLAG + 2 * n for n in (number - 1, number))
                 with code.when(scalars.greater_equal(trip, 0), scalars.less(trip, trips)):
                     code.add(program.Let(index.name, trip, index))
+                    if pipeline.loops:
+                        task = code.let("task", self.share.task(index), 0, self.share.tasks - 1)
+                        self._set_indices(pipeline.loops, code.point(task, *_grid(pipeline.loops)))
                     if number > 0:
                         self._wait(before)
                     with code.when(number < last, scalars.greater_equal(index, 2)):
@@ -194,16 +197,26 @@ class SideBuilder:
             )
         for storage in self.workspace.keys() & plan.declared_in(spread.body):
             self.workspace[storage] += code.worker * self.layout.slot_bytes[spread]
-        names = [index.name for index, _ in spread.loops]
         code.worker = self._next_in_turn(spread)
-        with code.deal([trips for _, trips in spread.loops], names) as point:
-            for (index, _), value in zip(spread.loops, point, strict=True):
-                code.add(program.Let(index.name, value, index))
+        is_uneven = spread.is_uneven and spread not in self.dealt
+        with ExitStack() as trip:
+            if pipeline := spread.pipeline:
+                self.share = Share(code.worker, code.workers, spread.tasks, is_uneven)
+                assert isinstance(pipeline.trips, Var)
+                code.add(program.Let("turns", self.share.turns, pipeline.trips))
+                trip.enter_context(code.when(scalars.greater(pipeline.trips, 0)))
+            else:
+                point = trip.enter_context(code.deal(*_grid(spread.loops), is_uneven))
+                self._set_indices(spread.loops, point)
             self.scope = spread.scope
             code.worker, code.workers = (self.half, 2) if in_pairs else (0, 1)
             self._block(spread.body)
         self.scope = Team.CHIP
         code.worker, code.workers = outer
+
+    def _set_indices(self, loops: Sequence[tuple[Var, Scalar]], point: Sequence[Scalar]) -> None:
+        for (index, _), value in zip(loops, point, strict=True):
+            self.code.add(program.Let(index.name, value, index))
 
     def _read_element(self, read: ir.ReadElement) -> None:
         found = access.box_access(read.buffer, read.indices, (1,) * len(read.indices))
@@ -243,6 +256,10 @@ class SideBuilder:
 
     def _scalar_call(self, name: str, argument: Global | Scalar) -> None:
         self.code.add(ApiCall(Pipe.S, name, (argument,), (), ()))
+
+
+def _grid(loops: Sequence[tuple[Var, Scalar]]) -> tuple[list[Scalar], list[str]]:
+    return [trips for _, trips in loops], [index.name for index, _ in loops]
 
 
 def _outside_loops(body: list[Item]) -> Iterator[plan.Fork]:

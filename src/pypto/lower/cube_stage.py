@@ -17,6 +17,7 @@ from pypto.lower.program import Argument, Global, Local, Memory, Pipe, Ring, Str
 from pypto.tiling.planning.access import Access
 from pypto.tiling.planning.plan import CubeStage
 
+_OPERAND_MEMORIES = Memory.L0A, Memory.L0B
 _NARROWING = {F16: "F322F16", BF16: "F322BF16"}
 # Mmads into one accumulator stay in order by themselves from this many fractals up.
 _ORDERED_FRACTALS = 10
@@ -27,9 +28,15 @@ def emit_cube_stage(code: Code, stage: CubeStage) -> None:
     for name, extent in (("m_valid", stage.m), ("k_valid", stage.k), ("n_valid", stage.n)):
         code.named(name, extent)
     names = [*("batch" for _ in stage.batch), "m_tile", "n_tile"]
-    present = (access.present for access in (stage.left, stage.right, stage.result))
+    terms = (stage, *stage.addends)
+    present = (access.present for x in terms for access in (x.left, x.right, x.result))
     with code.when(*present), code.deal(stage.grid, names) as (*batch, m_tile, n_tile):
         _Block(code, stage, batch, m_tile, n_tile).emit()
+
+
+def _depth(term: CubeStage) -> Scalar:
+    """An empty contraction multiplies one column of zeros."""
+    return scalars.maximum(term.k, 1)
 
 
 def _origin(access: Access, batch: Sequence[Scalar]) -> Global:
@@ -65,28 +72,29 @@ class _Block:
         self, code: Code, stage: CubeStage, batch: Sequence[Scalar], m_tile: Scalar, n_tile: Scalar
     ) -> None:
         self.code, self.stage, self.tiles = code, stage, stage.tiles
-        self.sources = _source(stage, batch, Memory.L0A), _source(stage, batch, Memory.L0B)
+        self.batch = batch
         self.result = _origin(stage.result, batch)
         self.starts = m_tile * self.tiles.m[1], n_tile * self.tiles.n[1]
         self.counts = (
             code.named("m_block", scalars.minimum(stage.m - self.starts[0], self.tiles.m[1])),
             code.named("n_block", scalars.minimum(stage.n - self.starts[1], self.tiles.n[1])),
         )
-        # An empty contraction multiplies one column of zeros.
-        self.depth = scalars.maximum(stage.k, 1)
 
     def emit(self) -> None:
         code, (m0, m1), (n0, n1), k1 = self.code, self.tiles.m, self.tiles.n, self.tiles.k[1]
         if (m0, n0) == (m1, n1):
-            with (
-                self._accumulator((0, 0), self.counts) as sums,
-                code.loop("k_panel", scalars.ceil_divide(self.depth, k1)) as step,
-                self._panels(step * k1) as panels,
-            ):
-                self._multiply(sums, panels, (0, 0), self.counts, step * k1)
+            with self._accumulator((0, 0), self.counts) as sums:
+                for terms in self.stage.by_right_operand:
+                    with (
+                        code.loop("k_panel", scalars.ceil_divide(_depth(terms[0]), k1)) as step,
+                        self._panels(terms, step * k1) as (*lefts, right),
+                    ):
+                        for term, left in zip(terms, lefts, strict=True):
+                            panels = left, right
+                            self._multiply(term, sums, panels, (0, 0), self.counts, step * k1)
             return
         with (
-            self._panels(0) as panels,
+            self._panels([self.stage], 0) as both,
             code.loop("m_part", scalars.ceil_divide(self.counts[0], m0)) as row,
             code.loop("n_part", scalars.ceil_divide(self.counts[1], n0)) as column,
         ):
@@ -96,31 +104,38 @@ class _Block:
                 code.named("n", scalars.minimum(self.counts[1] - within[1], n0)),
             )
             with self._accumulator(within, counts) as sums:
-                self._multiply(sums, panels, within, counts, 0)
+                self._multiply(self.stage, sums, both, within, counts, 0)
 
     def _padded(self, counts: tuple[Scalar, Scalar]) -> tuple[Scalar, Scalar]:
         """The M and N of the `Mmad`. M = 1 would switch it to matrix-vector mode."""
+        sources = (_source(self.stage, self.batch, memory) for memory in _OPERAND_MEMORIES)
         m, n = (
             scalars.round_up(count, 32)
             if source.is_transposed and source.at.dtype.size == 1
             else count
-            for source, count in zip(self.sources, counts, strict=True)
+            for source, count in zip(sources, counts, strict=True)
         )
         return scalars.maximum(m, 2), n
 
     @contextmanager
-    def _panels(self, k_start: Scalar) -> Iterator[list[Panel]]:
-        code, k1 = self.code, self.tiles.k[1]
-        k_count = code.named("k_block", scalars.minimum(self.depth - k_start, k1))
+    def _panels(self, terms: Sequence[CubeStage], k_start: Scalar) -> Iterator[list[Panel]]:
+        """Each term's left operand, then the right one that they share."""
+        code, k1, first = self.code, self.tiles.k[1], terms[0]
+        k_count = code.named("k_block", scalars.minimum(_depth(first) - k_start, k1))
+        sides = [*((term, 0) for term in terms), (first, 1)]
+        outer = self.tiles.m[1], self.tiles.n[1]
         with code.turn(Ring.L1):
             panels = [
-                fractals.new_panel(code, source, tile[1], k1)
-                for source, tile in zip(self.sources, (self.tiles.m, self.tiles.n), strict=True)
+                fractals.new_panel(
+                    code, _source(term, self.batch, _OPERAND_MEMORIES[side]), outer[side], k1
+                )
+                for term, side in sides
             ]
-            for has_data in code.cases(scalars.greater(self.stage.k, 0)):
-                for panel, start, count in zip(panels, self.starts, self.counts, strict=True):
+            for has_data in code.cases(scalars.greater(first.k, 0)):
+                for panel, (_, side) in zip(panels, sides, strict=True):
+                    starts, counts = (self.starts[side], k_start), (self.counts[side], k_count)
                     if has_data:
-                        fractals.load_panel(code, panel, (start, k_start), (count, k_count))
+                        fractals.load_panel(code, panel, starts, counts)
                     else:
                         fractals.clear_panel(code, panel)
             yield panels
@@ -152,6 +167,7 @@ class _Block:
 
     def _multiply(
         self,
+        term: CubeStage,
         sums: Local,
         panels: Sequence[Panel],
         within: tuple[Scalar, Scalar],
@@ -160,7 +176,7 @@ class _Block:
     ) -> None:
         code, (k0, k1) = self.code, self.tiles.k
         m, n = self._padded(counts)
-        k_count = scalars.minimum(self.depth - k_start, k1)
+        k_count = scalars.minimum(_depth(term) - k_start, k1)
         trips = 1 if k0 == k1 else scalars.ceil_divide(k_count, k0)
         with code.loop("k_part", trips) as part, code.turn(Ring.L0):
             k = code.named("k", scalars.minimum(k_count - part * k0, k0))
@@ -173,7 +189,7 @@ class _Block:
                     code.tile(source.name, source.at.dtype, tile[0] * k0, source.memory)
                 )
                 fractals.load_fractals(code, operands[-1], panel, (start, part * k0), (count, k))
-            is_first = scalars.equal(k_start + part * k0, 0)
+            is_first = scalars.equal(k_start + part * k0, 0) if term is self.stage else 0
             starts_over: Argument = bool(is_first) if isinstance(is_first, int) else is_first
             fields = (("kDirectionAlign", True),) if panels[0].in_slabs else ()
             if self.stage.scales:

@@ -122,7 +122,7 @@ class Selector:
                 self.code, result.at, wide.at, ops.CastMode.CAST_RINT, self.geometry.count(span)
             )
         else:
-            sources = [self._strided(operand, span)]
+            sources = [self.strided(operand, span)]
             vector.sweep(self.code, "Copy", result, sources, self.geometry.rows_in(span))
         return result
 
@@ -174,7 +174,7 @@ class Selector:
         seen_as = U16 if call in _BITWISE else dtype
         is_flat = all(operand.span == span for operand in operands)
         sources = [
-            vector.dense(self.stretch(x, span)) if is_flat else self._strided(x, span)
+            vector.dense(self.stretch(x, span)) if is_flat else self.strided(x, span)
             for x in operands
         ]
         sources = [replace(source, at=source.at.reinterpret(seen_as)) for source in sources]
@@ -189,7 +189,7 @@ class Selector:
             vector.sweep(self.code, call, target, sources, self.geometry.rows_in(span))
         return result
 
-    def _strided(self, operand: Operand, span: Spanned) -> Strided:
+    def strided(self, operand: Operand, span: Spanned) -> Strided:
         """How an instruction over `span` steps through `operand`."""
         if isinstance(operand, Splat):
             per_block = BLOCK // operand.dtype.size

@@ -190,15 +190,20 @@ def spread_into(code: Code, dst: Local, src: Local, count: Scalar) -> None:
         code.call(Pipe.V, "Brcb", dst[first * per_block], src[first], u8(now), strides)
 
 
-def iota(code: Code, name: str, count: int, start: Scalar = 0, step: int = 1) -> Local:
-    """`count` int32: `start`, `start + step`, and so on."""
+def iota_table(code: Code) -> Local:
+    """One repeat of int32 that count from 0."""
     if "iota" not in code.tables:
         with code.once():
             table = code.tables["iota"] = code.tile("iota", I32, _TABLE)
             with code.loop("i", 8) as index:
                 code.set_value(table[index], i32(index))
             _extend(code, table, 8, _TABLE, 1)
-    result, source = code.tile(name, I32, count), code.tables["iota"]
+    return code.tables["iota"]
+
+
+def iota(code: Code, name: str, count: int, start: Scalar = 0, step: int = 1) -> Local:
+    """`count` int32: `start`, `start + step`, and so on."""
+    source, result = iota_table(code), code.tile(name, I32, count)
     if step != 1:
         apply(code, "Muls", result, source, i32(step), count=min(count, _TABLE))
         source = result

@@ -13,8 +13,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from pypto.graph import ir, ops, scalars
+from pypto.graph.dtypes import F32
 from pypto.graph.scalars import Scalar
-from pypto.lower import copies, cpp, pinned, reduce, vector
+from pypto.lower import copies, cpp, diagonals, pinned, reduce, vector
 from pypto.lower.builder import Code
 from pypto.lower.pointwise import Geometry, Held, Operand, Selector, Spanned, Splat
 from pypto.lower.program import Global, Pipe, Tile
@@ -52,6 +53,7 @@ def emit_vector_stage(code: Code, stage: plan.VectorStage, on_chip: OnChip) -> N
         code.named("valid", axis.extent)
     known = {step: on_chip.preloaded[step] for step in stage.preloaded}
     shape = tile_shape(code, stage, on_chip.homes)
+    stage = diagonals.with_diagonals(stage, shape)
     with _tile_loops(code, stage, shape) as starts:
         reduced = stage.reduced
         if reduced and not (reduced.is_resident and reduced in (shape.rows, shape.columns)):
@@ -269,12 +271,34 @@ class _Tile:
             )
         if isinstance(step, plan.Reduce):
             return self._reduce(step, span)
+        if isinstance(step, diagonals.Diagonal):
+            return self._hide(step, span)
         assert isinstance(step, plan.Read)
         result = self.selector.new(step.name, step.dtype, span)
         if home := self.on_chip.homes.get(step.walk.region.storage):
             pinned.load(self.code, result.matrix, home, self._patch(step.walk))
         else:
             copies.load(self.code, result.matrix, self._patch(step.walk))
+        return result
+
+    def _hide(self, step: diagonals.Diagonal, span: Spanned) -> Held:
+        (data, fill), geometry = (self.values[x] for x in step.inputs), self.selector.geometry
+        source = self.selector.stretch(data, span).at
+        result = self.selector.new(step.name, step.dtype, span, over=[data])
+        if result.matrix.at.tile.root is not source.tile.root:
+            vector.move(self.code, result.matrix.at, source, geometry.count(span))
+        assert self.columns
+        edge = (
+            step.edge + (self.starts[step.across] if step.across else 0) - self.starts[self.columns]
+        )
+        used, slope = (
+            (geometry.rows_in(span), geometry.columns),
+            step.across and step.across is self.rows,
+        )
+        block = self.selector.strided(fill, span).at.reinterpret(F32)
+        diagonals.hide(
+            self.code, result.matrix, block, used, edge, int(bool(slope)), step.hides_tail
+        )
         return result
 
     def _reduce(self, step: plan.Reduce, span: Spanned) -> Held:

@@ -8,6 +8,7 @@ from typing import TypeAlias
 from pypto.chips import Chip
 from pypto.graph.ir import Graph
 from pypto.tiling.legalise import legalise
+from pypto.tiling.planning.chains import chain_products
 from pypto.tiling.planning.prepare import prepare
 from pypto.tiling.unroll import unroll
 
@@ -22,5 +23,6 @@ def unwatched(name: str, graph: Graph) -> None:
 def ready_to_plan(graph: Graph, chip: Chip, watch: Watcher = unwatched) -> Graph:
     watch("unroll", graph := unroll(graph))
     watch("legalise", graph := legalise(graph, chip))
+    watch("chain products", graph := chain_products(graph))
     watch("prepare", graph := prepare(graph))
     return graph

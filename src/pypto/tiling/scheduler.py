@@ -27,8 +27,10 @@ from pypto.tiling.rewrites.degenerate_sizes import split_on_size
 from pypto.tiling.rewrites.dynamic_axes import block_whole_axes
 from pypto.tiling.rewrites.flatten import flatten
 from pypto.tiling.rewrites.long_products import products_in_range
+from pypto.tiling.rewrites.lookups import rearrange_lookups, transpose_once
 from pypto.tiling.rewrites.matmul_operands import direct_operands
 from pypto.tiling.rewrites.matmul_rows import group_rows
+from pypto.tiling.rewrites.mixed_products import products_in_bfloat16
 from pypto.tiling.rewrites.online_softmax import OnlineSoftmax
 from pypto.tiling.rewrites.pages import read_pages_in_place
 from pypto.tiling.rewrites.recomputed_scores import recompute_scores
@@ -36,6 +38,7 @@ from pypto.tiling.rewrites.shared_heads import share_repeated_operands
 from pypto.tiling.rewrites.simplify import simplify
 from pypto.tiling.rewrites.softmax_precision import UNROUNDED, widen_softmax
 from pypto.tiling.rewrites.sorting import reshape_sorts
+from pypto.tiling.rewrites.split_products import split_products
 from pypto.tiling.rewrites.split_reductions import split_reductions
 from pypto.tiling.rewrites.tables import tables_in_memory
 from pypto.tiling.rewrites.transposes import delay_transposes
@@ -190,6 +193,7 @@ class Scheduler:
             ("simplify", simplify),
             ("long products", products_in_range),
             ("unpacking", unpack_in_long_rows),
+            ("lookups", rearrange_lookups),
         ]
         if any(value.op is ops.matmul for value in graph.values):
             passes += [
@@ -262,6 +266,9 @@ class Scheduler:
         graph = self._after("split reductions", split_reductions(graph, sizes_for))
         graph = decode_once(graph, sizes_for)
         graph = self._after("online softmax", online.apply(graph))
+        graph = self._after("mixed products", products_in_bfloat16(graph))
+        graph = self._after("split products", split_products(graph, sizes_for))
+        graph = self._after("transposed tables", transpose_once(graph))
         graph = self._after("dynamic axes", block_whole_axes(graph, schedule, bounds))
         self.relaxations += online.relaxations
         return graph, place_blocks(graph, sizes_for(graph))

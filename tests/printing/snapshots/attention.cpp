@@ -52,7 +52,8 @@ extern "C" __global__ __mix__(1, 2) void attention_kernel_npu(
         uint32_t l0_slot = 0;
         SetFlag<HardEvent::M_MTE1>(EVENT_ID1);
         SetFlag<HardEvent::M_MTE1>(EVENT_ID2);
-        for (int64_t task = core; task < q_dim0 * ((q_dim2 + 127) / 128) * 4; task += blocks) {
+        for (int64_t turn = 0; turn < (q_dim0 * ((q_dim2 + 127) / 128) * 4 + blocks * 2 - core - 1) / (blocks * 2) + (q_dim0 * ((q_dim2 + 127) / 128) * 4 + core) / (blocks * 2); ++turn) {
+            const int64_t task = blocks * turn + Most(blocks * (turn % 2) - core - turn % 2, core + turn % 2 - blocks * (turn % 2));
             const int64_t b_idx = Quotient(task, (q_dim2 + 127) / 128 * 4);
             const int64_t j_idx = Quotient(task, (q_dim2 + 127) / 128) % 4;
             const int64_t s_idx = Remainder(task, (q_dim2 + 127) / 128);
@@ -212,7 +213,8 @@ extern "C" __global__ __mix__(1, 2) void attention_kernel_npu(
         SetFlag<HardEvent::MTE3_MTE2>(EVENT_ID1);
         SetFlag<HardEvent::MTE3_MTE2>(EVENT_ID2);
         const int64_t group = core / 2;
-        for (int64_t task = group; task < q_dim0 * ((q_dim2 + 127) / 128) * 4; task += blocks) {
+        for (int64_t turn = 0; turn < (q_dim0 * ((q_dim2 + 127) / 128) * 4 + blocks * 2 - group - 1) / (blocks * 2) + (q_dim0 * ((q_dim2 + 127) / 128) * 4 + group) / (blocks * 2); ++turn) {
+            const int64_t task = blocks * turn + Most(group + turn % 2 - blocks * (turn % 2), blocks * (turn % 2) - group - turn % 2);
             const int64_t b_idx = Quotient(task, (q_dim2 + 127) / 128 * 4);
             const int64_t j_idx = Quotient(task, (q_dim2 + 127) / 128) % 4;
             const int64_t s_idx = Remainder(task, (q_dim2 + 127) / 128);

@@ -112,10 +112,10 @@ extern "C" __global__ __mix__(0, 1) __schedmode__(1) void layer_norm_backward_ke
                 ub_slot ^= 1;
             }
             // layer_norm_backward_impl.py:153: x_block = pypto.view(
-            LocalTensor<float> grad_kept_ub(TPosition::VECCALC, 112384, 6144);
-            LocalTensor<float> mul_kept_ub(TPosition::VECCALC, 136960, 6144);
+            LocalTensor<float> mul_kept_ub(TPosition::VECCALC, 112384, 6144);
+            LocalTensor<float> grad_kept_ub(TPosition::VECCALC, 136960, 6144);
 
-            // Stage: grad, mul, y, dx from x, scalars, gamma, beta, dy, in tiles of 4 x 768
+            // Stage: mul, grad, y, dx from x, scalars, gamma, beta, dy, in tiles of 4 x 768
             const int64_t valid = Most(Least(x_dim0 - i_idx * Most((x_dim0 + 383) / 384, 1) * 8 - t_idx * 8, 8), 0);
             for (int64_t row_tile = 0; row_tile < (valid + 3) / 4; ++row_tile) {
                 const int64_t rows = Least(valid - row_tile * 4, 4);
@@ -306,11 +306,10 @@ extern "C" __global__ __mix__(0, 1) __schedmode__(1) void layer_norm_backward_ke
                 // layer_norm_backward_impl.py:109: sum_partials_sum = sum_partials + pypto.sum(grad * unit, 0, keepdim=True) # [1, 768]
                 LocalTensor<float> mul_ub_6(TPosition::VECCALC, 49152, 3072);
                 Mul(mul_ub_6, grad_ub, unit_ub, static_cast<int32_t>(rows * 768));
+                PipeBarrier<PIPE_V>();
+                DataCopy(mul_kept_ub[row_tile * 3072], mul_ub_6, DataCopyParams(static_cast<uint16_t>(rows), 96, 0, 0));
                 // layer_norm_backward_impl.py:90: grad = pypto.cast(dy, pypto.DT_FP32) # [8, 768]
                 DataCopy(grad_kept_ub[row_tile * 3072], grad_ub, DataCopyParams(static_cast<uint16_t>(rows), 96, 0, 0));
-                PipeBarrier<PIPE_V>();
-                // layer_norm_backward_impl.py:109: sum_partials_sum = sum_partials + pypto.sum(grad * unit, 0, keepdim=True) # [1, 768]
-                DataCopy(mul_kept_ub[row_tile * 3072], mul_ub_6, DataCopyParams(static_cast<uint16_t>(rows), 96, 0, 0));
                 SetFlag<HardEvent::V_MTE3>(EVENT_ID0);
                 WaitFlag<HardEvent::V_MTE3>(EVENT_ID0);
                 // layer_norm_backward_impl.py:174: pypto.assemble(y_block, [i_idx * t_share * 8 + t_idx * 8, 0], y)
@@ -373,7 +372,7 @@ extern "C" __global__ __mix__(0, 1) __schedmode__(1) void layer_norm_backward_ke
 
             // Stage: sum_partials_2 from grad, sum_partials_2, in tiles of 4 x 768, in passes along the reduced axis
             // layer_norm_backward_impl.py:110: sum_partials_sum_2 = sum_partials_2 + pypto.sum(grad, 0, keepdim=True) # [1, 768]
-            LocalTensor<float> sum_ub_2(TPosition::VECCALC, 136960, 768);
+            LocalTensor<float> sum_ub_2(TPosition::VECCALC, 112384, 768);
             Duplicate(sum_ub_2, 0.0f, 768);
             for (int64_t step = 0; step < (valid + 3) / 4; ++step) {
                 const int64_t rows = Least(valid - step * 4, 4);
@@ -489,9 +488,10 @@ extern "C" __global__ __mix__(0, 1) __schedmode__(1) void layer_norm_backward_ke
     }
 
     // Stage: dbeta from sum_partials_workspace_2, in tiles of 8 x 768, in passes along the reduced axis
+    const int64_t turn = (core + blocks - 1 % blocks) % blocks;
     SetFlag<HardEvent::MTE3_V>(EVENT_ID0);
     WaitFlag<HardEvent::MTE3_V>(EVENT_ID0);
-    if (core == 0) {
+    if (turn == 0) {
         // layer_norm_backward_impl.py:122: dbeta = pypto.sum(sum_partials_2, 0, keepdim=True) # [1, 768]
         LocalTensor<float> dbeta_ub(TPosition::VECCALC, 99840, 768);
         Duplicate(dbeta_ub, 0.0f, 768);

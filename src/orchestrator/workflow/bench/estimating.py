@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 
-import pypto
 from orchestrator.base import worker
 from orchestrator.building.gates.gate import load_implementation
 from orchestrator.building.output.names import PhaseFiles
@@ -31,7 +30,7 @@ from orchestrator.workflow.scaffold.saving import save
 from orchestrator.workflow.scaffold.task import from_case
 from pypto.error import PyptoNote
 from pypto.graph.dtypes import BY_NAME, Array
-from pypto.runtime.profiling import Profile
+from pypto.runtime.profiling import Profile, profile
 
 _LARGEST_DRAWN = 1 << 16
 
@@ -54,19 +53,19 @@ def estimate_case(
     def profiled(drawing: Drawing, arithmetic: bool) -> Profile:
         given = case.inputs, case.attributes, golden.library, hook and partial(golden.run, hook)
         tensors = make_inputs(*given, case.number, tensor_names(case, golden), drawing)
-        with pypto.profile(arithmetic=arithmetic, trace_limit=0) as profile:
+        with profile(arithmetic=arithmetic, trace_limit=0) as collected:
             wrapper(**tensors | attributes_for(case, golden))
-        return profile
+        return collected
 
     on_event("estimating")
     with worker.limited("the case", scale=case.patience), warnings.catch_warnings():
         warnings.simplefilter("ignore", PyptoNote)
-        profile = profiled(_unless_large, arithmetic=False)
-        if any(launch.notes for launch in profile.launches):
-            profile = profiled(draw, arithmetic=True)
+        found = profiled(_unless_large, arithmetic=False)
+        if any(launch.notes for launch in found.launches):
+            found = profiled(draw, arithmetic=True)
     result = CaseResult(task=task.name, case=case.number, verdict="estimated")
     result.build_seconds = seconds
-    result.estimated_us = profile.estimated_us if profile.launches else None
+    result.estimated_us = found.estimated_us if found.launches else None
     return result
 
 

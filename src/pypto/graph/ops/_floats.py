@@ -25,6 +25,7 @@ class Approximation:
     """The polynomial that meets `function` at the Chebyshev points of an interval.
 
     It is evaluated in powers of `x - centre`: a centre inside the interval limits cancellation.
+    With a `weight` for the error at each x, it is the least-squares fit instead.
     """
 
     def __init__(
@@ -33,8 +34,10 @@ class Approximation:
         interval: tuple[float, float],
         degree: int,
         centre: float = 0.0,
+        weight: Callable[[float], float] | None = None,
     ) -> None:
         self.function, self.interval, self.degree, self.centre = function, interval, degree, centre
+        self.weight = weight
 
     @classmethod
     def odd(cls, function: Callable[[float], float], limit: float, degree: int) -> Approximation:
@@ -46,6 +49,10 @@ class Approximation:
         shifted = np.vectorize(lambda x: self.function(x + self.centre))
         domain = [end - self.centre for end in self.interval]
         series = Chebyshev.interpolate(shifted, self.degree, domain)
+        if self.weight:
+            points = np.linspace(domain[0], domain[1], 400)[1:]
+            weights = [self.weight(x + self.centre) for x in points]
+            series = Chebyshev.fit(points, shifted(points), self.degree, w=weights)
         return [float(term) for term in series.convert(kind=Polynomial).coef]
 
     def __call__(self, x: Value) -> Value:

@@ -6,7 +6,7 @@ Each has the meaning that it would have if one block held all of the axis.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -73,13 +73,26 @@ class Decay(RunningMax):
         return np.zeros_like(inputs[0])
 
 
-class Rescaled(Blockwise):
-    """A sum or matmul whose total so far is multiplied by the last operand before each block."""
+@dataclass(frozen=True)
+class Limit:
+    """For the row at index `i`, the folded axis holds nothing past `offset + steps . i`."""
 
-    def __call__(self, fold: Value, factor: Value, is_masked: bool) -> Value:
+    steps: tuple[int, ...]
+    offset: Scalar
+
+
+class Rescaled(Blockwise):
+    """A sum or matmul whose total so far is multiplied by the last operand before each block.
+
+    A maximum only goes through the same blocks.
+    """
+
+    def __call__(
+        self, fold: Value, factor: Value, is_masked: bool, limits: tuple[Limit, ...] = ()
+    ) -> Value:
         roles = fold.op.axes(fold)
         inputs = [*fold.inputs, factor]
-        return self.instead_of(fold, inputs, [*roles, roles[0]], is_masked=is_masked)
+        return self.instead_of(fold, inputs, [*roles, roles[0]], is_masked=is_masked, limits=limits)
 
 
 class Partials(Blockwise):

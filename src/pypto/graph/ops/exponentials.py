@@ -38,6 +38,10 @@ _TANH = Approximation.odd(math.tanh, 0.625, 5)
 _SINH = Approximation.odd(math.sinh, 1.0, 4)
 _ERF = Approximation.odd(math.erf, 1.0, 6)
 _LOG_ERFC = Approximation(lambda x: math.log(math.erfc(x)), (1.0, 4.0), 8, centre=1.5)
+_LOG_ERFC_RATIO = Approximation(
+    lambda x: math.log(math.erfc(x)) / x, (0.0, 4.0), 7, weight=lambda x: x * math.erfc(x) ** 0.7
+)
+"""It keeps falling beyond the interval, so it needs no bound."""
 _ERFC = Approximation(_scaled_erfc, (0.0, 0.84), 9, centre=0.375)
 
 
@@ -120,6 +124,13 @@ def _atanh(x: Value) -> Value:
 def _erf(x: Value) -> Value:
     a = minimum(abs(x), 4)
     return where(lt(a, 1), x * _ERF(x * x), with_sign_of(x, 1 - exp(_LOG_ERFC(a))))
+
+
+def one_plus_erf(x: Value) -> Value:
+    """As in GELU. Near zero the sum hides what `erf` alone needs a second polynomial for."""
+    a = abs(x)
+    tail = exp(a * _LOG_ERFC_RATIO(a))
+    return where(lt(x, 0), tail, 2 - tail)
 
 
 def _erfc(x: Value) -> Value:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -131,3 +133,26 @@ reduce_and = Reduction("reduce_and", bitwise.bitwise_and, lambda dtype: dtype.co
 reduce_or = Reduction("reduce_or", bitwise.bitwise_or, lambda _: 0)
 reduce_xor = Reduction("reduce_xor", bitwise.bitwise_xor, lambda _: 0)
 matmul = Matmul("matmul")
+
+
+class MatmulChain(TypedOp):
+    """The sum of the matmuls of each two operands, which the cube adds up by itself."""
+
+    def axes(self, value: Value) -> tuple[AxisMap, ...]:
+        return tuple(roles for term in terms_of(value) for roles in matmul.axes(term))
+
+    def evaluate(self, value: Value, inputs: Sequence[Array], resolve: Resolve) -> Array:
+        terms = (replace(term, dtype=F32) for term in terms_of(value))
+        products = (matmul.evaluate(x, inputs[2 * at :][:2], resolve) for at, x in enumerate(terms))
+        return np.asarray(functools.reduce(np.add, products)).astype(value.dtype.numpy)
+
+
+def terms_of(chain: Value) -> list[Value]:
+    pairs = zip(chain.inputs[::2], chain.inputs[1::2], strict=True)
+    return [replace(chain, op=matmul, inputs=pair) for pair in pairs]
+
+
+matmul_chain = MatmulChain("matmul_chain")
+
+
+ON_CUBE = (matmul, matmul_chain)

@@ -9,11 +9,22 @@ from __future__ import annotations
 from dataclasses import replace
 
 from pypto.graph import ir, ops, scalars
-from pypto.graph.dtypes import F32, I32, U8, U16, U32
-from pypto.graph.scalars import Scalar
+from pypto.graph.dtypes import F32, I32, U8, U16, U32, U64, DataType
+from pypto.graph.scalars import Scalar, Var
 from pypto.lower import copies, cpp, status, vector
+from pypto.lower.builder import Code
 from pypto.lower.copies import Patch
-from pypto.lower.program import CppExpression, Fence, Local, Pipe
+from pypto.lower.program import (
+    REPEAT,
+    CppExpression,
+    Fence,
+    Local,
+    OutParameter,
+    Pipe,
+    Struct,
+    i32,
+    u32,
+)
 from pypto.lower.routines.task import (
     RoutineTask,
     chunks,
@@ -25,9 +36,11 @@ from pypto.lower.routines.task import (
     row_of,
     start_of,
 )
+from pypto.lower.vector import Matrix
 from pypto.tiling.planning.access import Access
 
 _UNSIGNED = {1: U8, 2: U16, 4: U32}
+_INDICES_AT_ONCE = 256
 _OPERATORS = {ops.add: "+", ops.mul: "*"}
 _WINS = {ops.maximum: ">", ops.minimum: "<"}
 
@@ -52,14 +65,43 @@ def scatter(task: RoutineTask, value: ir.Value) -> None:
             for matrix, access in ((places, index), (updates, source)):
                 patch = moved(task.patch(access, from_left=True), columns=first)
                 load(code, matrix, replace(patch, rows=rows, columns=width))
-            with code.loop("row", rows) as row, code.loop("i", width) as i:
-                place = code.get_value("column", line_of(places, row).at[i])
-                status.check(code, is_below(place, target.extents[-1]), value.attrs["failure"])
-                column = place - task.starts[-1]
-                with code.when(is_below(column, task.columns)):
-                    old, new = line_of(tile, row).at[column], line_of(updates, row).at[i]
-                    _update_element(task, old, new, value.attrs["combine"])
+            with code.loop("row", rows) as row:
+                lines = line_of(places, row), line_of(updates, row)
+                columns, news, own = _own_updates(task, *lines, width)
+                with code.loop("i", own) as i:
+                    old = line_of(tile, row).at[code.get_value("column", columns[i])]
+                    _update_element(task, old, news[i], value.attrs["combine"])
         copies.store(code, tile, task.patch(task.stage.result))
+
+
+def _own_updates(
+    task: RoutineTask, places: Matrix, updates: Matrix, count: Scalar
+) -> tuple[Local, Local, Scalar]:
+    """The columns and values of those that fall in the task's tile, and how many they are."""
+    code, room = task.code, places.pitch
+    shifted, nearest = (code.tile(name, I32, room) for name in ("shifted", "nearest"))
+    vector.apply(code, "Adds", shifted, places.at, i32(-task.starts[-1]), count=count)
+    vector.apply(code, "Maxs", nearest, shifted, i32(0), count=count)
+    vector.apply(code, "Mins", nearest, nearest, i32(task.columns - 1), count=count)
+    is_own, whole = code.tile("is_own", U8, -(-room // 8)), scalars.round_up(count, REPEAT // 4)
+    code.call(Pipe.V, "Compare", is_own, nearest, shifted, "CMPMODE::EQ", u32(whole))
+    is_bytes, own = updates.dtype.size == 1, Var("own", 0)
+    values = (
+        vector.widen(code, replace(updates, at=updates.at.reinterpret(U8))) if is_bytes else updates
+    )
+    kept = code.tile("kept", values.dtype, updates.pitch)
+    for into, source, total in ((nearest, shifted, own), (kept, values.at, Var("same"))):
+        bits = _UNSIGNED[source.dtype.size]
+        operands = (x.reinterpret(bits) for x in (into, source, is_own))
+        steps = Struct("GatherMaskParams", (1, 1, 8, 8))
+        code.call(
+            Pipe.V, "GatherMask", *operands, True, u32(count), steps, OutParameter(total, U64)
+        )
+    if is_bytes:
+        kept, wide = code.tile("kept", U8, updates.pitch), kept
+        with code.when(scalars.greater(own, 0)):
+            vector.cast(code, kept, wide, ops.CastMode.CAST_RINT, own)
+    return nearest, kept.reinterpret(updates.dtype), own
 
 
 def _update_element(
@@ -127,12 +169,11 @@ def _put_rows(task: RoutineTask, index: Access, source: Access, accumulate: bool
         is_mine = scalars.equal(scalars.modulo(row, _owners(task)), task.starts[axis])
         return scalars.logical_and(is_below(row, length), is_mine)
 
-    count = scalars.minimum(index.extents[0], source.extents[axis])
-    with (
-        code.when(index.present, task.reaches(source)),
-        chunks(code, count, most) as (first, rows),
-        code.turn(),
-    ):
+    def put(line: Matrix, row: Scalar) -> None:
+        code.add(Fence(Pipe.MTE3))  # the row may have been written before
+        copies.store(code, line, row_of(dst, row))
+
+    def put_batch(first: Scalar, rows: Scalar) -> None:
         places = load_indices(code, start_of(index)[first], rows, most)
         tile = vector.new_matrix(code, "updates", source.dtype, most, task.most_columns)
         with (
@@ -140,13 +181,41 @@ def _put_rows(task: RoutineTask, index: Access, source: Access, accumulate: bool
             code.when(is_owned(code.get_value("row", places[i]))),
         ):
             copies.load(code, line_of(tile, i), row_of(src, first + i))
-        if accumulate:
-            code.call(Pipe.S, f"SetAtomicAdd<{cpp.type_name(source.dtype)}>")
+        tile = _as_type(code, tile, dst.at.dtype, rows)
         with code.loop("i", rows) as i:
             row = code.get_value("row", places[i])
             status.check(code, is_below(row, length), failure)
             with code.when(is_owned(row)):
-                code.add(Fence(Pipe.MTE3))  # the row may have been written before
-                copies.store(code, line_of(tile, i), row_of(dst, row))
+                put(line_of(tile, i), row)
+
+    def put_singly(first: Scalar, rows: Scalar) -> None:
+        places = load_indices(code, start_of(index)[first], rows, _INDICES_AT_ONCE)
+        with code.loop("i", rows) as i:
+            row = code.get_value("row", places[i])
+            status.check(code, is_below(row, length), failure)
+            with code.when(is_owned(row)), code.turn():
+                line = vector.new_matrix(code, "update", source.dtype, 1, task.most_columns)
+                copies.load(code, line, row_of(src, first + i))
+                put(_as_type(code, line, dst.at.dtype, 1), row)
+
+    count = scalars.minimum(index.extents[0], source.extents[axis])
+    with code.when(index.present, task.reaches(source)):
+        if accumulate:
+            code.call(Pipe.S, f"SetAtomicAdd<{cpp.type_name(dst.at.dtype)}>")
+        # Of a few long rows, hardly one would be this owner's.
+        if not scalars.at_least(most, _owners(task)):
+            with chunks(code, count, _INDICES_AT_ONCE) as part:
+                put_singly(*part)
+        else:
+            with chunks(code, count, most) as part, code.turn():
+                put_batch(*part)
         if accumulate:
             code.call(Pipe.S, "SetAtomicNone")
+
+
+def _as_type(code: Code, tile: Matrix, dtype: DataType, rows: Scalar) -> Matrix:
+    if tile.dtype is dtype:
+        return tile
+    wide = vector.new_matrix(code, "wide", dtype, tile.rows, tile.pitch)
+    vector.cast(code, wide.at, tile.at, ops.CastMode.CAST_NONE, rows * tile.pitch)
+    return wide

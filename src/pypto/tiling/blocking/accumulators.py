@@ -54,7 +54,9 @@ class Accumulators:
                 part = arithmetic.reduce(op, operands[0], axis, region)
             if not loop:
                 return part
-            factor = operands[-1].within(region) if value.op is ops.rescaled else None
+            factor = (
+                operands[-1].within(region) if value.op is ops.rescaled and op is ops.sum else None
+            )
             total, _ = self._accumulate(
                 loop, op, layout.filled_out(part) if factor else part, factor
             )

@@ -40,6 +40,8 @@ class AxisClass:
     """If it runs through a sliding window: the taps along it and the window's later axes."""
     is_query: bool = False
     """It is the rows of an online softmax."""
+    is_weighted: bool = False
+    """It is the columns of what an online softmax weighs."""
     is_paged: bool = False
     """It runs through the pages of a cache."""
     is_batch: bool = False
@@ -118,5 +120,6 @@ def _note_uses(value: Value, axes: dict[Place, AxisClass]) -> None:
         *batch, row, column = (axes[value, position] for position in range(value.rank))
         row.is_row = column.is_column = True
         row.is_query |= value.op is ops.rescaled
+        column.is_weighted |= value.op is ops.rescaled
         for axis in batch:
             axis.is_batch = True

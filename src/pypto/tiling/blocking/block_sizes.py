@@ -22,6 +22,8 @@ VECTOR_BLOCK = 1 << 15
 SMALLEST_VECTOR_BLOCK = 1 << 12
 LARGEST_SPILLED_BLOCK = 1 << 21
 """Each core may need room for several in the workspace."""
+UPDATED_SHARE = 4
+"""Blocks that are updated in any order are so much smaller, to stay in L2 meanwhile."""
 ROW_BLOCK = 1 << 12
 """Of a dynamic row that is reduced."""
 SHORTEST_ROW_BLOCK = 512
@@ -71,6 +73,11 @@ class BlockSizes:
         self.axes = find_axes(graph, through_slices=True)
         self.users = graph.users()
         self.widths: dict[AxisClass, int] = {}
+        self.joined: set[Value] = set()
+        for value in graph.values:
+            is_fresh = value.op not in (ops.slide, ops.spill)
+            if value.op is ops.concat or (is_fresh and not self.joined.isdisjoint(value.inputs)):
+                self.joined.add(value)
         reductions = sum(isinstance(value.op, ops.Reduction) for value in graph.values)
         self.passes = min(power_below(reductions // 2), MOST_PASSES)
         """Roughly, over each block. The more there are, the smaller a block is worth a core."""
@@ -81,7 +88,9 @@ class BlockSizes:
         kept = indivisible_axes(value)
         room = MAX_RANK - 1 - len(kept)
         cuts = []
-        for axis in reversed(ops.wide_axes(value.shape)):
+        # The axes that memory is packed along, before or after a transpose, get their room first.
+        backwards = reversed(ops.wide_axes(value.shape))
+        for axis in sorted(backwards, key=lambda axis: not self.axes[value, axis].is_contiguous):
             if axis in kept:
                 continue
             cut = self._cut(value, axis)
@@ -135,8 +144,8 @@ class BlockSizes:
 
     def pieces(self, value: Value, region: Region) -> list[Region]:
         """A block that is made from a concatenation is stored piece by piece, so none is joined."""
-        for axis, span in enumerate(region):
-            seams = sorted(x for x in self.axes[value, axis].seams if x < span.size)
+        for axis, span in enumerate(region if value in self.joined else ()):
+            seams = sorted(x for x in self.axes[value, axis].seams.get(span.size, ()) if x)
             parts = [Span(a, b - a, b - a) for a, b in pairwise([0, *seams, span.size])]
             inner = math.prod(sizes(region[axis + 1 :]))
             is_long = all(part.size * inner >= SHORTEST_PIECE for part in parts)
@@ -156,7 +165,7 @@ class BlockSizes:
             is_short and scalars.variables_of(*value.shape)
         ):
             return 1
-        return self.chip.vector_cores // self._trips(value, self.nest(value))
+        return self.chip.vector_cores // self.trips(value, self.nest(value))
 
     def sums_up_rows(self, value: Value) -> bool:
         """Whether a lonely reduction's operand is tiny beside what it is computed from."""
@@ -199,10 +208,10 @@ class BlockSizes:
     def _is_lonely(self, reduction: Value) -> bool:
         """Whether it runs along a dynamic axis, for too few results to keep the cores busy."""
         is_dynamic = not whole(reduction.inputs[0].shape[reduction.attrs["axis"]], self.bounds)
-        trips = self._trips(reduction, self.nest(reduction))
+        trips = self.trips(reduction, self.nest(reduction))
         return is_dynamic and 2 * trips <= self.chip.vector_cores
 
-    def _trips(self, value: Value, cuts: list[Cut]) -> int:
+    def trips(self, value: Value, cuts: list[Cut]) -> int:
         return math.prod(-(-self.schedule.typical(value.shape[x.axis]) // x.block) for x in cuts)
 
     def _covers(self, block: int, extent: Scalar) -> bool:
@@ -222,8 +231,13 @@ class BlockSizes:
             return Cut(axis, max(block, rows), max(FEWEST_MATRIX_ROWS, rows))
         if traits.is_batch or traits.is_single:
             return Cut(axis, 1, 1)
+        if isinstance(extent, int) and self._leaves_columns_to_cut(extent, traits):
+            return Cut(axis, extent, extent)
         if isinstance(extent, int) and (traits.is_folded or traits.is_indivisible):
             block = max(LARGEST_BLOCK // self._width(traits), SHORTEST_COPY)
+            return Cut(axis, block, block)
+        if traits.is_weighted:  # each block of columns would need the scores again
+            block = max(min(power_above(self.schedule.typical(extent)), MATRIX_DEPTH), columns)
             return Cut(axis, block, block)
         if traits.is_matrix:
             return Cut(axis, max(MATRIX_COLUMNS, columns), max(MATRIX_COLUMNS, columns))
@@ -233,12 +247,24 @@ class BlockSizes:
         smallest = max(elements // self._width(traits), self._shortest(traits), floor)
         return Cut(axis, max(block, floor), block if traits.is_folded else smallest)
 
+    def _leaves_columns_to_cut(self, extent: Scalar, traits: AxisClass) -> bool:
+        """Whether an update needs all of an axis, behind which lies more than a block holds."""
+        is_updated = any(
+            x.op is ops.index_update and x.attrs["axis"] == at for x, at in traits.places
+        )
+        if not is_updated or not isinstance(extent, int):
+            return False
+        return extent * SHORTEST_COPY <= LARGEST_BLOCK < extent * self._width(traits)
+
     def _room_behind_rows(self, traits: AxisClass) -> int:
         """For an axis that comes after one which every block holds whole, as a sort's."""
-        rows = max(
-            math.prod(self.bounds.get(extent, 1) for extent in value.shape[:at])
-            for value, at in traits.places
-        )
+
+        def held(value: Value, at: int) -> int:
+            extent = value.shape[at]
+            is_whole = self._leaves_columns_to_cut(extent, self.axes[value, at])
+            return cast(int, extent) * UPDATED_SHARE if is_whole else self.bounds.get(extent, 1)
+
+        rows = max(math.prod(held(x, n) for n in range(at)) for x, at in traits.places)
         room = LARGEST_SPILLED_BLOCK // (rows * self._width(traits))
         return max(power_below(max(room, 1)), FEWEST_ROWS) if rows > 1 else LARGEST_BLOCK
 
@@ -306,5 +332,5 @@ class BlockSizes:
         cores = self.chip.cube_cores if on_cube else self.chip.vector_cores
 
         for cut in parallel:
-            while self._trips(value, parallel) < cores and cut.block // 2 >= cut.smallest:
+            while self.trips(value, parallel) < cores and cut.block // 2 >= cut.smallest:
                 cut.block //= 2

@@ -29,6 +29,7 @@ from pypto.tiling.blocking.regions import (
     Region,
     Span,
     index_region,
+    moves_with,
     operand_regions,
     result_region,
     sizes,
@@ -261,9 +262,8 @@ class _Placer:
         return value not in self.heavy or not any(map(self._is_repeated, works))
 
     def _is_repeated(self, work: Work) -> bool:
-        """Whether it sits inside a loop that it does not depend on."""
-        used = variables_in(work.region)
-        return any(loop.index not in used for loop in work.moment.scope.outwards())
+        """Whether several trips of a loop round it ask for the same block."""
+        return not all(moves_with(work.region, x.index) for x in work.moment.scope.outwards())
 
     def _latest(self, value: Value, works: list[Work]) -> int:
         """The time in the kernel's body by which everything that uses `value` must have it."""
@@ -403,6 +403,8 @@ class _Placer:
         if (axis := ops.folded_axis(value)) is not None:
             extent = value.inputs[0].shape[axis]
             work.along = whole(extent, self.bounds)
+            limits = value.attrs.get("limits", ())
+            extent = scalars.minimum(extent, *(_reach(x, work.region) for x in limits))
             if (block := self.blocking.fold(value, axis, work.region)) is not None:
                 lane = (
                     self._scope_of(work.region[axis : axis + 1])
@@ -449,6 +451,12 @@ class _Placer:
         """The time, in an enclosing `scope`, of the loop that holds `moment`."""
         inner = (loop.time for loop in moment.scope.outwards() if loop.parent is scope)
         return next(inner, moment.time)
+
+
+def _reach(limit: ops.Limit, region: Region) -> Scalar:
+    """How much of the folded axis some row of `region` sees. One place at least."""
+    lasts = (x.offset + (x.valid - 1) * (n > 0) for x, n in zip(region, limit.steps, strict=True))
+    return scalars.maximum(limit.offset + scalars.dot(lasts, limit.steps) + 1, 1)
 
 
 def _only_moves(value: Value) -> bool:

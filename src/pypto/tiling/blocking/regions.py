@@ -34,6 +34,14 @@ def variables_in(region: Region) -> frozenset[Var]:
     return scalars.variables_of(*(part for span in region for part in (span.offset, span.valid)))
 
 
+def moves_with(region: Region, index: Var) -> bool:
+    """Whether it lies elsewhere for each `index`. A quotient does not, without its remainder."""
+    terms = (term for span in region for term, _ in scalars.terms_of(span.offset))
+    uses = {atom for term in terms for atom in term if index in atom.variables}
+    functions = {atom.function if isinstance(atom, scalars.Call) else "" for atom in uses}
+    return bool(functions) and functions not in ({"div"}, {"mod"})
+
+
 def whole(extent: Scalar, bounds: Mapping[Scalar, int]) -> Span | None:
     """One span for a whole axis. A dynamic one has that only where it is bounded."""
     size = extent if isinstance(extent, int) else bounds.get(extent)
@@ -81,7 +89,7 @@ class Nest:
         self.trips = scalars.ceil_divide(self.extent, self.stride)
         if self.carried and self.block > 1:
             # Over an empty axis, one empty block still initialises the accumulators.
-            self.trips = scalars.maximum(self.trips, 1)
+            self.trips = 1 if scalars.at_least(1, self.trips) else scalars.maximum(self.trips, 1)
         self.index: Var = Var("index", 0, self.trips - 1)
         offset = (lane * self.trips + self.index) * self.block
         valid = 1 if self.block == 1 else scalars.minimum(self.extent - offset, self.block)

@@ -130,11 +130,12 @@ class _Chooser:
         """One tile for the calls of each rank, between one matmul and the next."""
         stage = [value for value in stage if not _is_unblocked(value)]
         alike: dict[tuple[int, int], list[Value]] = defaultdict(list)
-        products = 0
+        run = 0
         for value in step.values:
-            products += value.op is ops.matmul
+            run += value.op is ops.matmul or _needs_whole_columns(value)
             if (value.op is not ops.matmul or rank_of(value) > 2) and not _is_unblocked(value):
-                alike[rank_of(value), products].append(value)
+                alike[rank_of(value), run].append(value)
+            run += _needs_whole_columns(value)
         tiles: dict[Value, VectorTile] = {}
         for values in alike.values():
             tiles |= zip(values, self._vector_tiles(values, stage, step.module), strict=True)
@@ -184,6 +185,11 @@ def _aligned(tile: VectorTile, lanes: int) -> VectorTile:
     if outer and last < lanes:
         outer[outer.index(max(outer))] = max(max(outer) * last // lanes, 1)
     return (*outer, max(last // lanes, 1) * lanes)
+
+
+def _needs_whole_columns(value: Value) -> bool:
+    """Its tall and narrow tile would cut its neighbours' copies short."""
+    return isinstance(value.op, ops.Indexing) and value.attrs["axis"] != value.rank - 1
 
 
 def _is_unblocked(call: Call) -> bool:

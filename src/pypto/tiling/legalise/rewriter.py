@@ -95,6 +95,11 @@ class _Legaliser(ChipRewriter):
                 self.hints = product.hints
                 self.visit(narrow := replace(product, dtype=statement.dtype))
                 self.replacements[statement] = self.replacements[narrow]
+            case ir.Value(ops.add, (ir.Value(ops.erf, (x,)), one), dtype=DataType.DT_FP32) if (
+                ops.constant_of(one) == 1
+            ):
+                result = ops.one_plus_erf(self.replacements[x])
+                self.replacements[statement] = fit(result, statement.shape, statement.valid)
             case ir.Value() if routines.reads_indices_singly(statement, statement in self.in_loops):
                 result = routines.with_scalar_index(statement, self.replacements)
                 self.replacements[statement], result.name = result, statement.name

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from pypto.graph import ir, ops, scalars
 from pypto.graph.builder import current_builder
-from pypto.graph.dtypes import BOOL, F32, I32
+from pypto.graph.dtypes import BF16, BOOL, F16, F32, I32
 from pypto.graph.ir import Value
 from pypto.graph.ops import ELEMENT
 from pypto.graph.rewriter import again
@@ -29,14 +29,16 @@ def rewrite(value: Value) -> Value | None:
     if isinstance(op, ops.Indexing) and inputs[1].dtype is not I32:
         return again(value, [inputs[0], narrowed_index(inputs[1]), *inputs[2:]])
     axis, last = value.attrs["axis"], value.rank - 1
-    is_gathered = op is ops.gather or (op is ops.index_select and axis == last)
-    if is_gathered and (failure := value.attrs["failure"]):
+    is_by_elements = op in (ops.gather, ops.scatter) or (op is ops.index_select and axis == last)
+    if is_by_elements and (failure := value.attrs["failure"]):
         # The scalar unit, which checks the indices of all else, never sees these.
         index = inputs[1]
         if index.op is ops.reshape and not _forgets_tail(index):
             (index,) = index.inputs
         current_builder().add(ir.Check(ops.is_within(index, 0, inputs[0].valid[axis]), failure))
         return again(value, inputs, failure=None)
+    if op is ops.index_update and axis != last and _is_widened(inputs[2]):
+        return again(value, [*inputs[:2], inputs[2].inputs[0]])  # the routine casts each row
     if op in (ops.index_select, ops.index_update):
         return _by_elements(value) if axis == last else None
     if axis != last:
@@ -48,6 +50,10 @@ def rewrite(value: Value) -> Value | None:
         result = op.record(swapped, value.dtype, tuple(shape), tuple(valid), **attrs)
         return ops.transpose(result, axis, last)
     return _sort(value) if op is ops.argsort else None
+
+
+def _is_widened(value: Value) -> bool:
+    return value.op is ops.cast and value.dtype is F32 and value.inputs[0].dtype in (F16, BF16)
 
 
 def reads_indices_singly(value: Value, is_in_loop: bool) -> bool:

@@ -54,6 +54,12 @@ def _identity(value: Value) -> Value | None:
         return ops.bitcast(first.inputs[0], value.dtype)
     if isinstance(value.op, ops.Shift) and value.attrs["bits"] == 0:
         return first
+    if value.op is ops.cast and first.op is ops.cast and first.dtype is BF16:
+        source = origin = first.inputs[0]
+        while origin.op is ops.cast and origin.dtype.is_float:
+            origin = origin.inputs[0]
+        if source.dtype is value.dtype and origin.dtype in (I8, U8):
+            return source  # bfloat16 holds every byte
     if value.op is ops.cast and value.dtype is not first.dtype:
         while first.op is ops.cast and (first.inputs[0].dtype, first.dtype) in _EXACT_CASTS:
             first = first.inputs[0]

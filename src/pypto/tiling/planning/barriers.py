@@ -11,7 +11,7 @@ from typing import TypeAlias
 from pypto.graph import ir, scalars
 from pypto.tiling.planning import access, plan
 from pypto.tiling.planning.access import Region
-from pypto.tiling.planning.dependence import may_overlap, separate_storages
+from pypto.tiling.planning.dependence import hull, may_overlap, separate_storages
 from pypto.tiling.planning.hazards import Pending, settle_loop
 from pypto.tiling.planning.plan import Barrier, Item, Team, Unit
 from pypto.tiling.planning.signals import answer_signals
@@ -113,7 +113,7 @@ class _Orderer:
         for phase in pipeline.phases:
             loop = plan.Repeat(pipeline.index, pipeline.trips, phase, None)
             self.separate[loop] = separate_storages(loop.index, phase) | dict.fromkeys(
-                pipeline.copies, True
+                [*pipeline.copies, *pipeline.separate], True
             )
             phases.append(self._loop(loop, State())[0])
         return replace(pipeline, phases=phases)
@@ -128,14 +128,13 @@ class _Orderer:
         private = set(plan.declared_in([item])) if isinstance(item, plan.Spread) else set()
         if isinstance(item, plan.Pipeline):
             private = item.ordered_between_runs
-        effects = defaultdict(list)
+        effects, varying = defaultdict(list), plan.variables_set_in([item])
         for inner in plan.walk([item]):
             for region, writes in plan.effects_of(inner):
                 if region.storage in self.written and region.storage not in private:
+                    touched = region if inner is item else hull(region, varying)
                     for unit in self._units(inner):
-                        effects[unit].append(
-                            (region if inner is item else access.whole(region.storage), writes)
-                        )
+                        effects[unit].append((touched, writes))
         return effects
 
     def _make_way(self, item: Item, state: State) -> list[Item]:

@@ -23,7 +23,8 @@ def choose_cube_tiles(stage: CubeStage, chip: Chip, cores: int) -> str | None:
     step = ops.MX_PAIR if stage.scales else 32 if size == 1 else 16
     # Scales are a sixteenth of their elements at most, and their two panels are rounded up.
     l1 = (chip.l1 - 2048) * 16 // 17 if stage.scales else chip.l1
-    wanted = hint or _DEFAULT
+    wanted, hint = hint or _DEFAULT, None if stage.addends else hint
+    lefts = max(map(len, stage.by_right_operand))
     left, right = (operand.shape for operand in stage.value.inputs[:2])
     m, k, n = (
         [_trimmed(tile, step, box, extent) for tile in (min(pair[0], _MOST_L0), pair[1])]
@@ -41,11 +42,13 @@ def choose_cube_tiles(stage: CubeStage, chip: Chip, cores: int) -> str | None:
         # Several accumulators can share a pair of L1 panels only if those span all of K.
         for pair in (m, k, n):
             pair[1] = math.ceil(pair[1] / pair[0]) * pair[0]
-        spans_k = scalars.at_least(k[1], stage.k)
+        spans_k = scalars.at_least(k[1], stage.k) and not stage.addends
         outer_m, outer_n = (pair[1] if spans_k else pair[0] for pair in (m, n))
         return CubeTiles((m[0], outer_m), (k[0], k[1]), (n[0], outer_n))
 
     asked = settle()
+    if stage.addends:  # the tiles may have been meant for several accumulators in turn
+        n[0] = min(n[1], max(n[0], _DEFAULT.n[0]))
     # The user's tiles may fill a memory. Ours leave half of it, to be filled meanwhile.
     slots = 1 if hint else 2
     while m[0] * n[0] * _ACCUMULATOR_SIZE > chip.l0c:
@@ -53,8 +56,10 @@ def choose_cube_tiles(stage: CubeStage, chip: Chip, cores: int) -> str | None:
     while max(m[0] / chip.l0a, n[0] / chip.l0b) * k[0] * size * slots > 1:
         halve(k if k[0] > step else max(m, n), 0)
     stage.tiles = settle()
-    while (stage.tiles.m[1] + stage.tiles.n[1]) * k[1] * size * slots > l1:
+    while (lefts * stage.tiles.m[1] + stage.tiles.n[1]) * k[1] * size * slots > l1:
         pair = max((m, k, n), key=lambda pair: pair[1] // pair[0])
+        if pair[1] == pair[0]:
+            halve(pair := k if k[0] > step else max(m, n), 0)
         pair[1] = max(pair[1] // pair[0] // 2, 1) * pair[0]
         stage.tiles = settle()
     while not hint and scalars.at_least(cores // 2, stage.tasks) and max(m[0], n[0]) > 64:

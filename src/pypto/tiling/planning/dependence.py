@@ -4,11 +4,17 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import combinations
+
+from networkx.utils import UnionFind
 
 from pypto.graph import ir, scalars
+from pypto.graph.bounds import tight_bound
 from pypto.graph.scalars import Scalar, Var
 from pypto.tiling.planning import plan
-from pypto.tiling.planning.access import Region
+from pypto.tiling.planning.access import Region, whole
+
+_MOST_PARTS = 256
 
 
 def may_overlap(a: Region, b: Region) -> bool:
@@ -24,6 +30,27 @@ def may_overlap(a: Region, b: Region) -> bool:
     )
 
 
+def hull(region: Region, varying: set[Var]) -> Region:
+    """A box that holds the region, whatever values the `varying` variables take."""
+    starts, extents = list[Scalar](), list[Scalar]()
+    for start, extent, size in zip(region.starts, region.extents, region.buffer.shape, strict=True):
+        first, end = span_bounds(start, extent, varying) or (0, size)
+        starts.append(first)
+        extents.append(end - first)
+    if scalars.variables_of(*extents, *region.buffer.shape) & varying:
+        return whole(region.storage)
+    return Region(region.buffer, (*starts,), (*extents,))
+
+
+def span_bounds(start: Scalar, extent: Scalar, varying: set[Var]) -> tuple[Scalar, Scalar] | None:
+    """The least start and the greatest end, if they can be said without `varying`."""
+    variables = scalars.variables_of(start, extent)
+    uppers = [x.upper for x in variables if x.upper is not None]
+    known = (variables | scalars.variables_of(*uppers)) - varying
+    below, end = tight_bound(-start, known), tight_bound(start + extent, known)
+    return None if below is None or end is None else (-below, end)
+
+
 def separate_storages(index: Var, body: list[plan.Item]) -> dict[ir.Storage, bool]:
     """For each storage that a loop writes: whether each iteration keeps to a part of its own."""
     regions: dict[ir.Storage, dict[Region, None]] = defaultdict(dict)
@@ -35,9 +62,22 @@ def separate_storages(index: Var, body: list[plan.Item]) -> dict[ir.Storage, boo
                 written.append(region.storage)
     inner = plan.variables_set_in(body)
     return {
-        storage: _is_partitioned(list(regions[storage]), index, inner)
+        storage: _is_partitioned([*regions[storage]], index, inner)
+        or _is_partitioned_in_parts([*regions[storage]], index, inner)
         for storage in dict.fromkeys(written)
     }
+
+
+def _is_partitioned_in_parts(regions: Sequence[Region], index: Var, inner: set[Var]) -> bool:
+    """The pieces of a concatenation never meet, and each moves on through a part of its own."""
+    if not 1 < len(regions) <= _MOST_PARTS:
+        return False
+    hulls = {region: hull(region, {index, *inner}) for region in regions}
+    parts = UnionFind(regions)
+    for first, second in combinations(regions, 2):
+        if may_overlap(hulls[first], hulls[second]):
+            parts.union(first, second)
+    return all(_is_partitioned([*part], index, inner) for part in parts.to_sets())
 
 
 def _is_partitioned(regions: Sequence[Region], index: Var, inner: set[Var]) -> bool:

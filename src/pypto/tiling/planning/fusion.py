@@ -25,7 +25,7 @@ Frame: TypeAlias = tuple[Axis | None, ...]
 """The stage's axis for each axis of a tensor; None where that has extent 1."""
 
 # Longer stages leave room for small tiles only.
-_MOST_MEMBERS = 256
+_MOST_MEMBERS, _MOST_LOOKUPS = 256, 4
 
 
 @dataclass(eq=False)
@@ -170,6 +170,8 @@ class _Fuser:
             return
         if len(first.frames) + len(second.frames) > _MOST_MEMBERS:
             return
+        if len(self._looked_up(first) | self._looked_up(second)) > _MOST_LOOKUPS:
+            return
         forwards, backwards = _handed_over(first, second), _handed_over(second, first)
         if forwards is None or backwards is None:
             return
@@ -178,6 +180,10 @@ class _Fuser:
             return
         if self._can_share_memory(first, second, same):
             self._merge(first, second, same)
+
+    def _looked_up(self, group: Group) -> set[Node]:
+        firsts = (next(iter(earlier.frames)) for earlier in group.before)
+        return {x for x in firsts if isinstance(x, Value) and x.op is ops.index_select}
 
     def _has_detour(self, start: Group, end: Group) -> bool:
         seen = start.after - {end}

@@ -9,11 +9,10 @@ from __future__ import annotations
 from collections import defaultdict
 
 from pypto.graph import ir, scalars
-from pypto.graph.bounds import tight_bound
 from pypto.graph.scalars import Scalar, Var
 from pypto.tiling.planning import plan
 from pypto.tiling.planning.access import Region
-from pypto.tiling.planning.dependence import separate_storages
+from pypto.tiling.planning.dependence import separate_storages, span_bounds
 from pypto.tiling.planning.plan import Item, Unit
 
 Window = tuple[Scalar, Scalar]
@@ -96,12 +95,6 @@ def _windows(item: Item, storages: list[ir.Storage]) -> dict[ir.Storage, Window]
 
 def _window(region: Region, inner: set[Var]) -> Window | None:
     """Whole rows of its buffer's first axis."""
-    buffer, start, extent = region.buffer, region.starts[0], region.extents[0]
-    variables = scalars.variables_of(start, extent)
-    uppers = [x.upper for x in variables if x.upper is not None]
-    known = (variables | scalars.variables_of(*uppers)) - inner
-    below, end = tight_bound(-start, known), tight_bound(start + extent, known)
-    if below is None or end is None:
-        return None
+    buffer, rows = region.buffer, span_bounds(region.starts[0], region.extents[0], inner)
     row = buffer.strides[0] * buffer.dtype.size
-    return buffer.byte_offset - below * row, buffer.byte_offset + end * row
+    return rows and (buffer.byte_offset + rows[0] * row, buffer.byte_offset + rows[1] * row)

@@ -60,7 +60,7 @@ def _access_of(lookup: Value) -> Access | None:
 
 def _can_read(user: ir.Statement, operand: Value, paged: Access) -> bool:
     found = access.fold(paged, access.strip_movement(operand)[1])
-    if not isinstance(user, Value) or user.op is not ops.matmul or "formats" in user.attrs:
+    if not isinstance(user, Value) or user.op not in ops.ON_CUBE or "formats" in user.attrs:
         return False
     if not found or not paged.pages or found.strides not in ((ROW, 1), (1, ROW)):
         return False

@@ -1,29 +1,44 @@
-"""Overlaps the cube and vector stages of a group's innermost loops."""
+"""Overlaps the cube and vector stages of a group's innermost loops, or of its spread trips."""
 
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from pypto.graph import ir, scalars
+from pypto.graph.scalars import Var
 from pypto.tiling.planning import plan
 from pypto.tiling.planning.dependence import separate_storages
+from pypto.tiling.planning.overlap import work_in
 from pypto.tiling.planning.plan import Item, Stage, Unit
 
 # Neighbouring phases signal both ways, and a kernel has eight flags to spare.
 _MOST_PHASES = 5
 
 
-def pipeline_loops(body: list[Item], written: set[ir.Storage]) -> list[Item]:
-    """`body` runs on one group; `written` is all that the kernel writes."""
+def pipeline_group(spread: plan.Spread, written: set[ir.Storage], groups: int) -> None:
+    """`written` is all that the kernel writes."""
+    own = plan.Repeat(Var("turn", 0), Var("turns", 0), spread.body, spread.location)
+    shared = plan.written_in(spread.body) - {*plan.declared_in(spread.body)}
+    has_turns = not scalars.at_least(groups, spread.tasks)
+    if has_turns and (phase_of := _assign_phases(own, written, shared)):
+        declarations, pipeline = _pipeline(own, phase_of)
+        spread.body = [*declarations, replace(pipeline, loops=spread.loops, separate=shared)]
+    else:
+        spread.body = _pipeline_loops(spread.body, written)
+
+
+def _pipeline_loops(body: list[Item], written: set[ir.Storage]) -> list[Item]:
     result: list[Item] = []
     for item in body:
         if isinstance(item, plan.Repeat) and (phase_of := _assign_phases(item, written)):
-            result += _pipeline(item, phase_of)
+            declarations, pipeline = _pipeline(item, phase_of)
+            result += [*declarations, pipeline]
             continue
         for nested in plan.bodies_of(item):
-            nested[:] = pipeline_loops(nested, written)
+            nested[:] = _pipeline_loops(nested, written)
         result.append(item)
     return result
 
@@ -39,21 +54,31 @@ def _users(loop: plan.Repeat) -> dict[ir.Storage, list[Stage]]:
     return users
 
 
-def _assign_phases(loop: plan.Repeat, written: set[ir.Storage]) -> dict[Stage, int] | None:
-    """None if the loop cannot be pipelined, as when a carried value passes through both units."""
+def _assign_phases(
+    loop: plan.Repeat, written: set[ir.Storage], apart: Collection[ir.Storage] = ()
+) -> dict[Stage, int] | None:
+    """None if the loop cannot be pipelined, as when a carried value passes through both units.
+
+    The trips do not meet in the storages `apart`. An inner loop on one unit is part of one phase.
+    """
     stages = plan.stages_in(loop.body)
     if scalars.at_least(1, loop.trips) or len({stage.unit for stage in stages}) < 2:
         return None
+    order: list[tuple[plan.Stage, ...]] = []
     for item in plan.walk(loop.body):
         is_fresh = isinstance(item, ir.ReadElement) and item.buffer.storage in written
-        if is_fresh or isinstance(item, plan.Repeat | ir.SetCell):
+        if is_fresh or isinstance(item, ir.SetCell):
             return None
+        if isinstance(item, plan.Repeat):
+            inner = plan.stages_in(item.body)
+            if len({stage.unit for stage in inner}) != 1:
+                return None
+            order += pairwise([*inner, inner[0]])
 
     private, separate = set(plan.declared_in(loop.body)), separate_storages(loop.index, loop.body)
-    order: list[tuple[plan.Stage, ...]] = []
     for storage, users in _users(loop).items():
         order += combinations(users, 2)
-        if storage not in private and not separate[storage]:
+        if storage not in private and storage not in apart and not separate[storage]:
             order += [(users[-1], users[0])]  # carried, so all its users share a phase
 
     def settle(first: Unit) -> dict[Stage, int]:
@@ -70,8 +95,10 @@ def _assign_phases(loop: plan.Repeat, written: set[ir.Storage]) -> dict[Stage, i
     return phases if len(used) == max(used) + 1 <= _MOST_PHASES else None
 
 
-def _pipeline(loop: plan.Repeat, phase_of: dict[Stage, int]) -> list[Item]:
-    declarations = [item for item in plan.walk(loop.body) if isinstance(item, ir.Declare)]
+def _pipeline(
+    loop: plan.Repeat, phase_of: dict[Stage, int]
+) -> tuple[list[ir.Declare], plan.Pipeline]:
+    declarations = [item for item in work_in(loop.body) if isinstance(item, ir.Declare)]
     private = {declaration.storage for declaration in declarations}
     # A phase can be two trips ahead of the next, so four of the one after that.
     copies = {
@@ -87,9 +114,11 @@ def _pipeline(loop: plan.Repeat, phase_of: dict[Stage, int]) -> list[Item]:
                 arms = part(item.if_true, phase), part(item.if_false, phase)
                 if plan.stages_in(arms[0] + arms[1]):
                     items.append(replace(item, if_true=arms[0], if_false=arms[1]))
-            elif phase_of[item] == phase if isinstance(item, Stage) else item not in declarations:
+            elif stages := plan.stages_in([item]):
+                items += [item] * (phase_of[stages[0]] == phase)
+            elif item not in declarations:
                 items.append(item)
         return items
 
     phases = [part(loop.body, phase) for phase in range(max(phase_of.values()) + 1)]
-    return [*declarations, plan.Pipeline(loop.index, loop.trips, phases, copies)]
+    return declarations, plan.Pipeline(loop.index, loop.trips, phases, copies)

@@ -6,7 +6,7 @@ are shared out among the cores in scope.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import TypeAlias
@@ -234,7 +234,17 @@ class CubeStage:
     tiles: ir.CubeTiles = ir.CubeTiles((16, 16), (32, 32), (16, 16))  # noqa: RUF009
     scales: tuple[Access, ...] = ()
     """Of MX operands."""
+    addends: tuple[CubeStage, ...] = ()
+    """Further matmuls that go into the same accumulator, in the same tiles."""
     unit = Unit.CUBE
+
+    @property
+    def by_right_operand(self) -> list[list[CubeStage]]:
+        """All the terms. Those of one list share the loads of their right operand."""
+        found: dict[object, list[CubeStage]] = {}
+        for term in (self, *self.addends):
+            found.setdefault((term.right, term.k), []).append(term)
+        return [*found.values()]
 
     @property
     def batch(self) -> ir.Shape:
@@ -264,7 +274,7 @@ class CubeStage:
 
     @property
     def effects(self) -> list[tuple[Region, bool]]:
-        read = (self.left, self.right, *self.scales)
+        read = [x for term in (self, *self.addends) for x in (term.left, term.right, *term.scales)]
         return [*((access.region, False) for access in read), (self.result.region, True)]
 
     @property
@@ -336,6 +346,10 @@ class Pipeline:
     phases: list[list[Item]]
     copies: dict[ir.Storage, int]
     """Storages that pass between phases, and how many copies of each are used in rotation."""
+    loops: Sequence[tuple[Var, Scalar]] = ()
+    """Those of the spread loop round it, if its trips are this group's share of theirs."""
+    separate: Collection[ir.Storage] = ()
+    """Storages in which the trips are known not to meet."""
 
     @property
     def ordered_between_runs(self) -> set[ir.Storage]:
@@ -359,6 +373,19 @@ class Spread:
     @property
     def tasks(self) -> Scalar:
         return scalars.product(scalars.maximum(trips, 0) for _, trips in self.loops)
+
+    @property
+    def pipeline(self) -> Pipeline | None:
+        """The one that runs its trips, if they overlap."""
+        return next((x for x in self.body if isinstance(x, Pipeline) and x.loops), None)
+
+    @property
+    def is_uneven(self) -> bool:
+        """Whether some trips have more matmul work than others."""
+        products = (x for x in stages_in(self.body) if isinstance(x, CubeStage))
+        sizes = (size for x in products for size in (x.m, x.k, x.n))
+        inner = {x.index for x in walk(self.body) if isinstance(x, Repeat | Pipeline)}
+        return not scalars.variables_of(*sizes).isdisjoint(variables_set_in([self]) - inner)
 
 
 @dataclass(eq=False)
@@ -455,7 +482,7 @@ def variables_set_in(body: list[Item]) -> set[Var]:
     for item in walk(body):
         if isinstance(item, Repeat | Pipeline):
             variables.add(item.index)
-        elif isinstance(item, Spread):
+        if isinstance(item, Spread | Pipeline):
             variables.update(index for index, _ in item.loops)
         elif isinstance(item, ir.ReadElement | ir.GetCell):
             variables.add(item.variable)

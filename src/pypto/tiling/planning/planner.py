@@ -11,7 +11,7 @@ from pypto.tiling.planning.barriers import insert_barriers
 from pypto.tiling.planning.cube_tiles import choose_cube_tiles
 from pypto.tiling.planning.invariants import preload_invariants
 from pypto.tiling.planning.overlap import overlap_trips
-from pypto.tiling.planning.pipeline import pipeline_loops
+from pypto.tiling.planning.pipeline import pipeline_group
 from pypto.tiling.planning.plan import Item, Team
 from pypto.tiling.planning.routine_tiles import choose_routine_tiles
 from pypto.tiling.planning.split_stages import share_reductions
@@ -34,7 +34,7 @@ def make_plan(graph: ir.Graph, chip: Chip, footprint: Footprint) -> plan.Plan:
         body, cores, lambda x: vector_tiles.choose_vector_tiles(x, cores, chip.ub, footprint)
     )
     for group in _spreads(body, Team.GROUP):
-        group.body = pipeline_loops(group.body, plan.written_in(body))
+        pipeline_group(group, plan.written_in(body), chip.cube_cores)
     kept = _pin(body, chip, footprint)
     return plan.Plan(graph, insert_barriers(overlap_trips(body), set(kept), graph), kept, notes)
 

@@ -73,15 +73,12 @@ class _CastSinker(Rewriter):
         super().__init__(graph)
         stores = (x for x in ir.walk(graph.body) if isinstance(x, ir.Store | ir.StoreRows))
         self.written = {store.buffer.storage for store in stores}
-        self.block_of: dict[Value, ir.Block] = {}
 
     def visit(self, statement: ir.Statement) -> None:
         operands = self.operands(statement)
         if is_fusable(statement):
             operands = [self._sink(operand) for operand in operands]
         self.keep(statement, operands)
-        if isinstance(statement, Value):
-            self.block_of[self.replacements[statement]] = self.block
 
     def _sink(self, operand: Value) -> Value:
         base, chain = access.strip_movement(operand)
@@ -91,9 +88,7 @@ class _CastSinker(Rewriter):
         load = access.strip_movement(source)[0]
         if not casts or load.op is not ops.load or load.attrs["buffer"].storage in self.written:
             return operand
-        stays_on_chip = access.traced_axes(base, chain) is not None
-        is_near = self.block_of.get(base) is self.block
-        if (stays_on_chip and is_near) or any(step.op is ops.reinterpret for step in chain):
+        if any(step.op is ops.reinterpret for step in chain):
             return operand
         for movement in chain:
             source = self.add(replace(movement, inputs=(source,), dtype=source.dtype))
@@ -115,7 +110,7 @@ class _CopyInserter(Rewriter):
             if not _folds(replace(statement, inputs=tuple(operands))):
                 operands = [ops.copy(operands[0])]
         elif not is_fusable(statement):
-            for_cube = isinstance(statement, Value) and statement.op is ops.matmul
+            for_cube = isinstance(statement, Value) and statement.op in ops.ON_CUBE
             operands = [x if _is_readable(x, for_cube) else ops.copy(x) for x in operands]
         self.keep(statement, operands)
         if isinstance(statement, Value) and statement in self.overwritten:

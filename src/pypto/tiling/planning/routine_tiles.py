@@ -23,6 +23,7 @@ _SORT_CHUNK = 4096
 _SCAN_CHUNK = 2048
 _GATHERED_COLUMNS = 1024
 _SCANNED_COLUMNS = 1024
+_SCATTERED_BYTES, _FEWEST_SCATTERED_COLUMNS = 48 * 1024, 1024
 _UPDATES_PER_OWNER = 8
 _TYPICAL_EXTENT = 1024
 _HUGE = 1 << 24
@@ -111,9 +112,13 @@ def _cut_rows(stage: RoutineStage, value: ir.Value, cores: int) -> None:
         row_bytes = _in_blocks(stage.chunk, size) * (not copies_each_element(value))
         most_rows = _TILE_BYTES // (row_bytes + 2 * _in_blocks(columns, 4))
     elif value.op is ops.scatter:
-        columns = _up_to(_TILE_BYTES // size, space[-1])
+        # A long row is shared out, if there are too few rows for the cores.
+        sharers = max(cores // math.prod(map(_typical, space[:-1])), 1)
+        share = max(math.ceil(_typical(space[-1]) / sharers), _FEWEST_SCATTERED_COLUMNS)
+        columns = _up_to(min(_SCATTERED_BYTES // size, _in_blocks(share, 1)), space[-1])
         stage.chunk = _up_to(_ROW_BYTES // 8, stage.inputs[1].extents[-1])
-        most_rows = _TILE_BYTES // (_in_blocks(columns, size) + 2 * _in_blocks(stage.chunk, 4))
+        row_bytes = _in_blocks(columns, size) + 2 * _in_blocks(stage.chunk, 4)
+        most_rows = max(_SCATTERED_BYTES // row_bytes, 1)
     else:
         space[-1], columns = scalars.minimum(space[-1], 1), 1
         if value.op is ops.sort_keys:
@@ -185,7 +190,8 @@ def _share_updates(stage: RoutineStage, cores: int) -> None:
     in_place = isinstance(stage.statement, ir.StoreRows) or rows.lies_on(stage.result)
     copied = 0 if in_place else _typical(space[axis])
     updates = _typical(index.extents[0])
-    stage.chunk = min(_rows_that_fit(columns, size), max(copied, updates))
+    is_cast = stage.inputs[-1].dtype.size < size  # then there are two tiles
+    stage.chunk = min(_rows_that_fit(columns * (1 + is_cast), size), max(copied, updates))
     owners = updates // _UPDATES_PER_OWNER + copied * columns * size // _TILE_BYTES
     space[axis] = max(min(owners, cores), 1)
     _set_tiles(stage, space, 1, columns, cores)

@@ -14,6 +14,8 @@ from pypto.tiling.planning.plan import Item, Team, Unit
 from pypto.tiling.planning.split_stages import count_shares
 
 _FEW_TASKS = 4
+_BARRIER_TASKS = 1
+"""A barrier of all cores takes about as long as so many tiles."""
 
 
 def spread_loops(body: list[Item], chip: Chip) -> list[Item]:
@@ -143,6 +145,6 @@ def _pays(spread: plan.Spread, chip: Chip) -> bool:
     trips = spread.tasks
     if not isinstance(trips, int) or 2 * trips >= members:
         return True
-    return trips > 1 and all(
-        scalars.at_least(trips, n) for n in _tasks_of_stages(spread.body, chip)
-    )
+    tasks = _tasks_of_stages(spread.body, chip)
+    most = trips * (1 + _BARRIER_TASKS * (len(tasks) > 1))
+    return trips > 1 and all(scalars.at_least(most, n) for n in tasks)

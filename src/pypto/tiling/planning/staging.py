@@ -80,6 +80,9 @@ class _Stager:
                 if any(user not in group.frames for user in self.users[value])
             ]
             for value in spilled:
+                if target := self._spent_target(value, nodes):
+                    self.homes[value] = self.homes[target]
+                    continue
                 self.homes[value] = access.temporary(value)
                 yield ir.Declare(self.homes[value].storage, value.location)
             if group.is_fusable:
@@ -92,15 +95,27 @@ class _Stager:
                 result = direct[first][1] if first in direct else self._find(first)
                 yield from self._lone_stage(first, result)
 
+    def _spent_target(self, value: Value, nodes: list[Node]) -> Value | None:
+        """The temporary that an update may change in place, since nothing else needs it."""
+        target = value.inputs[0] if value.op in (ops.scatter, ops.index_update) else None
+        is_spent = target in self.homes and self.users[target] == [value] and target in nodes
+        return target if is_spent else None
+
     def _lone_stage(self, value: Value, result: Access) -> Iterator[plan.Item]:
-        operands = self._operands(value)
-        if value.op is ops.matmul:
-            left, right = map(_stretch_batch, operands[:2], value.inputs, (value, value))
-            yield plan.CubeStage(value, left, right, result, scales=operands[2:])
+        if value.op in ops.ON_CUBE:
+            terms = ops.terms_of(value) if value.op is ops.matmul_chain else [value]
+            stage, *others = (self._cube_stage(term, result) for term in terms)
+            yield replace(stage, addends=tuple(others))
             return
+        operands = self._operands(value)
         if scratch := scratch_for(value):
             yield ir.Declare(scratch.storage, value.location)
         yield plan.RoutineStage(value, operands, result, scratch)
+
+    def _cube_stage(self, product: Value, result: Access) -> plan.CubeStage:
+        operands = self._operands(product)
+        left, right = map(_stretch_batch, operands[:2], product.inputs, (product, product))
+        return plan.CubeStage(product, left, right, result, scales=operands[2:])
 
     def _operands(self, node: Node) -> tuple[Access, ...]:
         return tuple(map(self._find, ir.operands_of(node)))

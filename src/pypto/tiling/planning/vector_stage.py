@@ -40,7 +40,11 @@ def build_vector_stage(
             walk = _walk(access.store_access(node), group.frames[node])
             writes.append(plan.Write(inputs[0], walk, node.location, node.combine))
         elif isinstance(node, Value):
-            steps[node] = _step(node, inputs, group.reduced)
+            # Each user of an argument has been given a cast of its own.
+            key = (
+                (node.op, node.dtype, inputs, *node.attrs.values()) if node.op is ops.cast else node
+            )
+            steps[node] = steps.setdefault(key, _step(node, inputs, group.reduced))
             if node in spilled:
                 walk = _walk(find(node), group.result_frame(node))
                 writes.append(plan.Write(steps[node], walk, node.location))
@@ -55,7 +59,8 @@ def build_vector_stage(
     stage.double_buffer = all(hint.double_buffer for hint in hints)
     stage.written_hints = [hint.vector_tile for hint in hints if hint.vector_tile]
     # A fill is stored where paths meet, under whatever tile shape was meant for other work.
-    is_fill = all(isinstance(step, plan.Constant) for step in stage.steps)
+    steps_of_work = (x for x in stage.steps if not isinstance(x, plan.Constant))
+    is_fill = all(isinstance(x, plan.Compute) and x.value.op is ops.copy for x in steps_of_work)
     stage.hint = () if is_fill else _note_hints(group)
     _flatten(stage)
     return stage

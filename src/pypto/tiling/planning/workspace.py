@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -28,6 +29,8 @@ class Layout:
     offsets: dict[ir.Storage, Scalar] = field(default_factory=dict)
     sizes: dict[ir.Storage, Scalar] = field(default_factory=dict)
     slot_bytes: dict[plan.Spread, Scalar] = field(default_factory=dict)
+    tasks_before: dict[Item, int] = field(default_factory=dict)
+    """Those that the same cores have been dealt since the last barrier."""
 
 
 def lay_out(kernel: plan.Plan, chip: Chip) -> Layout:
@@ -35,15 +38,15 @@ def lay_out(kernel: plan.Plan, chip: Chip) -> Layout:
     has_cube = any(stage.unit is Unit.CUBE for stage in plan.stages_in(kernel.body))
     per_block, most = (2, chip.cube_cores) if has_cube else (1, chip.vector_cores)
     needs: list[Scalar] = [1]
-    outer = list(_at_chip_scope(kernel.body))
+    outer, before = list(_at_chip_scope(kernel.body)), _tasks_before(kernel.body)
     for item in outer:
         if isinstance(item, plan.Spread | plan.Stage):
-            tasks = upper_bound(item.tasks, known)
+            tasks = upper_bound(item.tasks + before.get(item, 0), known)
             share = 1 if _takes_whole_blocks(item) else per_block
             needs.append(most if tasks is None else scalars.ceil_divide(tasks, share))
         elif isinstance(item, plan.Repeat) and item.overlaps is not None:
             needs.append(most)
-    layout = Layout(scalars.minimum(scalars.maximum(*needs), most), per_block)
+    layout = Layout(scalars.minimum(scalars.maximum(*needs), most), per_block, tasks_before=before)
 
     copies = plan.copies_in(kernel.body)
 
@@ -62,7 +65,7 @@ def lay_out(kernel: plan.Plan, chip: Chip) -> Layout:
         slot = layout.slot_bytes[spread] = sum(sizes.values())
         # Slots for as many members as there could ever be keep the offsets free of the block count.
         members = chip.cube_cores if spread.scope is Team.GROUP else chip.vector_cores
-        tasks = spread.tasks
+        tasks = spread.tasks + before.get(spread, 0)
         tenants[spread] = slot * (min(tasks, members) if isinstance(tasks, int) else members)
     for sharers in _share(tenants, Lifetimes(kernel.body)):
         for tenant in sharers:
@@ -72,6 +75,22 @@ def lay_out(kernel: plan.Plan, chip: Chip) -> Layout:
                 layout.offsets[storage], offset = offset, offset + size
         layout.nbytes += scalars.maximum(*(tenants[tenant] for tenant in sharers))
     return layout
+
+
+def _tasks_before(body: list[Item]) -> dict[Item, int]:
+    """So that several small pieces of work do not all start on the first core."""
+    found: dict[Item, int] = {}
+    dealt: Counter[bool] = Counter()
+    for item in body:
+        if isinstance(item, plan.Fork):
+            found |= _tasks_before(item.if_true) | _tasks_before(item.if_false)
+        if isinstance(item, plan.Barrier | plan.Fork | plan.Repeat):
+            dealt.clear()
+        elif isinstance(item, plan.Spread | plan.Stage) and not isinstance(item, plan.Preload):
+            team = _takes_whole_blocks(item)
+            found |= {item: dealt[team]} if dealt[team] else {}
+            dealt[team] += item.tasks if isinstance(item.tasks, int) else 0
+    return found
 
 
 def _share(sizes: dict[Tenant, Scalar], lifetimes: Lifetimes) -> list[list[Tenant]]:

@@ -1,4 +1,4 @@
-"""Decodes a quantised matrix once, on all cores, where several blocks of a product need it."""
+"""Decodes or shuffles a matrix once, on all cores, where several blocks of a product need it."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from pypto.graph.dtypes import I8
 from pypto.graph.ir import Graph, Value
 from pypto.graph.rewriter import again, rewritten_from
 from pypto.tiling.blocking.block_sizes import BlockSizes
+from pypto.tiling.rewrites.transposes import is_transpose
 
 FEWEST_STEPS = 4
 """Fewer cost less to repeat than a pass through the workspace."""
@@ -18,7 +19,7 @@ _LOOKUPS = (ops.gather, ops.index_select)
 
 def decode_once(graph: Graph, sizes_for: Callable[[Graph], BlockSizes]) -> Graph:
     operands = (x for value in graph.values if value.op is ops.matmul for x in value.inputs)
-    if not (decoded := set(filter(_is_decoded, operands))):
+    if not (decoded := {x for x in operands if _is_decoded(x) or _is_shuffled(x)}):
         return graph
     return rewritten_from(graph, partial(_stored, decoded, sizes_for(graph)))
 
@@ -43,6 +44,13 @@ def _spilled(operand: Value) -> Value:
     if operand.op is ops.permute:
         return again(operand, [ops.spill(operand.inputs[0])])
     return ops.spill(operand)
+
+
+def _is_shuffled(operand: Value) -> bool:
+    """Whether its rows are put together element by element, from all over a tensor in memory."""
+    source = operand.inputs[0] if operand.op is ops.reshape else operand
+    is_merged = source is not operand and source.shape[-1] != operand.shape[-1]
+    return is_merged and is_transpose(source) and source.inputs[0].op is ops.load
 
 
 def _is_decoded(operand: Value) -> bool:

@@ -10,12 +10,15 @@ it and the next.
 from __future__ import annotations
 
 from collections.abc import Collection
+from functools import partial
 
 from pypto.graph import ops, scalars
 from pypto.graph.ir import Graph, Shape, Value
 from pypto.graph.rewriter import again, rewritten
 from pypto.graph.scalars import Scalar
 from pypto.tiling.blocking.block_sizes import MATRIX_ROWS
+from pypto.tiling.rewrites.simplify import simplify
+from pypto.tiling.rewrites.transposes import permuted_last
 
 DEEPEST_MASK = 4
 """Elementwise ops that are done again for the merged rows, instead of copying their result."""
@@ -23,7 +26,11 @@ DEEPEST_MASK = 4
 
 def group_rows(graph: Graph, fixed: Collection[Scalar]) -> Graph:
     """Axes whose extent is in `fixed` are not merged."""
-    return rewritten(rewritten(graph, _shared_axes_last), _Grouping(fixed).rewrite)
+    graph = rewritten(graph, _shared_axes_last)
+    apart = simplify(rewritten(graph, _Grouping(None).rewrite))
+    if any(map(_memory_order, apart.values)):
+        graph = simplify(rewritten(apart, partial(_in_memory_order, set())))
+    return rewritten(graph, _Grouping(fixed).rewrite)
 
 
 def _is_short(rows: Scalar) -> bool:
@@ -67,8 +74,44 @@ def _shared_axes_last(value: Value) -> Value:
     return ops.permute(ops.matmul(left, right, value.dtype), back)
 
 
+def _first_own_axis(product: Value) -> int:
+    """From there on, the right operand is the same."""
+    theirs = ops.at_rank(product.inputs[1].shape, product.rank)[:-2]
+    return max(ops.wide_axes(theirs), default=-1) + 1
+
+
+def _memory_order(value: Value) -> list[int] | None:
+    """For a matmul whose rows would make longer copies in another order of its axes."""
+    if value.op is not ops.matmul:
+        return None
+    left, own, last = value.inputs[0], _first_own_axis(value), value.rank - 1
+    if left.op is not ops.permute or left.rank != value.rank or left.attrs["order"][-1] != last:
+        return None
+    wide = [axis for axis in range(own, last) if left.shape[axis] != 1]
+    ordered = sorted(wide, key=left.attrs["order"].__getitem__)
+    if ordered == wide or scalars.variables_of(*left.shape[own:]):
+        return None
+    if _is_short(left.shape[ordered[-1]]) and not _is_short(left.shape[wide[-1]]):
+        return None
+    return [*(axis for axis in range(last) if axis not in wide), *ordered, last]
+
+
+def _in_memory_order(delayed: set[Value], value: Value) -> Value:
+    """What follows such a matmul is done in its order too."""
+    if order := _memory_order(value):
+        product = ops.matmul(ops.permute(value.inputs[0], order), value.inputs[1], value.dtype)
+        result = ops.permute(product, ops.inverse_order(order))
+    elif delayed.isdisjoint(value.inputs):
+        return value
+    else:
+        result = permuted_last(delayed.__contains__, value)
+    delayed.update([result] if result.op is ops.permute else [])
+    return result
+
+
 class _Grouping:
-    def __init__(self, fixed: Collection[Scalar]) -> None:
+    def __init__(self, fixed: Collection[Scalar] | None) -> None:
+        """With None, no axes are merged."""
         self.fixed = fixed
         self.grouped: dict[Value, Value] = {}
         """What each value is in the grouping of the matmul that it follows."""
@@ -85,7 +128,7 @@ class _Grouping:
     def _product(self, value: Value) -> Value | None:
         left, right = value.inputs
         theirs = ops.at_rank(right.shape, value.rank)[:-2]
-        own = max(ops.wide_axes(theirs), default=-1) + 1
+        own = _first_own_axis(value)
         batch = ops.at_rank(left.shape, value.rank)[:own]
         source = self.grouped.get(left, left)
         if left.op is ops.reshape and left not in self.grouped and not _is_in_memory(left):
@@ -100,7 +143,7 @@ class _Grouping:
 
     def _merged(self, extents: list[Scalar]) -> list[Scalar]:
         *outer, rows = extents or [1]
-        while outer and _is_short(rows) and outer[-1] not in self.fixed:
+        while self.fixed is not None and outer and _is_short(rows) and outer[-1] not in self.fixed:
             # Otherwise no block of a dynamic number of rows would be a box of what they came from.
             if not isinstance(outer[-1], int) and scalars.modulo(MATRIX_ROWS, rows) != 0:
                 break

@@ -14,13 +14,17 @@ from pypto.graph.dtypes import F32
 from pypto.graph.ir import Graph, Value
 from pypto.graph.rewriter import again, rewritten, rewritten_from
 from pypto.graph.scalars import Scalar
+from pypto.tiling.rewrites.masks import limits_of
 from pypto.tiling.rewrites.matmul_operands import narrow_source, narrowed
 
 LONG_AXIS = 1024
 """Past this, a static axis of scores is streamed as a dynamic one is."""
+SHORT_AXIS = 256
+"""Past this, it pays to divide the totals and not the weights, and to skip what a mask hides."""
 
 NARROWED = "probabilities are rounded to the dtype of the values that they weigh"
 REORDERED = "probabilities are rounded before they are normalised, not after"
+SKIPPED = "blocks that a mask hides are not read, so no NaN or infinity in them reaches a result"
 SCALED_LATE = "a constant factor is applied after a matmul, not before"
 
 
@@ -32,6 +36,7 @@ class _Weights:
     term: Value
     """The same relative to the running maximum, and without `deferred`."""
     decay: Value
+    limits: tuple[ops.Limit, ...]
     deferred: tuple[tuple[Value, int], ...] = ()
     """Ops that are yet to be applied, each with the operand that the result takes the place of."""
     is_rounded: bool = False
@@ -48,11 +53,18 @@ class OnlineSoftmax:
 
     def apply(self, graph: Graph) -> Graph:
         self.has_matmul = any(value.op is ops.matmul for value in graph.values)
-        graph = rewritten(graph, self._rewrite)
-        if not any(value.op is ops.rescaled for value in graph.values):
-            return graph
-        graph = _with_empty_rows(graph)
+        streamed = self._streamed(graph, takes_short=self.has_matmul)
+        if not self.short.isdisjoint(streamed.values):  # the weights are needed after all
+            streamed = self._streamed(graph, takes_short=False)
+        if not any(value.op is ops.rescaled for value in streamed.values):
+            return streamed
+        graph = _with_empty_rows(streamed)
+        graph = _with_streamed_maxima(graph) if self.has_matmul else graph
         return graph if self.exact else rewritten(graph, self._scale_late)
+
+    def _streamed(self, graph: Graph, takes_short: bool) -> Graph:
+        self.relaxations, self.takes_short, self.short = [], takes_short, set[Value]()
+        return rewritten(graph, self._rewrite)
 
     def _rewrite(self, value: Value) -> Value:
         if weights := self._start(value) or self._continue(value):
@@ -75,11 +87,15 @@ class OnlineSoftmax:
         axis = peak.attrs["axis"]
         extent = scores.shape[axis]
         is_short = isinstance(extent, int) and (extent <= LONG_AXIS or not self.has_matmul)
+        limits = () if self.exact or not self.has_matmul else limits_of(scores, axis)
         if is_short or extent in self.resident:
-            return None
+            is_long_enough = not scalars.at_least(SHORT_AXIS, extent) and (is_short or limits)
+            if not (self.takes_short and is_long_enough):
+                return None
+            self.short.add(value)
         term = ops.exp(scores - ops.running_max(scores, axis))
         term.name = value.name
-        return _Weights(axis, term, ops.decay(scores, axis), is_masked=is_masked)
+        return _Weights(axis, term, ops.decay(scores, axis), limits, is_masked=is_masked)
 
     def _continue(self, value: Value) -> _Weights | None:
         places = [place for place, x in enumerate(value.inputs) if x in self.weights]
@@ -109,7 +125,9 @@ class OnlineSoftmax:
         if value.op is ops.matmul and not self.exact and (dtype := narrow_source(operands[1])):
             operands = [ops.cast(weights.term, dtype), narrowed(operands[1])]
             self.relaxations.append(NARROWED)
-        total = ops.rescaled(again(value, operands, dtype=F32), weights.decay, weights.is_masked)
+        self.relaxations += [SKIPPED] * bool(weights.limits)
+        plain = again(value, operands, dtype=F32)
+        total = ops.rescaled(plain, weights.decay, weights.is_masked, weights.limits)
         for user, place in weights.deferred:
             total = _with_operand(user, place, total)
         if not all(_divides_by_one_or_more(user) for user, _ in weights.deferred):
@@ -154,6 +172,28 @@ def _with_empty_rows(graph: Graph) -> Graph:
         return value + _zero_if_empty(peak - peak, factor.shape[factor.attrs["axis"]])
 
     return rewritten_from(graph, restored)
+
+
+def _with_streamed_maxima(graph: Graph) -> Graph:
+    """The scores' maximum may be wanted too, as by a test for empty rows. It shares the loop."""
+    streams: dict[tuple[Value, int], Value] = {
+        (factor.inputs[0], factor.attrs["axis"]): value
+        for value in graph.values
+        if value.op is ops.rescaled and (factor := value.inputs[-1])
+    }
+    decays: dict[tuple[Value, int], Value] = {}
+
+    def rule(original: Value, value: Value) -> Value:
+        if value.op not in (ops.decay, ops.amax):
+            return value
+        key = original.inputs[0], value.attrs["axis"]
+        if key not in streams:
+            return value
+        decay = decays[key] = decays.get(key) or ops.decay(value.inputs[0], key[1])
+        limits = streams[key].attrs["limits"]
+        return decay if value.op is ops.decay else ops.rescaled(value, decay, True, limits)
+
+    return rewritten_from(graph, rule)
 
 
 def _divides_by_one_or_more(user: Value) -> bool:

@@ -43,6 +43,8 @@ def _without_empty_operands(value: Value) -> Value:
 def _shortest_movement(value: Value) -> Value:
     if value.op is ops.concat and len(value.inputs) == 1:
         return value.inputs[0]
+    if isinstance(value.op, ops.Reduction) and value.inputs[0].op is value.op:
+        return value.inputs[0] if value.inputs[0].shape == value.shape else value
     if value.op not in LAYOUT:
         return value
     (operand,) = value.inputs

@@ -5,7 +5,8 @@ A golden for channels-last data turns it channels-first, as its library wants, a
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from pypto.graph import ops, scalars
 from pypto.graph.ir import Graph, Shape, Value
@@ -20,11 +21,11 @@ WORTHWHILE = 0.75
 def delay_transposes(graph: Graph, schedule: Schedule) -> Graph:
     if not (before := _transposed_elements(graph, schedule)):
         return graph
-    delayed = simplify(rewritten(graph, _after))
+    delayed = simplify(rewritten(graph, partial(permuted_last, is_transpose)))
     return delayed if _transposed_elements(delayed, schedule) <= WORTHWHILE * before else graph
 
 
-def _is_transpose(value: Value) -> bool:
+def is_transpose(value: Value) -> bool:
     """Whether it changes which axis is packed. Other permutes only change where copies start."""
     if value.op is not ops.permute or not (wide := ops.wide_axes(value.shape)):
         return False
@@ -34,7 +35,7 @@ def _is_transpose(value: Value) -> bool:
 def _transposed_elements(graph: Graph, schedule: Schedule) -> int:
     """The cube reads either layout, and what is broadcast is transposed only once."""
     users, count = graph.users(), 0
-    for value in filter(_is_transpose, graph.values):
+    for value in filter(is_transpose, graph.values):
         if value in graph.results or any(user.op is not ops.matmul for user in users[value]):
             source = value.inputs[0]
             source = source.inputs[0] if source.op is ops.expand else source
@@ -42,13 +43,13 @@ def _transposed_elements(graph: Graph, schedule: Schedule) -> int:
     return count
 
 
-def _after(value: Value) -> Value:
+def permuted_last(is_delayed: Callable[[Value], bool], value: Value) -> Value:
     """`op(permute(x))` as `permute(op(x))`."""
     if value.op is ops.permute:
         return _permuted(value.inputs[0], value.attrs["order"])
     is_pointwise = isinstance(value.op, ops.Pointwise)
     leads = (x for x in value.inputs if x.shape == value.shape or not is_pointwise)
-    if (lead := next(filter(_is_transpose, leads), None)) is None:
+    if (lead := next(filter(is_delayed, leads), None)) is None:
         return value
     if value.op is ops.reshape:
         return _reshaped(lead, value.shape) or value

@@ -11,9 +11,12 @@ from dataclasses import replace
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import F32
 from pypto.graph.ir import Shape, Value
+from pypto.graph.ops.sliding import slide
 from pypto.graph.scalars import Scalar
 from pypto.tracing.tensors import contraction, indexing, layout, pointwise, reductions
 from pypto.tracing.tensors.windows import Window, over_taps, patches
+
+_FEWEST_CHANNEL_TAPS = 48
 
 
 def convolve(image: Value, weight: Value, window: Window, groups: int) -> Value:
@@ -23,6 +26,8 @@ def convolve(image: Value, weight: Value, window: Window, groups: int) -> Value:
     if channels == kernels == groups:
         factors = layout.reshape(weight, [channels, *window.sizes, *[1] * window.rank])
         return over_taps(ops.sum, pointwise.cast(slid, F32) * pointwise.cast(factors, F32), window)
+    if _slides_by_rows(image, window, groups):
+        return _convolve_by_rows(image, weight, window)
     rows = layout.reshape(weight, [*_group_axis(groups), scalars.divide(kernels, groups), -1])
     product = contraction.matmul(rows, _as_matrices(slid, places, groups), wide=True)
     return layout.reshape(product, [batch, kernels, *places])
@@ -30,6 +35,8 @@ def convolve(image: Value, weight: Value, window: Window, groups: int) -> Value:
 
 def weight_gradient(image: Value, gradient: Value, window: Window, groups: int) -> Value:
     (batch, kernels), places = gradient.shape[:2], gradient.shape[2:]
+    if _slides_by_rows(image, window, groups):
+        return _weight_gradient_by_rows(image, gradient, window)
     slid = patches(image, window)
     if image.shape[1] == kernels == groups:
         factors = layout.reshape(gradient, [batch, kernels, *[1] * window.rank, *places])
@@ -62,6 +69,62 @@ def image_gradient(
     weight = layout.reshape(mirrored, [-1, grouped.shape[1], *window.sizes])
     plain = replace(window, strides=[1] * window.rank, padding=[0] * window.rank)
     return convolve(gradient, weight, plain, groups)
+
+
+def _slides_by_rows(image: Value, window: Window, groups: int) -> bool:
+    """Whether there are taps to save, and channels enough to fill a matmul for each."""
+    if window.rank < 2 or groups > 1 or scalars.variables_of(*image.shape[1:]):
+        return False
+    is_deep = scalars.at_least(image.shape[1] * window.sizes[-1], _FEWEST_CHANNEL_TAPS)
+    return is_deep and window.sizes[-2] > 1 and all(n == 1 for n in window.strides[:-1])
+
+
+def _row_patches(image: Value, window: Window) -> tuple[Value, Shape]:
+    """`[N, *outer taps, *planes, row taps * C, places in a plane]`, and all the places.
+
+    Only the taps along a row are written out. Any other is an offset into that.
+    """
+    outer, zero = window.rank - 1, ops.full((), 0, image.dtype)
+    places = tuple(window.places(at, n) for at, n in enumerate(image.shape[2:]))
+    for at, margin in enumerate(window.padding[:-1]):
+        image = layout.pad(image, 2 + at, margin, margin, zero)
+    along_rows = Window(
+        window.sizes[-1:], window.strides[-1:], window.padding[-1:], window.dilation[-1:]
+    )
+    rows = layout.permute(patches(image, along_rows), layout.moved(image.rank + 1, [-2], [1]))
+    batch, (*planes, height) = image.shape[0], image.shape[2:-1]
+    width = layout.static(places[-1], "the width of an image")
+    extents = [n for extent in (*planes, height * width) for n in (extent, 1)]
+    slid = slide(
+        layout.reshape(rows, [batch, image.shape[1] * window.sizes[-1], *extents]),
+        2,
+        window.sizes[:-1],
+        [*places[:-2], places[-2] * width],
+        [*window.dilation[:-2], window.dilation[-2] * width],
+    )
+    return layout.permute(slid, layout.moved(2 + 2 * outer, [1], [-2])), places
+
+
+def _convolve_by_rows(image: Value, weight: Value, window: Window) -> Value:
+    (slid, places), kernels, outer = _row_patches(image, window), weight.shape[0], window.rank - 1
+    rows = layout.permute(weight, [*range(2, 2 + outer), 0, weight.rank - 1, 1])
+    rows = layout.reshape(rows, [*window.sizes[:-1], *[1] * (outer - 1), kernels, -1])
+    terms = contraction.matmul(rows, slid, wide=True)
+    total = reductions.reduce(ops.sum, terms, range(1, 1 + outer), False)
+    total = layout.permute(total, layout.moved(total.rank, [-2], [1]))
+    return layout.reshape(total, [image.shape[0], kernels, *places])
+
+
+def _weight_gradient_by_rows(image: Value, gradient: Value, window: Window) -> Value:
+    (slid, places), (batch, kernels) = _row_patches(image, window), gradient.shape[:2]
+    outer, planes = window.rank - 1, places[:-2]
+    rows = layout.reshape(gradient, [batch, *[1] * outer, kernels, *planes, -1])
+    rows = layout.permute(rows, layout.moved(rows.rank, [1 + outer], [-2]))
+    columns = layout.permute(slid, layout.swapped(slid.rank, -1, -2))
+    terms = contraction.matmul(rows, columns, wide=True)
+    total = reductions.reduce(ops.sum, terms, [0, *range(1 + outer, 2 * outer)], False)
+    total = layout.reshape(total, [*window.sizes[:-1], kernels, window.sizes[-1], -1])
+    return layout.permute(total, [outer, outer + 2, *range(outer), outer + 1])
 
 
 def _group_axis(groups: int) -> list[int]:

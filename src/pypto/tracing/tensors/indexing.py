@@ -413,10 +413,29 @@ def _read_around_range(value: Value, selection: _Selection) -> Value | None:
     return None
 
 
+def _read_axis_by_axis(value: Value, selection: _Selection) -> Value | None:
+    """`x[rows[:, None], columns]` is one lookup for each axis, by far fewer indices."""
+    indices, count = selection.indices, len(selection.indices)
+    first = selection.index_axis
+    if count < 2 or [*indices] != [*range(first, first + count)]:
+        return None
+    for at, index in enumerate(indices.values()):
+        if index.rank > count or ops.wide_axes(ops.at_rank(index.shape, count)) != [at]:
+            return None
+
+    def shrinks(axis: int) -> bool:
+        return scalars.at_least(value.shape[axis], scalars.product(indices[axis].shape) + 1)
+
+    # Rows are cheaper to take than elements, so what shrinks goes by rows first, and the rest last.
+    for axis in sorted(indices, key=lambda axis: (0, axis) if shrinks(axis) else (1, -axis)):
+        value = lookup.take(value, axis, layout.reshape(indices[axis], [-1]))
+    return value
+
+
 def _read_indexed(value: Value, selection: _Selection) -> Value:
     if index := _one_per_row(value, selection):
         return layout.reshape(lookup.take_along(value, value.rank - 1, index), value.shape[:-1])
-    if result := _read_around_range(value, selection):
+    if result := _read_around_range(value, selection) or _read_axis_by_axis(value, selection):
         return result
     merged, index, _ = _merged(value, selection)
     return lookup.take(merged, selection.index_axis, index)

@@ -6,7 +6,10 @@ from pypto.graph import ops
 from pypto.graph.dtypes import BOOL, I32
 from pypto.graph.ir import Value
 from pypto.graph.scalars import Scalar
-from pypto.tracing.tensors import creation, indexing, layout, pointwise, reductions
+from pypto.tracing.tensors import creation, indexing, layout, lookup, pointwise, reductions
+
+_LONGEST_SCANNED = 128
+"""More edges are searched by halves."""
 
 
 def running_extreme(value: Value, axis: int, scan: ops.Scan) -> tuple[Value, Value]:
@@ -27,13 +30,24 @@ def ranked(value: Value, axis: int, rank: Scalar) -> tuple[Value, Value]:
 
 def count_below(edges: Value, value: Value, inclusive: bool) -> Value:
     """`searchsorted` in a vector of `edges`. NaN is the largest number."""
-    value = layout.unsqueeze(value, -1)
-    is_below = (ops.le if inclusive else ops.lt)(edges, value)
-    if value.dtype.is_float:
+
+    def is_below(edge: Value, value: Value) -> Value:
+        below = (ops.le if inclusive else ops.lt)(edge, value)
+        if not value.dtype.is_float:
+            return below
         passes = ops.isnan(value)
-        passes = passes if inclusive else ops.logical_and(passes, ops.eq(edges, edges))
-        is_below = ops.logical_or(is_below, passes)
-    return reductions.reduce(ops.sum, pointwise.cast(is_below, I32), [-1], False)
+        passes = passes if inclusive else ops.logical_and(passes, ops.eq(edge, edge))
+        return ops.logical_or(below, passes)
+
+    length = edges.shape[-1]
+    if edges.rank > 1 or not isinstance(length, int) or length <= _LONGEST_SCANNED:
+        below = pointwise.cast(is_below(edges, layout.unsqueeze(value, -1)), I32)
+        return reductions.reduce(ops.sum, below, [-1], False)
+    count = ops.full(value.shape, 0, I32)
+    for bit in reversed(range(length.bit_length())):
+        further = ops.minimum(count + (1 << bit), length)
+        count = ops.where(is_below(lookup.take(edges, 0, further - 1), value), further, count)
+    return count
 
 
 def is_among(value: Value, options: Value) -> Value:

@@ -1,0 +1,80 @@
+"""Splits the depth of a matmul whose result has too few blocks for the cores."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+from pypto.graph import ops, scalars
+from pypto.graph.dtypes import F32
+from pypto.graph.ir import Graph, Value
+from pypto.graph.rewriter import rewritten_from
+from pypto.tiling.blocking.block_sizes import MATRIX_ROWS, BlockSizes
+from pypto.tiling.rewrites.simplify import LAYOUT
+
+SHORTEST_PIECE, PIECE_GRAIN = 256, 128
+"""A piece holds whole groups of quantised weights."""
+# Costs, in the time that one block takes to load one step of its depth.
+BLOCK_COST, BARRIER_COST = 64, 256
+FEW_TURNS = 2
+
+
+def split_products(graph: Graph, sizes_for: Callable[[Graph], BlockSizes]) -> Graph:
+    if not any(value.op is ops.matmul for value in graph.values):
+        return graph
+    blocking = sizes_for(graph)
+    rule = partial(_in_pieces, blocking)
+    return rewritten_from(graph, lambda x, y: _stored_terms(blocking, x, rule(x, y)))
+
+
+def _stored_terms(blocking: BlockSizes, original: Value, value: Value) -> Value:
+    """A sum of products, as a convolution's gradient is, has its terms dealt out to the cores."""
+    if original.op is not ops.matmul or scalars.variables_of(*original.shape):
+        return value
+    total, cores = original, blocking.chip.cube_cores
+    while len(users := blocking.users[total]) == 1 and users[0].op is ops.sum:
+        if users[0].attrs["axis"] >= original.rank - 2:
+            break
+        total = users[0]
+    is_few = (
+        total is not original and blocking.trips(total, blocking.nest(total)) < FEW_TURNS * cores
+    )
+    is_deep = scalars.at_least(original.inputs[0].shape[-1], 2 * SHORTEST_PIECE)
+    return ops.spill(value) if is_few and is_deep else value
+
+
+def _in_pieces(blocking: BlockSizes, original: Value, value: Value) -> Value:
+    if value.op is not ops.matmul or (pieces := _best_count(blocking, original)) == 1:
+        return value
+    left, right = value.inputs
+    length = scalars.divide(left.shape[-1], pieces)
+    left = ops.transpose(ops.reshape(left, (*left.shape[:-1], pieces, length)), -2, -3)
+    right = ops.reshape(right, (*right.shape[:-2], pieces, length, right.shape[-1]))
+    parts = ops.matmul(left, right, F32 if value.dtype.is_float else value.dtype)
+    parts.name = f"{value.name or 'product'}_parts"
+    total = ops.sum(ops.spill(parts), parts.rank - 3)
+    return ops.cast(ops.reshape(total, value.shape), value.dtype)
+
+
+def _best_count(blocking: BlockSizes, product: Value) -> int:
+    left, right = product.inputs[:2]
+    depth, rows = left.shape[-1], blocking.bounds.get(product.shape[-2], product.shape[-2])
+    is_plain = len(product.inputs) == 2 and len(ops.wide_axes(product.shape[:-2])) < 2
+    is_known = not scalars.variables_of(*product.shape[:-2], product.shape[-1])
+    if not (is_plain and is_known and isinstance(depth, int) and isinstance(rows, int)):
+        return 1
+    if depth % PIECE_GRAIN or blocking.axes[left, left.rank - 1].is_column or rows > MATRIX_ROWS:
+        return 1
+    while right.op in LAYOUT:
+        right = right.inputs[0]
+    blocks, cores = blocking.trips(product, blocking.nest(product)), blocking.chip.cube_cores
+
+    def cost(pieces: int) -> float:
+        # An operand that is worked out first overlaps with the cube in all turns but the first.
+        turns = math.ceil(blocks * pieces / cores) + (right.op is not ops.load)
+        return turns * (depth / pieces + BLOCK_COST + rows) + BARRIER_COST * (pieces > 1)
+
+    counts = range(2, depth // SHORTEST_PIECE + 1)
+    best = min((n for n in counts if depth % (n * PIECE_GRAIN) == 0), key=cost, default=1)
+    return best if cost(best) < 0.9 * cost(1) else 1
