@@ -1,6 +1,7 @@
 """`pypto new`."""
 
 import shlex
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -14,7 +15,8 @@ def new(
     source: Annotated[
         Path,
         typer.Argument(
-            help="A golden's .py file, a cann-bench task folder, or with --backward a design."
+            help="A golden's .py file, or a cann-bench task folder. With --backward, also a "
+            "design. With --kernel, the folder that `pypto profile` wrote for a model."
         ),
     ],
     out: Annotated[
@@ -48,6 +50,9 @@ def new(
     ] = None,
     name: Annotated[str | None, typer.Option(help="The operator's name.")] = None,
     case: Annotated[int | None, typer.Option(help="Which case of a task folder.")] = None,
+    kernel: Annotated[
+        str | None, typer.Option(metavar="RANK|NAME", help="Which kernel of a profiled model.")
+    ] = None,
     backward: Annotated[
         bool, typer.Option("--backward", help="Write the design of the gradients, <op>_backward.")
     ] = False,
@@ -55,6 +60,7 @@ def new(
 ) -> None:
     """Write SPEC.md, DESIGN.md and module_interfaces.yaml for a golden. This runs the golden."""
     from orchestrator.base import worker
+    from orchestrator.workflow.scaffold.profiled import from_profile
     from orchestrator.workflow.scaffold.request import bad_argument, from_flags
     from orchestrator.workflow.scaffold.saving import save
     from orchestrator.workflow.scaffold.task import from_task
@@ -63,7 +69,17 @@ def new(
         "orchestrator.workflow.scaffold.trial",
         inputs or sizes or scalars or ranges or name,
     )
-    if backward and (source / "SPEC.md").is_file():
+    if kernel is not None:
+        if inputs or sizes or scalars or ranges or case is not None:
+            raise bad_argument(
+                "a profile gives the inputs; edit the SPEC afterwards to change them"
+            )
+        with tempfile.TemporaryDirectory() as scratch:
+            request = replace(
+                from_profile(source, kernel, name, Path(scratch)), is_backward=backward
+            )
+            draft = worker.call(f"{trial}:buildable_draft", request=request)
+    elif backward and (source / "SPEC.md").is_file():
         if has_flags or case is not None:
             raise bad_argument("a design gives its own inputs; to choose others, name its golden")
         draft = worker.call(f"{trial}:backward_of_design", design=source)

@@ -19,10 +19,12 @@ from pypto.chips import find_chip
 from pypto.error import FeError, PyptoGeneralError
 from pypto_cli import common
 from pypto_cli.common import JsonOption, OutOption, PlatformOption, SizesOption
+from pypto_cli.ranking import print_ranking
 
 if TYPE_CHECKING:
     from orchestrator.design.documents.design_set import DesignSet
     from pypto.runtime.estimate import Launch
+    from pypto.torch_backend.launching import ModelLaunch
 
 _SHOWN = 5
 
@@ -60,19 +62,26 @@ def profile(
 ) -> None:
     """Estimate device time on the CPU model, and say what limits it."""
     from pypto.runtime.exports import write_profile
+    from pypto.torch_backend.launching import recording_calls
 
     os.environ["PYPTO_PLATFORM"] = find_chip(platform).name
     if not target.exists():
         raise FeError(f"{target} does not exist; name a design folder, a script or Ascend C")
     if arguments if target.is_dir() else sizes:
         raise FeError("a design takes --size and no arguments; a file takes arguments only")
-    options = {"arithmetic": not no_arithmetic, "warm_l2": warm_l2}
+    options: dict[str, Any] = {"arithmetic": not no_arithmetic, "warm_l2": warm_l2}
+    calls: list[ModelLaunch] = []
     if target.is_dir():
         launches = _design(target, out, common.extents(sizes), options, as_json)
     else:
         # What the program prints must not mix with the JSON.
         output = sys.stderr if as_json else sys.stdout
-        with pypto.runtime.profile(**options) as found, redirect_stdout(output):
+        traced = {} if save else {"trace_limit": 0}
+        with (
+            pypto.runtime.profile(**options, **traced) as found,
+            recording_calls() as calls,
+            redirect_stdout(output),
+        ):
             if target.suffix == ".py":
                 _run_script(target, arguments or [])
             else:
@@ -85,16 +94,28 @@ def profile(
     for number, launch in enumerate(launches if save else ()):
         assert save
         write_profile(launch, save / f"{number}_{re.sub(r'[^A-Za-z0-9_]+', '_', launch.name)[:80]}")
+    report = {"format": 1, "launches": [launch.summary() for launch in launches]}
+    if calls:
+        from orchestrator.workflow.model_profile import rank_kernels, save_profile
+
+        ranking, folder = rank_kernels(target, launches, calls), out or Path("build", target.stem)
+        save_profile(ranking, launches, folder)
+        report |= {"out": str(folder), "kernels": ranking.model_dump()["kernels"]}
     if as_json:
-        common.emit_json({"format": 1, "launches": [launch.summary() for launch in launches]})
+        common.emit_json(report)
+        return
+    common.say((f"Estimates for {launches[0].chip.name}; nothing ran on a device.", "dim"))
+    if calls:
+        print_ranking(ranking, folder)
     else:
-        _print(launches, save)
+        _print(launches)
+    if save:
+        common.say(f"\nTables and trace.json (for ui.perfetto.dev) are under {save}")
 
 
-def _print(launches: list[Launch], save: Path | None) -> None:
+def _print(launches: list[Launch]) -> None:
     from rich.filesize import decimal
 
-    common.say((f"Estimates for {launches[0].chip.name}; nothing ran on a device.", "dim"))
     rows = [
         (
             f"{number} {launch.name}",
@@ -114,8 +135,6 @@ def _print(launches: list[Launch], save: Path | None) -> None:
         common.say(f"  busy: {', '.join(shares)}")
         for note in launch.notes:
             common.say(("  note: ", "yellow"), note)
-    if save:
-        common.say(f"\nTables and trace.json (for ui.perfetto.dev) are under {save}")
 
 
 def _run_script(script: Path, arguments: list[str]) -> None:

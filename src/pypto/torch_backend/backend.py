@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any
 
 import torch
 from functorch.compile import make_boxed_func, min_cut_rematerialization_partition
+from torch._dynamo import eval_frame
 from torch._dynamo.backends.common import aot_autograd
-from torch._dynamo.eval_frame import OptimizeContext, innermost_backend, skip_code
+from torch._dynamo.eval_frame import OptimizeContext
 
+from pypto.error import MachineError
 from pypto.torch_backend.dispatch import SingleOps
+from pypto.torch_backend.foreach import FOREACH
 from pypto.torch_backend.gradients import GRADIENTS
-from pypto.torch_backend.options import Options
-from pypto.torch_backend.program import Program
+from pypto.torch_backend.options import BackendOptions
+from pypto.torch_backend.program import GraphProgram
+
+if torch.__version__ < "2.13":  # torch compares its version as one
+    raise MachineError(f"the pypto backend needs torch 2.13 or later, not {torch.__version__}")
 
 
 def compile_model(
@@ -26,20 +33,34 @@ def compile_model(
     options: Mapping[str, Any] | None = None,
 ) -> Callable[..., Any]:
     """`mode` chooses among Inductor's settings, and changes nothing here."""
-    chosen = Options.read(options)
+    chosen = BackendOptions.read(options)
     inputs = (node.meta.get("grapharg") for node in module.graph.find_nodes(op="placeholder"))
     has_floats = any(getattr(argument, "pass_arg_as_tensor", False) for argument in inputs)
 
     def compile_graph(graph: torch.fx.GraphModule, _: Sequence[Any]) -> Any:
-        return make_boxed_func(Program(graph, chosen, has_floats))
+        return make_boxed_func(GraphProgram(graph, chosen, has_floats))
 
     compiled: Callable[..., Any] = aot_autograd(
         fw_compiler=compile_graph,
-        decompositions=GRADIENTS,
+        decompositions=GRADIENTS
+        | {op: x for op, x in FOREACH.items() if not op._schema.is_mutable},
         partition_fn=min_cut_rematerialization_partition,
         keep_inference_input_mutations=True,
     )(module, example_inputs)
     return compiled
+
+
+@contextmanager
+def _without_fast_paths() -> Iterator[None]:
+    """With them, torch's LSTM and transformer layers would be single ops of the CPU's own."""
+    mha, mkldnn = torch.backends.mha.get_fastpath_enabled(), torch._C._get_mkldnn_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    torch._C._set_mkldnn_enabled(False)
+    try:
+        yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(mha)
+        torch._C._set_mkldnn_enabled(mkldnn)
 
 
 def _catching_single_ops(context: OptimizeContext, function: Any) -> Any:
@@ -48,18 +69,21 @@ def _catching_single_ops(context: OptimizeContext, function: Any) -> Any:
     It has no hook for that: `torch.compile` drops a backend's `backend_ctx_ctor`, and a dispatch
     mode that is entered there would leave its key set. Other backends' functions stay as they are.
     """
-    compiled, backend = _optimize(context, function), innermost_backend(context.callback)
+    compiled, backend = _optimize(context, function), eval_frame.innermost_backend(context.callback)
     is_ours = getattr(backend, "compiler_fn", backend) is compile_model
     if not is_ours or not inspect.isfunction(compiled):  # a module comes back with its `forward`
         return compiled
-    options = Options.read(getattr(backend, "kwargs", {}).get("options"))
+    options = BackendOptions.read(getattr(backend, "kwargs", {}).get("options"))
 
     @wraps(compiled)
     def call(*args: Any, **kwargs: Any) -> Any:
-        with SingleOps(options):
-            return compiled(*args, **kwargs)
+        with _without_fast_paths(), SingleOps(options) as mode:
+            results = compiled(*args, **kwargs)
+        mode.follow_gradients(results)
+        return results
 
-    skip_code(call.__code__)
+    for code in (call.__code__, inspect.unwrap(_without_fast_paths).__code__):
+        eval_frame.skip_code(code)  # for a call from within another compiled function
     call.__dict__["_torchdynamo_wrapper_id"] = id(call)
     return call
 

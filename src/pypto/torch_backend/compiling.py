@@ -20,7 +20,7 @@ from pypto.graph.scalars import Scalar, Var
 from pypto.kernel_cache import kernel_to_plain, scalar_to_plain
 from pypto.source import Location
 from pypto.tiling.schedule import Schedule
-from pypto.torch_backend.golden import Golden, Operand
+from pypto.torch_backend.golden import AtenGolden, StoredOperand
 from pypto.tracing.computation import Computation, TensorType
 from pypto.tracing.entry import trace_golden
 from pypto.tracing.float64.refine import keep_float64
@@ -42,7 +42,7 @@ _FUNCTIONS = {
 
 
 def compile_golden(
-    golden: Golden,
+    golden: AtenGolden,
     numbers: Mapping[str, Any],
     fixed: Mapping[str, Any],
     axes: tuple[Var, ...],
@@ -77,7 +77,7 @@ def compile_golden(
 
 
 def _trace(
-    golden: Golden, numbers: Mapping[str, Any], fixed: Mapping[str, Any], axes: tuple[Var, ...]
+    golden: AtenGolden, numbers: Mapping[str, Any], fixed: Mapping[str, Any], axes: tuple[Var, ...]
 ) -> Computation:
     file, text = f"<pypto>/{golden.name}.py", golden.text(golden.name, {})
     linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
@@ -95,7 +95,7 @@ def _trace(
     return computation
 
 
-def _type_of(operand: Operand, sizes: Mapping[str, Any]) -> TensorType:
+def _type_of(operand: StoredOperand, sizes: Mapping[str, Any]) -> TensorType:
     known = {sympy.Symbol(name): x for name, x in sizes.items() if isinstance(x, int)}
 
     def scalar(size: Any) -> Scalar:

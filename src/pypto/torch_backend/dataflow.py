@@ -11,10 +11,11 @@ import torch
 from torch.fx import Graph, Node
 from torch.utils._pytree import tree_leaves
 
-from pypto.torch_backend.layouts import example_of, is_empty
+from pypto.torch_backend.host_ops import ON_HOST
+from pypto.torch_backend.layouts import example_of
 from pypto.torch_backend.operators import aten, is_random, is_torchs_own, packet_of
-from pypto.torch_backend.options import Options
-from pypto.torch_backend.rewrites import is_alias, readers_of
+from pypto.torch_backend.options import BackendOptions
+from pypto.torch_backend.rewrites import is_alias, readers_of, root_of
 
 _MOST_RECOMPUTED = 12
 """The ops that each kernel may repeat to have a tensor such as a mask, and not read it."""
@@ -53,7 +54,7 @@ class Dataflow:
     - work, which lies in exactly one kernel.
     """
 
-    def __init__(self, graph: Graph, options: Options, has_floats: bool) -> None:
+    def __init__(self, graph: Graph, options: BackendOptions, has_floats: bool) -> None:
         """`has_floats`: dynamo passes Python's floats, as float64 tensors of rank 0."""
         self.floats: set[Node] = set()
         self.host: set[Node] = set()
@@ -82,7 +83,7 @@ class Dataflow:
         )
 
     def _place(self, node: Node) -> None:
-        count = 1 + sum(self._formulas.get(self.root(x), math.inf) for x in tensor_inputs(node))
+        count = 1 + sum(self._formulas.get(root_of(x), math.inf) for x in tensor_inputs(node))
         is_cheap = not tensor_inputs(node) or torch.Tag.pointwise in node.target.tags
         is_cheap = is_cheap or node.target is aten._to_copy.default
         is_formula = is_cheap and count <= _MOST_RECOMPUTED and results_of(node) == [node]
@@ -100,19 +101,12 @@ class Dataflow:
             for user in node.users
         )
 
-    @staticmethod
-    def root(node: Node) -> Node:
-        """What it is a view of."""
-        while is_alias(node):
-            node = node.args[0]
-        return node
-
     def is_formula(self, node: Node) -> bool:
-        return self.root(node) in self._formulas
+        return root_of(node) in self._formulas
 
     def _sources(self, node: Node) -> list[Node]:
         """The tensors in memory that it reads."""
-        roots = (self.root(x) for x in tensor_inputs(node) if not self.is_formula(x))
+        roots = (root_of(x) for x in tensor_inputs(node) if not self.is_formula(x))
         return [*dict.fromkeys(roots)]
 
     def consumers(self, tensor: Node) -> list[Node]:
@@ -125,20 +119,17 @@ class Dataflow:
     def producer(tensor: Node) -> Node:
         return tensor.args[0] if tensor.target is operator.getitem else tensor
 
-    @staticmethod
-    def is_nothing(node: Node) -> bool:
-        value = node.meta.get("val")
-        return isinstance(value, torch.Tensor) and is_empty(value)
-
 
 def _is_check(node: Node) -> bool:
     return bool(tensor_inputs(node)) and node.meta.get("val") is None
 
 
-def _is_for_host(node: Node, options: Options) -> bool:
+def _is_for_host(node: Node, options: BackendOptions) -> bool:
     """An op that is not ATen's, has no kernel, or gives a number that only the data knows."""
     if node.target is operator.getitem or is_alias(node):
         return False
+    if node.target in ON_HOST:
+        return True
     if packet_of(node.target) in (aten._local_scalar_dense, aten.item, aten._assert_scalar):
         return True
     if not tensors_in(node) and not _is_check(node):

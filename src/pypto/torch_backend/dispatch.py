@@ -4,19 +4,33 @@ from __future__ import annotations
 
 import inspect
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch._library.custom_ops import _maybe_get_opdef
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+from torch.utils._python_dispatch import (
+    TorchDispatchMode,
+    _disable_current_modes,
+    _pop_mode,
+    _push_mode,
+)
 from torch.utils._pytree import tree_leaves
 
 from pypto.error import PyptoWarning
+from pypto.torch_backend.host_ops import ON_HOST
 from pypto.torch_backend.kernels import Refusal
-from pypto.torch_backend.operators import aten, is_operator, is_torchs_own, is_view, packet_of
-from pypto.torch_backend.options import Options
-from pypto.torch_backend.origins import LIBRARY_FILES, Origin, current_origin
+from pypto.torch_backend.operators import (
+    aten,
+    is_operator,
+    is_torchs_own,
+    is_view,
+    name_of,
+    packet_of,
+)
+from pypto.torch_backend.options import BackendOptions
+from pypto.torch_backend.origins import LIBRARY_FILES, OpOrigin, current_origin
 from pypto.torch_backend.single_ops import run_op
 
 _WITHOUT_ARITHMETIC = {
@@ -26,6 +40,7 @@ _WITHOUT_ARITHMETIC = {
     *(aten.sym_constrain_range, aten.sym_constrain_range_for_size, aten._assert_tensor_metadata),
     *(aten._fused_sdp_choice, aten._has_compatible_shallow_copy_type),
 }
+_FOLLOWED = "pypto"
 _DISABLING = torch.compiler.disable(lambda: None).__code__
 
 
@@ -38,9 +53,10 @@ def moves_no_data(op: Any) -> bool:
     return is_about_shape or is_bookkeeping or packet_of(op) in _WITHOUT_ARITHMETIC
 
 
-def run_anywhere(op: Any, args: Any, kwargs: Any, origin: Origin, options: Options) -> Any:
+def run_anywhere(op: Any, args: Any, kwargs: Any, origin: OpOrigin, options: BackendOptions) -> Any:
     """As Ascend C, or by torch if the options say so."""
-    if options.leaves_to_torch(op) or _is_transfer(op, args, kwargs):
+    is_meta = any(getattr(x, "is_meta", False) for x in tree_leaves(args))
+    if options.leaves_to_torch(op) or is_meta or _is_transfer(op, args, kwargs):
         return op(*args, **kwargs)
     if is_torchs_own(op) and op._can_decompose():
         with SingleOps(options, origin):
@@ -48,9 +64,9 @@ def run_anywhere(op: Any, args: Any, kwargs: Any, origin: Origin, options: Optio
     if moves_no_data(op):
         return op(*args, **kwargs)
     try:
-        if op is aten.equal.default:
+        if op in ON_HOST:
             with SingleOps(options, origin):
-                return args[0].shape == args[1].shape and bool((args[0] == args[1]).all())
+                return ON_HOST[op](*args, **kwargs)
         if is_torchs_own(op):
             return run_op(op, args, kwargs, origin, options.exact)
         return _run_custom(op, args, kwargs, origin, options)
@@ -59,7 +75,7 @@ def run_anywhere(op: Any, args: Any, kwargs: Any, origin: Origin, options: Optio
     return op(*args, **kwargs)
 
 
-def allow_eager(origin: Origin, cause: str, options: Options) -> None:
+def allow_eager(origin: OpOrigin, cause: str, options: BackendOptions) -> None:
     """Raises unless the user has asked for torch to run what we cannot."""
     if options.eager is not True:
         raise origin.refusal(cause) from None
@@ -73,7 +89,7 @@ def _is_transfer(op: Any, args: Any, kwargs: Any) -> bool:
     return op is aten.copy_.default and args[0].device != getattr(args[1], "device", args[0].device)
 
 
-def _run_custom(op: Any, args: Any, kwargs: Any, origin: Origin, options: Options) -> Any:
+def _run_custom(op: Any, args: Any, kwargs: Any, origin: OpOrigin, options: BackendOptions) -> Any:
     definition = _maybe_get_opdef(op) if is_operator(op) else None
     devices = (x.device.type for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor))
     bodies = definition._backend_fns if definition else {}
@@ -102,9 +118,34 @@ class SingleOps(TorchDispatchMode):  # type: ignore[misc]
 
     supports_higher_order_operators = True
 
-    def __init__(self, options: Options, origin: Origin | None = None) -> None:
+    def __init__(self, options: BackendOptions, origin: OpOrigin | None = None) -> None:
         super().__init__()
         self._options, self._origin = options, origin
+        self._first_node = torch.autograd._get_sequence_nr()
+        self._eager_nodes: set[int] = set()
+        """Both by the numbers that autograd gives its nodes in turn."""
+
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
+    def follow_gradients(self, results: Any) -> None:
+        """Catches the ops of the backward pass too, in the nodes made since this mode was."""
+
+        def enter(_: Any) -> None:
+            _push_mode(SingleOps(self._options))
+
+        def leave(*_: Any) -> None:
+            _pop_mode()
+
+        made = range(self._first_node, torch.autograd._get_sequence_nr())
+        pending = [x.grad_fn for x in tree_leaves(results) if isinstance(x, torch.Tensor)]
+        while pending:
+            node = pending.pop()
+            if node is None or node._sequence_nr() not in made or _FOLLOWED in node.metadata:
+                continue
+            node.metadata[_FOLLOWED] = True
+            pending += [earlier for earlier, _ in node.next_functions]
+            if node._sequence_nr() not in self._eager_nodes:
+                node.register_prehook(enter)
+                node.register_hook(leave)
 
     @classmethod
     def ignore_compile_internals(cls) -> bool:
@@ -112,14 +153,13 @@ class SingleOps(TorchDispatchMode):  # type: ignore[misc]
 
     @torch.compiler.disable  # type: ignore[untyped-decorator]
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if types:
+        if any(kind is not torch.Tensor for kind in types):
             return NotImplemented  # a subclass of tensors first turns it into plain ops
         with _disable_current_modes(), torch._C.DisableTorchFunction():
             if self._origin is None and _is_disabled_by_user():
+                self._eager_nodes.add(torch.autograd._get_sequence_nr() - 1)
                 return op(*args, **(kwargs or {}))
-            here = current_origin(op)
-            outer = self._origin or here
-            origin = Origin(here.op, outer.location, outer.module, outer.module_type)
+            origin = replace(self._origin, op=name_of(op)) if self._origin else current_origin(op)
             return run_anywhere(op, args, kwargs or {}, origin, self._options)
 
 

@@ -19,13 +19,12 @@ from pypto.torch_backend.dataflow import (
     tensor_inputs,
     tensors_in,
 )
-from pypto.torch_backend.golden import GoldenWriter, Variable, stem_of
+from pypto.torch_backend.golden import GoldenWriter, LocalName, stem_of
 from pypto.torch_backend.kernels import Refusal
-from pypto.torch_backend.layouts import Layout, expression_of, is_dense
-from pypto.torch_backend.operators import aten, is_operator, packet_of, written_arguments
-from pypto.torch_backend.origins import Origin, origin_of
-from pypto.torch_backend.rewrites import is_alias
-from pypto.torch_backend.single_ops import obstacle
+from pypto.torch_backend.layouts import MemoryLayout, expression_of, is_dense
+from pypto.torch_backend.operators import aten, is_operator, obstacle, packet_of, written_arguments
+from pypto.torch_backend.origins import OpOrigin, origin_of
+from pypto.torch_backend.rewrites import is_alias, root_of
 
 _PARTS = (aten.select, aten.slice, operator.getitem)
 
@@ -39,7 +38,7 @@ class Fusion:
             for target in tree_leaves(written_arguments(op.target, op.args, op.kwargs))
         }
         """The ops that write to a tensor, which is also their result."""
-        self._written = {flow.root(target) for target in self.writes.values()}
+        self._written = {root_of(target) for target in self.writes.values()}
         self._roles: dict[Node, str] = {}
         """Of the tensors that come from outside: what the op that first takes each calls it."""
         self.statements: dict[Node, None] = {}
@@ -55,11 +54,13 @@ class Fusion:
         for node in (*self.operands, *self.results):
             if cause := obstacle(None, tensors_in(node)):
                 raise Refusal(cause, None)
-        self.layouts = {x: Layout.of(x.meta["val"]) for x in self.operands}
-        self.layouts |= {x: Layout(Layout.of(x.meta["val"]).order) for x in self.results}
+        self.layouts = {x: MemoryLayout.of(x.meta["val"]) for x in self.operands}
+        self.layouts |= {
+            x: MemoryLayout(MemoryLayout.of(x.meta["val"]).order) for x in self.results
+        }
         self.numbers: dict[str, Any] = {}
         """For each number that the golden takes: its expression, or the node of a float."""
-        self.origins: list[Origin | None] = []
+        self.origins: list[OpOrigin | None] = []
         self.owners: list[Node | None] = []
         """Both for each statement of the golden."""
         self._write(stem_of([op.target for op in ops]))
@@ -83,7 +84,7 @@ class Fusion:
 
     def _comes_from_outside(self, node: Node) -> bool:
         """The host takes a dense part of a tensor, so that its place is not in the kernel."""
-        flow, root = self._flow, self._flow.root(node)
+        flow, root = self._flow, root_of(node)
         if flow.is_formula(node) or flow.producer(root) in self._ops:
             return False
         if node is root or needs_memory(node):
@@ -124,11 +125,11 @@ class Fusion:
     def _write(self, stem: str) -> None:
         names = self._name_numbers()
         writer = GoldenWriter(lambda expression: expression.xreplace(names))
-        variables: dict[Node, Variable] = {}
+        variables: dict[Node, LocalName] = {}
         for node, role in self._roles.items():
             if node in self._flow.floats:
                 self.numbers[number := f"n{len(self.numbers)}"] = node
-                arguments = (Variable(number),), {"dtype": torch.float64}
+                arguments = (LocalName(number),), {"dtype": torch.float64}
                 variables[node] = writer.call(aten.scalar_tensor.default, *arguments)
             else:
                 value = node.meta["val"]
@@ -142,7 +143,7 @@ class Fusion:
         self.owners += [None] * len(writer.body)
         for node in self.statements:
             if node.target is operator.getitem:
-                variables[node] = Variable(f"{variables[node.args[0]]}[{node.args[1]}]")
+                variables[node] = LocalName(f"{variables[node.args[0]]}[{node.args[1]}]")
             else:
                 args, kwargs = map_aggregate((node.args, node.kwargs), argument)
                 variables[node] = writer.call(node.target, args, kwargs)

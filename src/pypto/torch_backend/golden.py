@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import keyword
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -15,7 +16,7 @@ from torch.utils._sympy.printers import PythonPrinter
 
 from pypto.error import FeError
 from pypto.runtime.cache import digest
-from pypto.torch_backend.layouts import Layout
+from pypto.torch_backend.layouts import MemoryLayout
 from pypto.torch_backend.operators import aten, is_view, packet_of
 from pypto.tracing.literals import python_source
 
@@ -23,15 +24,15 @@ _HEAD = "import math\n\nimport torch\n\naten, prims = torch.ops.aten, torch.ops.
 _PLACEMENT = ("device", "layout", "pin_memory", "non_blocking")
 _RESERVED = {"math", "torch", "aten", "prims", "min", "max", "abs", "round", "int", "float"}
 _VAGUE_ROLES = ("self", "other", "input", "tensors", "a", "b", "mat1", "mat2", "src", "out")
-_MOST_WORDS = 3
+_MOST_WORDS, _LONGEST_STEM = 3, 32
 
 
-class Variable(str):
+class LocalName(str):
     """A name in the function."""
 
 
 @dataclass(frozen=True)
-class Operand:
+class StoredOperand:
     name: str
     shape: tuple[Any, ...]
     """As stored. Each size is an integer, or an expression of the golden's numbers."""
@@ -39,10 +40,10 @@ class Operand:
 
 
 @dataclass(frozen=True)
-class Golden:
+class AtenGolden:
     stem: str
     """Its main ops."""
-    operands: tuple[Operand, ...]
+    operands: tuple[StoredOperand, ...]
     numbers: tuple[str, ...]
     """The parameters after the tensors: sizes and floats that may change from call to call."""
     body: tuple[str, ...]
@@ -59,6 +60,14 @@ class Golden:
         body = "".join(f"    {line}\n" for line in lines)
         return f"{_HEAD}def {name}({', '.join(parameters)}):\n{body}"
 
+    def shape_sources(self, operand: StoredOperand, values: Mapping[str, Any]) -> list[str]:
+        """In Python. Each of `values` is a number, or the name of another."""
+        known = {
+            sympy.Symbol(name): sympy.Symbol(x) if isinstance(x, str) else sympy.sympify(x)
+            for name, x in values.items()
+        }
+        return [PythonPrinter().doprint(sympy.sympify(x).xreplace(known)) for x in operand.shape]
+
     @staticmethod
     def statement_at(line: int) -> int:
         """The position in `body` of a line of the text in which no number is bound."""
@@ -70,27 +79,29 @@ class GoldenWriter:
         """`rename` gives an expression of sizes in the names of the golden's numbers."""
         self.body: list[str] = []
         self._rename = rename
-        self._operands: list[Operand] = []
+        self._operands: list[StoredOperand] = []
         self._counts: Counter[str] = Counter()
 
-    def _fresh(self, word: str) -> Variable:
+    def _fresh(self, word: str) -> LocalName:
         word = word.strip("_").lower() or "x"
         word += "_" * (word in _RESERVED or keyword.iskeyword(word))
         self._counts[word] += 1
         count = self._counts[word]
-        return Variable(word if count == 1 else f"{word.rstrip('_')}_{count}")
+        return LocalName(word if count == 1 else f"{word.rstrip('_')}_{count}")
 
-    def operand(self, role: str, shape: Sequence[Any], dtype: Any, layout: Layout) -> Variable:
+    def operand(
+        self, role: str, shape: Sequence[Any], dtype: Any, layout: MemoryLayout
+    ) -> LocalName:
         name = self._fresh("x" if role in _VAGUE_ROLES else role)
         stored = tuple(map(self._renamed, layout.stored_shape(shape)))
-        self._operands.append(Operand(name, stored, dtype))
+        self._operands.append(StoredOperand(name, stored, dtype))
         if layout.is_permuted:
             name = self.call(aten.permute.default, (name, layout.inverse))
         return self.call(aten.expand.default, (name, [*shape])) if layout.repeated else name
 
     def call(
         self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any] | None = None
-    ) -> Variable:
+    ) -> LocalName:
         # Whether a reshape may be a view is settled, and its operand may be stored otherwise here.
         op = aten.reshape.default if op in (aten.view.default, aten._unsafe_view.default) else op
         named = [(key, x) for key, x in (kwargs or {}).items() if key not in _PLACEMENT]
@@ -98,7 +109,7 @@ class GoldenWriter:
         callee = str(op).removesuffix(".default") if len(op.overloadpacket.overloads()) == 1 else op
         return self.assign(packet_of(op).__name__, f"{callee}({', '.join(texts)})")
 
-    def assign(self, word: str, expression: str) -> Variable:
+    def assign(self, word: str, expression: str) -> LocalName:
         name = self._fresh(word)
         self.body.append(f"{name} = {expression}")
         return name
@@ -107,9 +118,9 @@ class GoldenWriter:
         self,
         stem: str,
         numbers: Iterable[str],
-        results: Sequence[tuple[Variable, Layout]],
+        results: Sequence[tuple[LocalName, MemoryLayout]],
         written: Iterable[int] = (),
-    ) -> Golden:
+    ) -> AtenGolden:
         """`written` holds positions among the operands."""
         stored = [
             self.call(aten.permute.default, (x, [*layout.order])) if layout.is_permuted else x
@@ -117,13 +128,13 @@ class GoldenWriter:
         ]
         body = (*self.body, f"return {', '.join(stored) or None}")
         names = frozenset(self._operands[at].name for at in written)
-        return Golden(stem, tuple(self._operands), tuple(numbers), body, names)
+        return AtenGolden(stem, tuple(self._operands), tuple(numbers), body, names)
 
     def _renamed(self, size: Any) -> Any:
         return size if isinstance(size, int) else self._rename(size)
 
     def _spelt(self, argument: Any) -> str:
-        if isinstance(argument, Variable):
+        if isinstance(argument, LocalName):
             return argument
         if isinstance(argument, sympy.Basic):
             return str(PythonPrinter().doprint(self._rename(argument)))
@@ -141,8 +152,18 @@ class GoldenWriter:
 def stem_of(ops: Sequence[Any]) -> str:
     """A name from the ops that do most: not views, and elementwise ones only for want of others."""
     working = [op for op in ops if not is_view(op)] or ops
-    copies = (aten._to_copy, aten.arange, aten.full, aten.scalar_tensor, aten.lift_fresh_copy)
+    copies = (
+        aten._to_copy,
+        aten.arange,
+        aten.full,
+        aten.scalar_tensor,
+        aten.lift_fresh_copy,
+        aten.copy,
+        aten.copy_,
+        aten.empty_like,
+    )
     main = [x for x in working if torch.Tag.pointwise not in x.tags and packet_of(x) not in copies]
     names = (packet_of(op).__name__.strip("_").removeprefix("native_") for op in main or working)
     words = dict.fromkeys(name.replace("scaled_dot_product_", "") for name in names)
-    return "_".join([*words][:_MOST_WORDS])
+    stems = itertools.accumulate([*words][:_MOST_WORDS], "{}_{}".format)
+    return max(stems, key=lambda stem: len(stem) * (len(stem) <= _LONGEST_STEM))

@@ -24,7 +24,7 @@ from pypto.runtime.cache import cache_path, digest, ensure
 from pypto.runtime.device import Npu, choose_npu
 from pypto.runtime.executable import Executable
 from pypto.tiling.schedule import Schedule
-from pypto.torch_backend.golden import Golden
+from pypto.torch_backend.golden import AtenGolden
 
 Numbers = Mapping[str, Any]
 
@@ -54,14 +54,17 @@ class _Result:
     """For each axis that the data cuts short, where the kernel reports its length."""
 
 
-class Variant:
+class GuardedKernel:
     """One kernel, for the sizes at which its guards hold."""
 
-    def __init__(self, golden: Golden, record: Mapping[str, Any], axes: tuple[Var, ...]) -> None:
+    def __init__(
+        self, golden: AtenGolden, record: Mapping[str, Any], axes: tuple[Var, ...], fixed: Numbers
+    ) -> None:
         def read(plain: Sequence[Any]) -> list[Scalar]:
             return [scalar_from_plain(scalar, axes) for scalar in plain]
 
         self._golden, self._axes, self._record = golden, axes, record
+        self.fixed = fixed
         self._guards = read(record["guards"])
         self._shapes = [*map(read, record["operands"])]
         self._results = [_Result(read(x), getattr(torch, y), z) for x, y, z in record["results"]]
@@ -107,14 +110,14 @@ class Variant:
         ]
 
 
-class Kernel:
+class KernelFamily:
     """A golden, with as many variants as the sizes that it meets call for: usually one."""
 
-    def __init__(self, golden: Golden, chip: str, exact: bool) -> None:
+    def __init__(self, golden: AtenGolden, chip: str, exact: bool) -> None:
         self.golden, self._chip, self._exact = golden, find_chip(chip), exact
-        self._variants: dict[str, list[Variant | Refusal]] = {}
+        self._variants: dict[str, list[GuardedKernel | Refusal]] = {}
 
-    def variant(self, numbers: Numbers) -> Variant:
+    def variant(self, numbers: Numbers) -> GuardedKernel:
         """Its sizes are dynamic if the tracer can leave them so. It may need equal ones tied."""
         small = {name: x for name, x in numbers.items() if not _can_vary(x)}
         sizes = {name: x for name, x in numbers.items() if type(x) is int and name not in small}
@@ -122,11 +125,11 @@ class Kernel:
         tied = {name: first[x] for name, x in sizes.items() if first[x] != name}
         for fixed in (small, small | tied, numbers):
             found = self._matching(numbers, fixed)
-            if isinstance(found, Variant):
+            if isinstance(found, GuardedKernel):
                 return found
         raise found or Refusal("its kernel does not hold at the sizes that it was made for", None)
 
-    def _matching(self, numbers: Numbers, fixed: Numbers) -> Variant | Refusal | None:
+    def _matching(self, numbers: Numbers, fixed: Numbers) -> GuardedKernel | Refusal | None:
         """`fixed` holds values to compile in, and for a tied size the name of its equal."""
         variants = self._variants.setdefault(repr(fixed), [])
         for attempt in range(_MOST_GUARDED):
@@ -137,7 +140,7 @@ class Kernel:
                 return found
         return None
 
-    def _load(self, numbers: Numbers, fixed: Numbers, attempt: int) -> Variant | Refusal:
+    def _load(self, numbers: Numbers, fixed: Numbers, attempt: int) -> GuardedKernel | Refusal:
         sizes = {name: x for name, x in numbers.items() if type(x) is int and name not in fixed}
         axes = tuple(Var(name, _LEAST_AXIS) for name in sizes)
         typical = {
@@ -164,16 +167,20 @@ class Kernel:
         )
         path = ensure(cache_path("kernels", key).with_suffix(".json"), compile_into)
         record = json.loads(path.read_bytes())
-        return Refusal(**record) if "cause" in record else Variant(self.golden, record, axes)
+        return (
+            Refusal(**record)
+            if "cause" in record
+            else GuardedKernel(self.golden, record, axes, fixed)
+        )
 
 
-def kernel_of(golden: Golden, exact: bool) -> Kernel:
+def kernel_of(golden: AtenGolden, exact: bool) -> KernelFamily:
     return _kernel(golden, platform.name, exact, torch.get_default_dtype())
 
 
 @cache
-def _kernel(golden: Golden, chip: str, exact: bool, _default_dtype: Any) -> Kernel:
-    return Kernel(golden, chip, exact)
+def _kernel(golden: AtenGolden, chip: str, exact: bool, _default_dtype: Any) -> KernelFamily:
+    return KernelFamily(golden, chip, exact)
 
 
 def _can_vary(number: Any) -> bool:
@@ -187,7 +194,7 @@ def _refusal_record(error: Exception) -> dict[str, Any]:
         return {"cause": f"the compiler failed with {error!r}", "statement": None}
     # The tracer's advice is for the author of a golden.
     cause = error.cause.partition(". Write it with")[0].removeprefix("the golden raised ")
-    statement = error.location and Golden.statement_at(error.location.line)
+    statement = error.location and AtenGolden.statement_at(error.location.line)
     return {"cause": cause, "statement": statement}
 
 

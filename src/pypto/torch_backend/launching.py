@@ -14,30 +14,34 @@ from pypto.runtime.profiling import active_profiles
 
 if TYPE_CHECKING:
     from pypto.runtime.estimate import Launch
-    from pypto.torch_backend.golden import Golden
-    from pypto.torch_backend.kernels import Kernel, Numbers
-    from pypto.torch_backend.origins import Origin
+    from pypto.torch_backend.golden import AtenGolden
+    from pypto.torch_backend.kernels import KernelFamily, Numbers
+    from pypto.torch_backend.origins import OpOrigin
+
+
+_MOST_SURVEYED = 1 << 20
 
 
 @dataclass(frozen=True)
-class KernelCall:
-    golden: Golden
+class ModelLaunch:
+    golden: AtenGolden
     numbers: Numbers
-    shapes: tuple[tuple[int, ...], ...]
-    origins: Sequence[Origin | None]
+    fixed: Numbers
+    """Those that are compiled in, and for a size that is tied to another, the other's name."""
+    origins: Sequence[OpOrigin | None]
     """For each statement of the golden."""
-    integers: dict[str, Any]
-    """Copies of the operands that are no floats, which may be indices."""
+    ranges: dict[str, tuple[float, float]]
+    """The least and the greatest element of each operand that is not large."""
     launch: Launch
 
 
-_calls: ContextVar[list[KernelCall] | None] = ContextVar("kernel_calls", default=None)
+_calls: ContextVar[list[ModelLaunch] | None] = ContextVar("kernel_calls", default=None)
 
 
 @contextmanager
-def recording_calls() -> Iterator[list[KernelCall]]:
+def recording_calls() -> Iterator[list[ModelLaunch]]:
     """Collects the backend's launches, for as long as `pypto.profile()` estimates them."""
-    calls: list[KernelCall] = []
+    calls: list[ModelLaunch] = []
     token = _calls.set(calls)
     try:
         yield calls
@@ -46,34 +50,36 @@ def recording_calls() -> Iterator[list[KernelCall]]:
 
 
 def launch(
-    kernel: Kernel,
+    kernel: KernelFamily,
     tensors: Sequence[Any],
     numbers: Numbers,
     device: Any,
-    origins: Sequence[Origin | None],
+    origins: Sequence[OpOrigin | None],
 ) -> list[Any]:
     golden, variant = kernel.golden, kernel.variant(numbers)
     calls, profiles = _calls.get(), active_profiles()
-    is_recorded = calls is not None and profiles and variant.executable
-    integers = {
-        operand.name: tensor.cpu().numpy().copy()
-        for operand, tensor in zip(golden.operands, tensors, strict=True)
-        if is_recorded and not tensor.is_floating_point()
-    }
-    before = len(profiles[-1].launches) if is_recorded else 0
+    launches = profiles[-1].launches if profiles and calls is not None else None
+    before, ranges = (0, {}) if launches is None else (len(launches), _ranges(golden, tensors))
     try:
         results = variant.run(tensors, numbers, device)
     except (KernelIndexError, KernelValueError) as error:
         raise _at_users_line(error, golden, origins) from None
-    if calls is not None and is_recorded:
-        shapes = tuple(tuple(tensor.shape) for tensor in tensors)
-        made = profiles[-1].launches[before:]
-        calls += [KernelCall(golden, numbers, shapes, origins, integers, x) for x in made]
+    if calls is not None and launches:
+        made = launches[before:]
+        calls += [ModelLaunch(golden, numbers, variant.fixed, origins, ranges, x) for x in made]
     return results
 
 
+def _ranges(golden: AtenGolden, tensors: Sequence[Any]) -> dict[str, tuple[float, float]]:
+    pairs = zip(golden.operands, tensors, strict=True)
+    small = {x.name: y.cpu().double() for x, y in pairs if 0 < y.numel() <= _MOST_SURVEYED}
+    return {name: (x.min().item(), x.max().item()) for name, x in small.items()}
+
+
 def _at_users_line(
-    error: KernelIndexError | KernelValueError, golden: Golden, origins: Sequence[Origin | None]
+    error: KernelIndexError | KernelValueError,
+    golden: AtenGolden,
+    origins: Sequence[OpOrigin | None],
 ) -> Exception:
     place = re.search(rf" \({golden.name}\.py:(\d+)\)", error.cause)
     origin = place and origins[golden.statement_at(int(place[1]))]

@@ -39,21 +39,21 @@ def is_empty(tensor: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class Layout:
+class MemoryLayout:
     order: tuple[int, ...]
     """The axes, from the outermost in memory."""
     repeated: tuple[int, ...] = ()
     """The axes of stride 0, of which memory holds one element."""
 
     @staticmethod
-    def of(tensor: Any) -> Layout:
+    def of(tensor: Any) -> MemoryLayout:
         """The nearest one, if the tensor has gaps."""
         wide = [axis for axis, size in enumerate(tensor.shape) if not is_one(size)]
         strides = {axis: example_of(tensor.stride(axis)) for axis in wide if not is_empty(tensor)}
         moving = [axis for axis, stride in strides.items() if stride]
         places = dict(zip(moving, sorted(moving, key=lambda axis: -strides[axis]), strict=True))
         order = tuple(places.get(axis, axis) for axis in range(tensor.ndim))
-        return Layout(order, tuple(axis for axis in strides if axis not in moving))
+        return MemoryLayout(order, tuple(axis for axis in strides if axis not in moving))
 
     @property
     def is_permuted(self) -> bool:
@@ -80,7 +80,7 @@ class Layout:
 def is_dense(tensor: Any) -> bool:
     """Whether its elements fill a run of memory at every size, in some order."""
     expected = 1
-    for axis in reversed(Layout.of(tensor).order):
+    for axis in reversed(MemoryLayout.of(tensor).order):
         size = tensor.shape[axis]
         if not is_one(size) and not statically_known_true(tensor.stride(axis) == expected):
             return is_empty(tensor)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -51,3 +52,15 @@ def written_arguments(op: Any, args: Any, kwargs: Any) -> list[Any]:
         for at, parameter in enumerate(op._schema.arguments)
         if parameter.alias_info and parameter.alias_info.is_write
     ]
+
+
+def obstacle(op: Any, values: Sequence[Any]) -> str | None:
+    """What keeps an op with these operands or results off the chip, whatever the tracer says."""
+    if is_random(op):
+        return "it draws from torch's random number generator, which is on the host"
+    for tensor in (x for x in values if isinstance(x, torch.Tensor)):
+        if tensor.layout is not torch.strided or tensor.is_nested:
+            return "a sparse or nested tensor is not supported"
+        if tensor.dtype == torch.float64 or tensor.is_complex():
+            return f"the chip has no {tensor.dtype}"
+    return None

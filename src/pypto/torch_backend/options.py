@@ -11,7 +11,7 @@ from pypto.torch_backend.operators import name_of
 
 
 @dataclass(frozen=True)
-class Options:
+class BackendOptions:
     eager: bool | frozenset[str] = False
     """The ops that torch runs itself. True stands for those that cannot be compiled."""
     exact: bool = False
@@ -19,8 +19,8 @@ class Options:
     progress: bool = True
 
     @staticmethod
-    def read(given: Mapping[str, Any] | None) -> Options:
-        known, chosen = [field.name for field in fields(Options)], dict(given or {})
+    def read(given: Mapping[str, Any] | None) -> BackendOptions:
+        known, chosen = [field.name for field in fields(BackendOptions)], dict(given or {})
         for name, value in chosen.items():
             if name not in known:
                 raise FeError(
@@ -34,7 +34,7 @@ class Options:
                     "True, False or a list of ops' names" if name == "eager" else "True or False"
                 )
                 raise FeError(f"the option {name} takes {kinds}, not {value!r}")
-        return Options(**chosen)
+        return BackendOptions(**chosen)
 
     def leaves_to_torch(self, op: Any) -> bool:
         names = {name_of(op), name_of(op).partition(".")[2]}

@@ -10,7 +10,7 @@ from torch.fx import Node
 from pypto.chips import Chip
 from pypto.torch_backend.dataflow import Dataflow, bytes_of, needs_memory, results_of, tensor_inputs
 from pypto.torch_backend.operators import CONTRACTIONS, packet_of
-from pypto.torch_backend.rewrites import is_alias
+from pypto.torch_backend.rewrites import is_alias, root_of
 
 MOST_OPS = 40
 MOST_CONTRACTIONS = 3
@@ -60,7 +60,7 @@ def _traffic(
         contractions += is_contraction
         if (is_contraction and follows_contraction) or contractions > MOST_CONTRACTIONS:
             return
-        if any(_is_strided(x) and flow.root(x) in made for x in tensor_inputs(op)):
+        if any(_is_strided(x) and root_of(x) in made for x in tensor_inputs(op)):
             return
         for source in sources:
             if source not in made and source not in read:

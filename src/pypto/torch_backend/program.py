@@ -19,7 +19,7 @@ from pypto.frontend.platform import platform
 from pypto.runtime import library
 from pypto.runtime.toolchain import thread_count
 from pypto.torch_backend.dataflow import Dataflow
-from pypto.torch_backend.options import Options
+from pypto.torch_backend.options import BackendOptions
 from pypto.torch_backend.partition import cut_into_kernels
 from pypto.torch_backend.progress import tracked
 from pypto.torch_backend.rewrites import rewrite
@@ -28,10 +28,10 @@ from pypto.torch_backend.steps import HostStep, KernelStep, Values
 Step = KernelStep | HostStep
 
 
-class Program:
+class GraphProgram:
     """The first call compiles, so that an op is refused by our own error, and before any runs."""
 
-    def __init__(self, module: GraphModule, options: Options, has_floats: bool) -> None:
+    def __init__(self, module: GraphModule, options: BackendOptions, has_floats: bool) -> None:
         graph = torch.fx.Graph()
         graph.output(graph.graph_copy(module.graph, {}))
         rewrite(graph)
@@ -39,7 +39,7 @@ class Program:
         self._nodes = list(graph.nodes)
         self._inputs = graph.find_nodes(op="placeholder")
         self._constants = {
-            node: Program(x, options, has_floats) if isinstance(x, GraphModule) else x
+            node: GraphProgram(x, options, has_floats) if isinstance(x, GraphModule) else x
             for node in graph.find_nodes(op="get_attr")
             for x in [operator.attrgetter(node.target)(module)]
         }
@@ -109,11 +109,11 @@ class Program:
         return expiries
 
 
-def _cond(test: Any, if_true: Program, if_false: Program, operands: Any) -> Any:
+def _cond(test: Any, if_true: GraphProgram, if_false: GraphProgram, operands: Any) -> Any:
     return (if_true if test else if_false)(*operands)
 
 
-def _while_loop(goes_on: Program, body: Program, carried: Any, others: Any) -> Any:
+def _while_loop(goes_on: GraphProgram, body: GraphProgram, carried: Any, others: Any) -> Any:
     while goes_on(*carried, *others):
         carried = body(*carried, *others)
     return carried

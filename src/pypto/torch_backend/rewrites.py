@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch.fx import Graph, Node
 
-from pypto.torch_backend.layouts import Layout, expression_of, is_one
+from pypto.torch_backend.layouts import MemoryLayout, expression_of, is_one
 from pypto.torch_backend.operators import aten, is_view
 
 _RESHAPES = (aten.view.default, aten._unsafe_view.default, aten.reshape.default)
@@ -37,6 +37,13 @@ def rewrite(graph: Graph) -> None:
 def is_alias(node: Node) -> bool:
     """Whether it is a view of its first argument, or one of a list of such."""
     return is_view((node.args[0] if node.target is operator.getitem else node).target)
+
+
+def root_of(node: Node) -> Node:
+    """What it is a view of."""
+    while is_alias(node):
+        node = node.args[0]
+    return node
 
 
 def readers_of(node: Node) -> Iterator[Node]:
@@ -130,7 +137,8 @@ def _write_early(write: Node) -> None:
         last.append(write)
     old, new = target.meta["val"], value.meta["val"]
     is_alike = (_shape(target), old.dtype) == (_shape(value), new.dtype)
-    if is_alike and Layout.of(old) == Layout.of(new):
+    is_new = root_of(value).op == "call_function"
+    if is_new and is_alike and MemoryLayout.of(old) == MemoryLayout.of(new):
         value.replace_all_uses_with(write, lambda user: write < user and not _escapes(user))
 
 

@@ -16,12 +16,13 @@ from pypto.error import FeError
 from pypto.torch_backend.dataflow import Dataflow, needs_memory, tensor_inputs, tensors_in
 from pypto.torch_backend.dispatch import allow_eager, run_anywhere
 from pypto.torch_backend.fusion import Fusion
-from pypto.torch_backend.kernels import Numbers, Refusal, Variant, kernel_of
+from pypto.torch_backend.kernels import GuardedKernel, Numbers, Refusal, kernel_of
 from pypto.torch_backend.layouts import expression_of, is_dense
 from pypto.torch_backend.operators import name_of
-from pypto.torch_backend.options import Options
+from pypto.torch_backend.options import BackendOptions
 from pypto.torch_backend.origins import origin_of
-from pypto.torch_backend.single_ops import run_golden
+from pypto.torch_backend.rewrites import root_of
+from pypto.torch_backend.strided import run_golden
 
 
 class Values:
@@ -66,7 +67,7 @@ class Values:
             return self.held[node]
         if not tensors_in(node):
             return self.number(expression_of(node.meta.get("val")))
-        root = self._flow.root(node)
+        root = root_of(node)
         if needs_memory(node) and root.op == "call_function" and not is_dense(root.meta["val"]):
             raise origin_of(node).refusal("its operand has gaps in memory, and ours has none")
         args, kwargs = self.arguments(node)
@@ -83,11 +84,11 @@ class HostStep:
         self.ops, self._run = [node], run
 
     @staticmethod
-    def of(node: Node, options: Options) -> HostStep:
+    def of(node: Node, options: BackendOptions) -> HostStep:
         origin = origin_of(node)
         return HostStep(node, lambda *x, **y: run_anywhere(node.target, x, y, origin, options))
 
-    def prepare(self, _: Values) -> Iterator[tuple[Variant, Any]]:
+    def prepare(self, _: Values) -> Iterator[tuple[GuardedKernel, Any]]:
         yield from ()
 
     def run(self, values: Values) -> None:
@@ -101,7 +102,7 @@ class HostStep:
 class KernelStep:
     """Ops that share a kernel. If they give none, they are cut again, down to the op at fault."""
 
-    def __init__(self, ops: Sequence[Node], flow: Dataflow, options: Options) -> None:
+    def __init__(self, ops: Sequence[Node], flow: Dataflow, options: BackendOptions) -> None:
         self.ops, self._flow, self._options = ops, flow, options
         self._parts: list[KernelStep | HostStep] = []
         tensors = [x for op in ops for node in (op, *tensor_inputs(op)) for x in tensors_in(node)]
@@ -116,7 +117,7 @@ class KernelStep:
         assert self.fusion
         return {name: values.number(x) for name, x in self.fusion.numbers.items()}
 
-    def prepare(self, values: Values) -> Iterator[tuple[Variant, Any]]:
+    def prepare(self, values: Values) -> Iterator[tuple[GuardedKernel, Any]]:
         """Its kernels, each with its device, as far as their sizes are known by now."""
         if self.fusion and None not in (numbers := self._numbers(values)).values():
             try:

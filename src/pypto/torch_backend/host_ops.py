@@ -1,0 +1,53 @@
+"""The ops that the host takes apart, as it may have to see their data. The parts are kernels."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch._higher_order_ops.auto_functionalize import (
+    auto_functionalized_dense,
+    auto_functionalized_v2_dense,
+)
+
+from pypto.torch_backend.foreach import FOREACH
+from pypto.torch_backend.operators import aten
+
+
+def _equal(one: Any, other: Any) -> bool:
+    return bool(one.shape == other.shape and (one == other).all())
+
+
+def _close(one: Any, other: Any, *tolerances: Any) -> bool:
+    return bool(torch.isclose(one, other, *tolerances).all())
+
+
+def _grouped_product(
+    left: Any, right: Any, offs: Any = None, bias: Any = None, out_dtype: Any = None
+) -> Any:
+    """`offs` ends each group along the axis that a matrix has in place of a batch."""
+    like = aten._grouped_mm(*(x if x is None else x.to("meta") for x in (left, right, offs, bias)))
+    result = torch.empty_strided(like.shape, like.stride(), dtype=like.dtype, device=left.device)
+    if offs is None:
+        return torch.bmm(left, right, out=result).to(out_dtype or like.dtype)
+    result.zero_()
+    for group, (start, end) in enumerate(itertools.pairwise([0, *offs.tolist()])):
+        if start < end and right.ndim == 3:
+            torch.mm(left[start:end], right[group], out=result[start:end])
+        elif start < end and left.ndim == 3:
+            torch.mm(left[group], right[:, start:end], out=result[:, start:end])
+        elif start < end:
+            torch.mm(left[:, start:end], right[start:end], out=result[group])
+    return result.to(out_dtype or like.dtype)
+
+
+ON_HOST: dict[Any, Callable[..., Any]] = {
+    **FOREACH,
+    aten.equal.default: _equal,
+    aten.allclose.default: _close,
+    aten._grouped_mm.default: _grouped_product,
+    torch.ops.higher_order.auto_functionalized: auto_functionalized_dense,
+    torch.ops.higher_order.auto_functionalized_v2: auto_functionalized_v2_dense,
+}
