@@ -6,6 +6,7 @@ import sys
 # Turnaround comes first: its child processes would inherit the peak memory of the other tables.
 TABLES = {
     "turnaround": "Turnaround on this machine",
+    "models": "Whole models through torch.compile, on this machine",
     "kernels": "Kernels on the Ascend910B2 model (estimates)",
     "checks": "Checking indices on the Ascend910B2 model (estimates)",
     "dynamic": "Dynamic axes on the Ascend910B2 model (estimates)",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -78,7 +78,7 @@ def rank_kernels(
             share=time / total,
             limit_us=sum(x.limit_us for x in own),
             bottleneck=_at_users_lines(longest) if longest else own[0].bottleneck,
-            modules=sorted({*filter(None, map(_module_of, origins))}, key=_naturally),
+            modules=_by_work(origins, longest) if longest else [],
             lines=[*dict.fromkeys(str(x.location) for x in origins if x.location)],
             ops=[*dict.fromkeys(x.op for x in origins)],
             golden=_golden_of(traced) if traced else None,
@@ -116,16 +116,35 @@ def _module_of(origin: OpOrigin) -> str:
     return f"{place} (backward)" if place and origin.is_gradient else place or ""
 
 
-def _naturally(text: str) -> list[str]:
-    return [part.zfill(9) if part.isdecimal() else part for part in re.split(r"(\d+)", text)]
+def _by_work(origins: Sequence[OpOrigin], call: ModelLaunch) -> list[str]:
+    """Their modules, the busiest in `call` first, and then layer by layer."""
+    cycles: Counter[str] = Counter()
+    for use in call.launch.lines:
+        if (cited := _citation_in(call).match(use.place)) and (origin := _origin_at(call, cited)):
+            cycles[re.sub(r"\d+", "", _module_of(origin))] += use.cycles
+
+    def key(module: str) -> tuple[int, str]:
+        return -cycles[re.sub(r"\d+", "", module)], re.sub(r"\d+", lambda x: x[0].zfill(9), module)
+
+    return sorted({*filter(None, map(_module_of, origins))}, key=key)
 
 
 def _at_users_lines(call: ModelLaunch) -> str:
     def line(cited: re.Match[str]) -> str:
-        origin = dict(enumerate(call.origins)).get(call.golden.statement_at(int(cited[1])))
-        return f"{origin.op} at {origin.location.short}" if origin and origin.location else "copies"
+        if not (origin := _origin_at(call, cited)):
+            return "its loads and stores"
+        return f"{origin.op} at {origin.location.short}" if origin.location else origin.op
 
-    return re.sub(rf"{call.golden.name}\.py:(\d+)", line, call.launch.bottleneck)
+    return _citation_in(call).sub(line, call.launch.bottleneck)
+
+
+def _citation_in(call: ModelLaunch) -> re.Pattern[str]:
+    """How the estimate cites a line of the kernel's golden."""
+    return re.compile(rf"{call.golden.name}\.py:(\d+)(?:: .*?(?= \(\d+%\)))?")
+
+
+def _origin_at(call: ModelLaunch, cited: re.Match[str]) -> OpOrigin | None:
+    return dict(enumerate(call.origins)).get(call.golden.statement_at(int(cited[1])))
 
 
 def _golden_of(calls: Sequence[ModelLaunch]) -> KernelGolden:
@@ -149,7 +168,7 @@ def _golden_of(calls: Sequence[ModelLaunch]) -> KernelGolden:
     cases = cases[: _MOST_CASES - 1] + cases[_MOST_CASES - 1 :][-1:]
     bound = measures | {name: str(x) for name, x in values.items()}
     lines = zip(golden.body, calls[0].origins, strict=True)
-    cited = replace(golden, body=tuple(line + _citation(origin) for line, origin in lines))
+    cited = replace(golden, body=tuple(line + _comment(origin) for line, origin in lines))
     return KernelGolden(
         source=cited.text(f"{golden.stem}_golden", bound),
         inputs=[
@@ -167,7 +186,7 @@ def _golden_of(calls: Sequence[ModelLaunch]) -> KernelGolden:
     )
 
 
-def _citation(origin: OpOrigin | None) -> str:
+def _comment(origin: OpOrigin | None) -> str:
     place = origin and origin.location and origin.location.short
     return f"  # {place}" if place and place.isprintable() else ""
 

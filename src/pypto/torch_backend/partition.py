@@ -32,7 +32,9 @@ def cut_into_kernels(ops: Sequence[Node], flow: Dataflow, chip: Chip) -> list[Se
     best = {len(ops): (0, len(ops))}
     for start in reversed(range(len(ops))):
         costs = _traffic(ops, start, flow, last_uses, sizes)
-        best[start] = min((launch + cost + best[end][0], end) for end, cost in costs)
+        totals = [(launch + cost + best[end][0], end) for end, cost in costs]
+        # Of equals the longest: an activation is cheaper after one product than before the next.
+        best[start] = min(reversed(totals), key=lambda total: total[0])
     kernels, start = [], 0
     while start < len(ops):
         kernels.append(ops[start : best[start][1]])
