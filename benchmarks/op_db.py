@@ -1,0 +1,256 @@
+"""Runs the sample inputs that torch keeps for its ops through `torch.compile(backend="pypto")`.
+
+    python benchmarks/op_db.py RESULTS.jsonl [OP...]       # goes on where it stopped
+    python benchmarks/op_db.py RESULTS.jsonl --table       # the table of docs/torch-ops.md
+    python benchmarks/op_db.py OTHER.jsonl --evaluate      # no kernels: see below
+
+An op passes if every sample does, in each of float32, float16 and int32 that torch's CPU takes.
+Many samples are compiled as one function. An op stops at its first sample that does not pass.
+
+`--evaluate` traces each op, and runs the graph in NumPy. That finds most refusals and wrong rules
+at a fraction of the cost, and is never a pass.
+"""
+
+import argparse
+import collections
+import json
+import math
+import os
+import re
+import warnings
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import torch
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from orchestrator.design.cases.compare import ROUNDING_ALLOWANCE
+from pypto.error import FeError, PyptoGeneralError
+from pypto.torch_backend import compiling, single_ops
+from pypto.torch_backend.dispatch import SingleOps
+from pypto.torch_backend.kernels import Refusal
+from pypto.torch_backend.options import Options
+from pypto.tracing.conversion import to_numpy, to_torch
+from pypto.tracing.evaluation import evaluate_computation
+from pypto.tracing.graphs import kernel_outputs
+
+DTYPES = torch.float32, torch.float16, torch.int32
+TOLERANCES = {
+    torch.float32: (1.3e-6, 1e-5),
+    torch.float16: (1e-3, 1e-5),
+    torch.bfloat16: (1.6e-2, 1e-5),
+}
+"""The (rtol, atol) of `torch.testing.assert_close`."""
+UNWRITTEN = re.compile(r"(new_)?empty.*|resize_.*")
+"""These leave elements unspecified, so only shapes and dtypes are compared."""
+BATCH = 40
+
+
+def samples_of(op, strided):
+    for dtype in (x for x in DTYPES if x in op.supported_dtypes("cpu")):
+        torch.manual_seed(0)
+        for at, sample in enumerate(op.sample_inputs("cpu", dtype)):
+            sample = sample.noncontiguous() if strided else sample
+            name = f"{str(dtype).removeprefix('torch.')} sample {at}"
+            yield name, ((sample.input, *sample.args), sample.kwargs)
+
+
+def copied(arguments):
+    """With the same strides, and the memory round a view."""
+
+    def copy(x):
+        if x.layout is not torch.strided:
+            return x.clone()
+        storage = x.untyped_storage().clone()
+        return x.new_empty(0).set_(storage, x.storage_offset(), x.shape, x.stride())
+
+    return tree_map_only(torch.Tensor, copy, arguments)
+
+
+def in_float64(op, arguments):
+    widened = tree_map_only(
+        torch.Tensor, lambda x: x.double() if x.is_floating_point() else x, copied(arguments)
+    )
+    args, kwargs = tree_map_only(
+        torch.dtype, lambda x: torch.float64 if x.is_floating_point else x, widened
+    )
+    torch.set_default_dtype(torch.float64)
+    try:
+        return tree_leaves(op.op(*args, **kwargs))
+    except RuntimeError:
+        return None
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def fault_in(ours, theirs, exact):
+    """A float must be near eager's or float64's, or about as near to float64 as eager comes."""
+    if not torch.is_tensor(theirs):
+        return (
+            None if ours == theirs or (ours != ours and theirs != theirs) else f"{ours}, not {theirs}"
+        )
+    if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
+        return f"{ours.dtype}{[*ours.shape]}, not {theirs.dtype}{[*theirs.shape]}"
+    if theirs.dtype in TOLERANCES:
+        close = (*TOLERANCES[theirs.dtype], True)
+        bad = ~torch.isclose(ours.double(), theirs.double(), *close)
+        if bad.any() and (truth := exact()) is not None and truth.shape == bad.shape:
+            truth = truth.double()
+            own = (theirs - truth).abs().nan_to_num(0, 0).max()
+            bad &= ~torch.isclose(ours.double(), truth, *close)
+            bad &= ~((ours - truth).abs() <= ROUNDING_ALLOWANCE * own)
+    else:
+        bad = ours != theirs
+    if not bad.any():
+        return None
+    return f"{int(bad.sum())} of {bad.numel()}, such as {ours[bad][0]:.8g} for {theirs[bad][0]:.8g}"
+
+
+def fault_of(op, arguments, given, result):
+    """`given` is the copy of `arguments` that has led to `result`."""
+    args, kwargs = copy = copied(arguments)
+    ours, theirs = tree_leaves(result), tree_leaves(op.op(*args, **kwargs))
+    if len(ours) != len(theirs):
+        return f"{len(ours)} results, not {len(theirs)}"
+    if UNWRITTEN.fullmatch(op.name):
+        ours, theirs = ([torch.zeros_like(x) for x in side] for side in (ours, theirs))
+    for at, pair in enumerate(zip(ours, theirs, strict=True)):
+        if fault := fault_in(*pair, lambda at=at: (x := in_float64(op, arguments)) and x[at]):
+            return f"result {at}: {fault}"
+    for pair in zip(tree_leaves(given), tree_leaves(copy), strict=True):
+        is_compared = torch.is_tensor(pair[0]) and not UNWRITTEN.fullmatch(op.name)
+        if is_compared and (fault := fault_in(*pair, lambda: None)):
+            return f"an argument afterwards: {fault}"
+    return None
+
+
+def compiled(function, calls):
+    torch._dynamo.reset()
+
+    def together(calls):
+        return [function(*args, **kwargs) for args, kwargs in calls]
+
+    return torch.compile(together, backend="pypto", dynamic=False, options={"progress": False})(
+        calls
+    )
+
+
+def evaluated(function, calls):
+    results = []
+    for args, kwargs in calls:
+        single_ops._first_seen.clear()
+        with SingleOps(Options()):
+            results.append(function(*args, **kwargs))
+    return results
+
+
+class Evaluated:
+    """Stands in for a kernel."""
+
+    def __init__(self, golden, _):
+        self.golden, self._computation = golden, None
+
+    def variant(self, numbers):
+        try:
+            self._computation = self._computation or compiling._trace(
+                self.golden, numbers, numbers, ()
+            )
+        except PyptoGeneralError as error:
+            raise Refusal(error.cause.partition(". Write it")[0], None) from error
+        return SimpleNamespace(executable=None, run=self._run)
+
+    def _run(self, tensors, numbers, _):
+        computation, names = self._computation, [x.name for x in self.golden.operands]
+        given = dict(zip(names, tensors, strict=True))
+        values = evaluate_computation(
+            computation, {k: to_numpy(x) for k, x in given.items()} | numbers
+        )
+        for check in (x for x in computation.checks if not values[x.condition].all()):
+            raise ValueError(check.failure.message)
+        for name, value in computation.updates.items():
+            given[name].data.copy_(to_torch(np.array(values[value])))
+        results = [to_torch(np.array(values[x], order="C")) for x in kernel_outputs(computation)]
+        if computation.trims is None:
+            return results
+        lengths, places = results.pop().tolist(), computation.trims.places
+        return [
+            result[
+                tuple(slice(None if at is None else lengths[at]) for at in places.get(value, ()))
+            ]
+            for result, value in zip(results, computation.outputs, strict=True)
+        ]
+
+
+def verdict_of(op, batch, run):
+    """None if all pass. A batch that raises is halved, down to the sample."""
+    given = [copied(arguments) for _, arguments in batch]
+    try:
+        results = run(op.op, given)
+    except Exception as error:
+        if len(batch) > 1:
+            half = len(batch) // 2
+            return verdict_of(op, batch[:half], run) or verdict_of(op, batch[half:], run)
+        is_named = isinstance(error, FeError) and " cannot run as Ascend C: " in error.cause
+        detail = error.cause.partition("\n")[0] if is_named else f"{error!r:.400}"
+        is_refusal = is_named and "the compiler failed" not in detail
+        return "refused" if is_refusal else "error", batch[0][0], detail
+    for (name, arguments), *outcome in zip(batch, given, results, strict=True):
+        if fault := fault_of(op, arguments, *outcome):
+            return "wrong", name, fault
+    return None
+
+
+def measure(op, options):
+    started, samples = cpu_seconds(), [*samples_of(op, options.strided)]
+    chosen = samples[:: math.ceil(len(samples) / (options.most or math.inf)) or 1]
+    run, size = (evaluated, 1) if options.evaluate else (compiled, BATCH)
+    batches = (chosen[at : at + size] for at in range(0, len(chosen), size))
+    missed = next(filter(None, (verdict_of(op, batch, run) for batch in batches)), None)
+    verdict = (
+        "evaluated" if options.evaluate else "pass" if len(chosen) == len(samples) else "partly run"
+    )
+    verdict, sample, detail = missed or (verdict if samples else "no samples", None, None)
+    record = {"op": op.full_name, "verdict": verdict, "sample": sample, "detail": detail}
+    seconds = round(cpu_seconds() - started, 1)
+    return record | {"samples": len(samples), "chosen": len(chosen), "cpu_seconds": seconds}
+
+
+def cpu_seconds():
+    return sum(os.times()[:4])
+
+
+def read(path):
+    lines = path.read_text().splitlines() if path.exists() else []
+    return {record["op"]: record for record in map(json.loads, lines)}
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("results", type=Path)
+    parser.add_argument("ops", nargs="*", help="to run again; default: all that have no result")
+    parser.add_argument("--evaluate", action="store_true")
+    parser.add_argument("--strided", action="store_true", help="make the inputs non-contiguous")
+    parser.add_argument("--most", type=int, help="samples of an op; one with more is partly run")
+    parser.add_argument("--table", action="store_true")
+    options = parser.parse_intermixed_args()
+    warnings.simplefilter("ignore")
+    if options.evaluate:
+        single_ops.kernel_of = Evaluated
+    done = read(options.results)
+    for op in [] if options.table else op_db:
+        if op.full_name in options.ops or not (options.ops or op.full_name in done):
+            record = done[op.full_name] = measure(op, options)
+            with options.results.open("a") as file:
+                print(json.dumps(record), file=file)
+            print(*(x for x in record.values() if x is not None), sep=" | ", flush=True)
+    counts = collections.Counter(record["verdict"] for record in done.values())
+    print(", ".join(f"{count} {verdict}" for verdict, count in counts.most_common()))
+    raise SystemExit(bool(counts["wrong"] + counts["error"]))
+
+
+if __name__ == "__main__":
+    main()
