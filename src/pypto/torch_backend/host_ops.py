@@ -24,6 +24,28 @@ def _close(one: Any, other: Any, *tolerances: Any) -> bool:
     return bool(torch.isclose(one, other, *tolerances).all())
 
 
+def _repeats(counts: Any, *, output_size: int | None = None) -> Any:
+    if counts.numel() and counts.min() < 0:
+        raise RuntimeError("repeats can not be negative")
+    total = int(counts.sum())
+    if output_size not in (None, total):
+        raise RuntimeError(f"the repeats add up to {total}, and output_size is {output_size}")
+    places = torch.arange(total, device=counts.device)
+    return torch.searchsorted(counts.cumsum(0), places, right=True).to(counts.dtype)
+
+
+def _bincount(index: Any, weights: Any = None, minlength: int = 0) -> Any:
+    if not index.numel():
+        return index.new_zeros(minlength, dtype=torch.int64)
+    if weights is None:
+        weights = torch.ones_like(index, dtype=torch.int64)
+    elif weights.dtype != torch.float32:
+        weights = weights.double()
+    return weights.new_zeros(max(minlength, int(index.max()) + 1)).index_add(
+        0, index.long(), weights
+    )
+
+
 def _grouped_product(
     left: Any, right: Any, offs: Any = None, bias: Any = None, out_dtype: Any = None
 ) -> Any:
@@ -47,6 +69,8 @@ ON_HOST: dict[Any, Callable[..., Any]] = {
     **FOREACH,
     aten.equal.default: _equal,
     aten.allclose.default: _close,
+    aten.repeat_interleave.Tensor: _repeats,
+    aten.bincount.default: _bincount,
     aten._grouped_mm.default: _grouped_product,
     torch.ops.higher_order.auto_functionalized: auto_functionalized_dense,
     torch.ops.higher_order.auto_functionalized_v2: auto_functionalized_v2_dense,

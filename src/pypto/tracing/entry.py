@@ -96,7 +96,11 @@ def _trace(
             error.location = error.location or golden.location
             raise
     trace.variables |= {final_state(name): [value] for name, value in finals.items()}
-    if not outputs and not updates:
+    if (
+        not outputs
+        and not updates
+        and not any(handles[x].writes for x in finals if 0 in finals[x].shape)
+    ):
         message = f"{golden.name} returns nothing and writes to no argument; return a tensor"
         raise FeError(message, golden.location)
     values = trace.live_values([*loads.values(), *roots, *trace.checks])

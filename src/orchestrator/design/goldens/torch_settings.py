@@ -45,7 +45,8 @@ def _stable_sort(input: Any, dim: int = -1, descending: bool = False, **options:
 def _stable_topk(
     input: Any, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
 ) -> Any:
-    return torch.return_types.topk([x.narrow(dim, 0, k) for x in _stable_sort(input, dim, largest)])
+    ordered = _stable_sort(input, dim, largest)
+    return torch.return_types.topk([x.narrow(dim, 0, k) if x.ndim else x for x in ordered])
 
 
 def _checked_unpooling(rank: int, grad_output: Any, image: Any, *args: Any, **kwargs: Any) -> Any:

@@ -5,18 +5,33 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from pypto.graph import ops
+from pypto.graph import ops, scalars
 from pypto.graph.dtypes import F32, I64
 from pypto.graph.ir import Value
 from pypto.tracing.symbols import to_scalar
-from pypto.tracing.tensors import compaction, layout, pointwise
+from pypto.tracing.tensors import compaction, layout, lookup, pointwise
+from pypto.tracing.tensors.repeats import repeat_by
 from pypto.tracing.trace import data_dependent, unsupported
 
 
 def _nonzero(x: Value) -> list[Value]:
     if not x.rank:
-        raise unsupported("nonzero of a tensor of rank 0")
+        return [ops.full((*compaction.positions(x).shape, 0), 0, I64)]
     return [pointwise.cast(layout.stack(compaction.coordinates(x), 1), I64)]
+
+
+def _masked_select(x: Value, mask: Value) -> list[Value]:
+    shape = layout.broadcast_shapes(x.shape, mask.shape)
+    x, mask = (
+        layout.reshape(layout.broadcast_to(y, shape), [scalars.product(shape)]) for y in (x, mask)
+    )
+    return [lookup.take(x, 0, compaction.positions(mask))]
+
+
+def owners_of_repeats(repeats: Value, output_size: Any) -> list[Value]:
+    """The form of `repeat_interleave` that takes nothing but counts."""
+    places = pointwise.cast(ops.iota(repeats.shape[0]), repeats.dtype)
+    return [repeat_by(places, 0, repeats, None if output_size is None else to_scalar(output_size))]
 
 
 def _runs(x: Value, sorts: bool, return_inverse: bool, return_counts: bool) -> list[Value]:
@@ -42,6 +57,7 @@ def _bincount(x: Value, weights: Value | None, minlength: Any) -> list[Value]:
 
 SIZED_BY_DATA: dict[str, Callable[..., list[Value]]] = {
     "nonzero": _nonzero,
+    "masked_select": _masked_select,
     "_unique2": lambda x, _, inverse, counts: _runs(x, True, inverse, counts),
     "unique_consecutive": _unique_consecutive,
     "bincount": _bincount,

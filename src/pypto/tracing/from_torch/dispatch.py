@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -15,9 +15,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from pypto.graph.dtypes import BOOL
-from pypto.graph.ir import Value
+from pypto.graph.ir import Shape, Value
 from pypto.tracing.computation import TensorType
-from pypto.tracing.from_torch.compacting import SIZED_BY_DATA
+from pypto.tracing.from_torch.compacting import SIZED_BY_DATA, owners_of_repeats
 from pypto.tracing.from_torch.layouts import MAY_COPY
 from pypto.tracing.from_torch.numbers import Numbers
 from pypto.tracing.from_torch.rules import RULES, Rule
@@ -36,7 +36,7 @@ from pypto.tracing.trace import (
 
 _READS_AN_ELEMENT = ("item", "_local_scalar_dense", "is_nonzero")
 _AMPLE = 256
-_SHAPED_BY_DATA = ("unique_dim", "masked_select", "repeat_inter")
+_SHAPED_BY_DATA = ("unique_dim",)
 
 
 class Recorder(TorchDispatchMode):  # type: ignore[misc]
@@ -55,7 +55,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             return self._element(args[0], name)
         if name.startswith(("sym_", "is_")) and name not in RULES:
             return self.tensors.unrecorded(op, *args, **kwargs)
-        if name in SIZED_BY_DATA:
+        if name in SIZED_BY_DATA or op is torch.ops.aten.repeat_interleave.Tensor:
             return self._sized_by_data(op, args, kwargs)
         rule = RULES.get(name) or RULES.get(_functional_name(name))
         result = self._by_rule(rule, op, args, kwargs) if rule else NotImplemented
@@ -95,7 +95,8 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
     def _sized_by_data(self, op: Any, args: Any, kwargs: Any) -> Any:
         """Torch's fake tensors would make up a length."""
         given = {key: self._convert(x) for key, x in _by_name(op, args, kwargs).items()}
-        made = SIZED_BY_DATA[op.overloadpacket.__name__](*given.values())
+        rule: Callable[..., list[Value]] = owners_of_repeats
+        made = SIZED_BY_DATA.get(op.overloadpacket.__name__, rule)(*given.values())
         results = [self.tensors.wrap(Handle(value)) for value in made]
         return results[0] if len(results) == 1 else tuple(results)
 
@@ -137,6 +138,10 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         for fake, item in zip(tree_leaves(result), items, strict=False):
             if fake is None or item is None:
                 continue
+            if rule.along_axis and not fake.ndim:
+                item = layout.reshape(item, ())
+            elif is_shaped and fake.ndim and isinstance(item, Value) and not item.rank:
+                item = layout.broadcast_to(item, self._shape_of(fake))
             if is_from_float64 and fake.dtype == torch.float32 and item is given.get("self"):
                 item = current_trace().narrowed(given["self"])
             if not is_shaped:
@@ -185,6 +190,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             self._store(target, value, resizes=False)
         current_trace().settle(is_float64)
         return target
+
+    def _shape_of(self, fake: Any) -> Shape:
+        return tuple(to_scalar(self.numbers.from_torch(extent)) for extent in fake.shape)
 
     def _promoted(self, named: dict[str, Any]) -> Any:
         left, right = list(named.values())[:2]
@@ -247,8 +255,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         """An error only if a result needs it: `nn.Linear` draws weights that get replaced."""
         result, trace = self.tensors.unrecorded(op, *args, **kwargs), current_trace()
         for fake in tree_leaves(result):
-            shape = tuple(to_scalar(self.numbers.from_torch(extent)) for extent in fake.shape)
-            value = trace.load("random", TensorType(shape, dtype_of(fake.dtype)))
+            value = trace.load("random", TensorType(self._shape_of(fake), dtype_of(fake.dtype)))
             trace.refuse_if_used(value, random_numbers(f"torch's {op.overloadpacket.__name__}"))
             if args and fake is args[0]:
                 self.tensors.handle(fake).assign(value)

@@ -77,6 +77,7 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
             tensor.item: self.item,
             **dict.fromkeys((torch.masked_select, tensor.masked_select), self._masked_select),
             **dict.fromkeys((torch.equal, tensor.equal), lambda a, b: self.item((a == b).all())),
+            **dict.fromkeys((torch.allclose, tensor.allclose), self._all_close),
             **dict.fromkeys((torch.repeat_interleave, tensor.repeat_interleave), self._repeat),
             **dict.fromkeys((torch.split, tensor.split), self._split),
             tensor.tolist: self.tolist,
@@ -266,6 +267,9 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
             strides = self.tensors.unrecorded(fake.stride)
             fake = self.tensors.unrecorded(torch.empty_strided, sizes, strides, dtype=tensor.dtype)
         return self.tensors.bind(fake, view)
+
+    def _all_close(self, *args: Any, **kwargs: Any) -> Any:
+        return self.item(self.call(torch.isclose, *args, **kwargs).all())
 
     def _masked_select(self, tensor: Any, mask: Any) -> Any:
         return self._read(*torch.broadcast_tensors(tensor, mask))

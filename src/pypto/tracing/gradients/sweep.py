@@ -7,7 +7,7 @@ first pass keeps those states, and nothing else is stored.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import F32, I64
@@ -38,6 +38,13 @@ def gradients_of(
         results = [cast(sweep.total(value), value.dtype) for value in inputs]
     trace.settle(False)
     return results
+
+
+def pulled_back(function: Callable[[Value], Value], operand: Value, gradient: Value) -> Value:
+    """The gradient of `function` at `operand`, even if it also uses that tensor in other ways."""
+    own = ops.reshape.record([operand], operand.dtype, operand.shape, operand.shape)
+    own.name = own.name or operand.name or "operand"  # so that nothing looks through it
+    return gradients_of([function(own)], [gradient], [own])[0]
 
 
 class _Sweep:

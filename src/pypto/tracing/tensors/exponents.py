@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
+
 from pypto.graph import ops
-from pypto.graph.dtypes import F32, I32
+from pypto.graph.dtypes import F32, I16, I32
 from pypto.graph.ir import Value
 from pypto.tracing.tensors import pointwise
 
@@ -35,3 +37,14 @@ def ldexp(x: Value, exponent: Value) -> Value:
     for step in reversed(steps):
         x = pointwise.apply("mul", x, ops.exp2(step))
     return x
+
+
+def next_after(start: Value, goal: Value) -> Value:
+    """Neighbouring floats of one sign have neighbouring bit patterns."""
+    words = I32 if start.dtype is F32 else I16
+    is_outwards = ops.eq(ops.lt(start, goal), ops.gt(start, 0))
+    step = ops.where(is_outwards, ops.full((), 1, words), -1)
+    first = ops.where(ops.gt(goal, 0), ops.full((), 1, words), words.lowest + 1)
+    bits = ops.where(ops.eq(start, 0), first, ops.bitcast(start, words) + step)
+    result = ops.where(ops.eq(start, goal), goal, ops.bitcast(bits, start.dtype))
+    return ops.where(ops.logical_or(ops.isnan(start), ops.isnan(goal)), math.nan, result)

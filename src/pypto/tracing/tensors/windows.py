@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pypto.graph import ops, scalars
-from pypto.graph.dtypes import F32, Number
+from pypto.graph.dtypes import F32, I32, Number
 from pypto.graph.ir import Value
 from pypto.graph.ops.sliding import slide
 from pypto.graph.scalars import Scalar
@@ -88,6 +88,24 @@ def highest(value: Value, window: Window) -> Value:
     return over_taps(ops.amax, patches(value, window, ops.amax.identity(value.dtype)), window)
 
 
+def image_positions(value: Value, rank: int) -> Value:
+    """Of each element among those of the last `rank` axes, in row-major order."""
+    extents = value.shape[-rank:]
+    return layout.reshape(ops.iota(scalars.product(extents)), extents)
+
+
+def place_of_highest(slid: Value, places: Value, axes: Sequence[int]) -> Value:
+    """Torch's choice among `places`, which are -1 in padding: the first, or the last NaN."""
+    is_hit = ops.logical_and(
+        ops.eq(slid, reductions.reduce(ops.amax, slid, axes, True)), ops.ge(places, 0)
+    )
+    first = reductions.reduce(ops.amin, ops.where(is_hit, places, I32.highest), axes, False)
+    if not slid.dtype.is_float:
+        return first
+    last = reductions.reduce(ops.amax, ops.where(ops.isnan(slid), places, -1), axes, False)
+    return ops.where(ops.ge(last, 0), last, first)
+
+
 def total(value: Value, window: Window) -> Value:
     """In float32."""
     return over_taps(ops.sum, pointwise.cast(patches(value, window), F32), window)
@@ -109,16 +127,36 @@ def covered(extents: Sequence[Scalar], window: Window, with_padding: bool) -> Va
     return counts
 
 
+def _adaptive_runs(extent: Scalar, count: int) -> tuple[Value, Value, Value]:
+    """Where each starts and ends, and a row of places that covers it."""
+    starts = ops.floor_div(creation.positions(count, 0, extent), count)
+    ends = ops.floor_div(creation.positions(count, extent + count - 1, extent), count)
+    return (
+        starts,
+        ends,
+        layout.unsqueeze(starts, 1) + ops.iota(scalars.ceil_divide(extent, count) + 1),
+    )
+
+
+def adaptive_highest(value: Value, counts: Sequence[int]) -> list[Value]:
+    """The maxima of runs along the last axes, and their places in the image."""
+    places = layout.broadcast_to(image_positions(value, len(counts)), value.shape)
+    for axis, count in reversed([*enumerate(counts, value.rank - len(counts))]):
+        _, ends, taps = _adaptive_runs(value.shape[axis], count)
+        taps = ops.minimum(taps, layout.unsqueeze(ends - 1, 1))
+        slid = lookup.take(value, axis, taps)
+        places = place_of_highest(slid, lookup.take(places, axis, taps), [axis + 1])
+        value = reductions.reduce(ops.amax, slid, [axis + 1], False)
+    return [value, places]
+
+
 def adaptive_mean(value: Value, axis: int, count: int) -> Value:
     """Means of `count` runs along `axis`, which overlap where they cannot be equal."""
     extent = value.shape[axis]
     if scalars.modulo(extent, count) == 0:
         runs = layout.replaced(value.shape, axis, count, scalars.divide(extent, count))
         return reductions.mean(layout.reshape(value, runs), [axis + 1], False)
-    starts = ops.floor_div(creation.positions(count, 0, extent), count)
-    ends = ops.floor_div(creation.positions(count, extent + count - 1, extent), count)
-    longest = scalars.ceil_divide(extent, count) + 1
-    places = layout.unsqueeze(starts, 1) + ops.iota(longest)
+    starts, ends, places = _adaptive_runs(extent, count)
     inside = ops.lt(places, layout.unsqueeze(ends, 1))
     inside = layout.reshape(inside, (*inside.shape, *[1] * (value.rank - 1 - axis)))
     places = ops.minimum(places, ops.full((), extent - 1, places.dtype))

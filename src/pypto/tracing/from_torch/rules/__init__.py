@@ -2,8 +2,11 @@
 
 from pypto.tracing.from_torch.rules import (  # noqa: F401
     arithmetic,
+    embeddings,
+    gradients,
     layers,
     making,
+    ranking,
     reducing,
     selecting,
     shaping,

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import math
+import string
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +15,7 @@ from pypto.graph.dtypes import BOOL, F32, DataType
 from pypto.graph.ir import Value
 from pypto.tracing.from_torch.rules.registry import Arguments, rule
 from pypto.tracing.symbols import Symbol, is_constant
-from pypto.tracing.tensors import contraction, domains, exponents, layout, pointwise
+from pypto.tracing.tensors import contraction, domains, exponents, layout, pointwise, special
 from pypto.tracing.tensors.creation import number
 from pypto.tracing.tensors.pointwise import apply, cast
 from pypto.tracing.trace import unsupported
@@ -38,6 +40,19 @@ _COMPOSITES: dict[str, tuple[int, Callable[..., Value]]] = {
     "fmin": (2, pointwise.ignoring_nan(ops.minimum)),
     "logaddexp": (2, pointwise.log_add_exp),
     "logical_xor": (2, ops.ne),
+    "angle": (1, lambda x: ops.where(ops.isnan(x), x, cast(ops.lt(x, 0), x.dtype) * math.pi)),
+    "nextafter": (2, exponents.next_after),
+    "lgamma": (1, special.log_gamma),
+    "digamma": (1, special.digamma),
+    "erfinv": (1, special.inverse_erf),
+    "special_ndtri": (1, special.normal_quantile),
+    "special_erfcx": (1, special.scaled_erfc),
+    **{
+        name: (1, special.bessel_i(order, is_scaled=name.endswith("e")))
+        for order in (0, 1)
+        for name in (f"special_i{order}", f"special_i{order}e", f"special_modified_bessel_i{order}")
+    },
+    "i0": (1, special.bessel_i(0, is_scaled=False)),
 }
 _SCALING = ("mul", "floor_div", "floor_divide")
 
@@ -242,6 +257,26 @@ def _biased_product(left: Value, right: Value, bias: Value, alpha: Any, beta: An
 def add_matmul(arguments: Arguments, alpha: Any, beta: Any) -> Value:
     bias, left, right, *_ = arguments.values()
     return _biased_product(left, right, bias, alpha, beta)
+
+
+@rule("addbmm")
+def add_matmuls(x: Value, batch1: Value, batch2: Value, alpha: Any, beta: Any) -> Value:
+    (count, rows, depth), columns = batch1.shape, batch2.shape[-1]
+    left = layout.reshape(layout.permute(batch1, [1, 0, 2]), [rows, count * depth])
+    return _biased_product(left, layout.reshape(batch2, [count * depth, columns]), x, alpha, beta)
+
+
+@rule("_trilinear")
+def trilinear(arguments: Arguments, sumdim: list[int]) -> Value:
+    """Each operand lacks the axes that it lists."""
+    operands = [cast(arguments[f"i{at}"], F32) for at in (1, 2, 3)]
+    labels = string.ascii_lowercase[: operands[0].rank + len(arguments["expand1"])]
+
+    def without(axes: list[int]) -> str:
+        return "".join(x for x in labels if x not in [labels[axis] for axis in axes])
+
+    terms = (without(arguments[f"expand{at}"]) for at in (1, 2, 3))
+    return contraction.einsum(f"{','.join(terms)}->{without(sumdim)}", operands)
 
 
 @rule("linear")

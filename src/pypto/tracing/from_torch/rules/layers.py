@@ -71,19 +71,23 @@ def _per_channel(x: Value, *vectors: Value | None) -> list[Any]:
     return [vector and layout.along(cast(vector, F32), 1, x.rank) for vector in vectors]
 
 
+def _by_groups(x: Value, count: int, weight: Any, bias: Any, eps: Any) -> list[Value]:
+    groups = layout.reshape(
+        x, layout.replaced(x.shape, 1, count, scalars.divide(x.shape[1], count))
+    )
+    unit, *statistics = _standardised(groups, range(2, groups.rank), eps)
+    result = _affine(layout.reshape(unit, x.shape), *_per_channel(x, weight, bias))
+    return [result, *(layout.reshape(value, groups.shape[:2]) for value in statistics)]
+
+
 @rule("group_norm")
 def group_norm(x: Value, num_groups: int, weight: Any, bias: Any, eps: Any) -> Value:
-    groups = layout.reshape(x, layout.replaced(x.shape, 1, num_groups, -1))
-    unit = layout.reshape(_standardised(groups, range(2, groups.rank), eps)[0], x.shape)
-    return _affine(unit, *_per_channel(x, weight, bias))
+    return _by_groups(x, num_groups, weight, bias, eps)[0]
 
 
 @rule("native_group_norm")
-def native_group_norm(x: Value, weight: Any, bias: Any, group: int, eps: Any) -> list[Value]:
-    groups = layout.reshape(x, layout.replaced(x.shape, 1, group, -1))
-    unit, *statistics = _standardised(groups, range(2, groups.rank), eps)
-    result = _affine(layout.reshape(unit, x.shape), *_per_channel(x, weight, bias))
-    return [result, *(layout.reshape(each, groups.shape[:2]) for each in statistics)]
+def native_group_norm(x: Value, group: int, weight: Any, bias: Any, eps: Any) -> list[Value]:
+    return _by_groups(x, group, weight, bias, eps)
 
 
 @rule("instance_norm", applies=lambda given: given["use_input_stats"] and not given["running_mean"])

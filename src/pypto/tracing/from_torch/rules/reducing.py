@@ -1,4 +1,4 @@
-"""Ops that work along axes: reductions, scans and sorting."""
+"""Ops that work along axes: reductions and scans."""
 
 from __future__ import annotations
 
@@ -6,15 +6,22 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import BOOL, F32, I32, DataType
 from pypto.graph.ir import Value
 from pypto.tracing.from_torch.rules.registry import Arguments, rule
-from pypto.tracing.symbols import to_scalar
-from pypto.tracing.tensors import checks, layout, ordering, pointwise, reductions
-from pypto.tracing.tensors.creation import number
+from pypto.tracing.tensors import (
+    creation,
+    indexing,
+    layout,
+    lookup,
+    ordering,
+    pointwise,
+    reductions,
+)
 from pypto.tracing.tensors.pointwise import cast
-from pypto.tracing.trace import current_trace
 
 
 def _axes(x: Value, dim: Any) -> list[int] | None:
@@ -55,8 +62,8 @@ def _extreme(name: str, op: ops.Reduction) -> None:
         best = reductions.reduce(op, x, _axes(x, dim), keepdim)
         return best if dim is None else [best, position(x, dim, keepdim)]
 
-    rule(f"arg{name}")(position)
-    rule(name)(pick)
+    rule(f"arg{name}", along_axis=True)(position)
+    rule(name, along_axis=True)(pick)
 
 
 _extreme("max", ops.amax)
@@ -100,17 +107,17 @@ def norm(x: Value, ord: Any = None, p: Any = None, dim: Any = None, keepdim: boo
     return ops.at_size(is_single, reductions.norm(x, 1, axes, keepdim), result)
 
 
-@rule("softmax", "_softmax", "special_softmax")
+@rule("softmax", "_softmax", "special_softmax", along_axis=True)
 def softmax(x: Value, dim: int, result: DataType) -> Value:
     return reductions.softmax(cast(x, result), dim)
 
 
-@rule("_safe_softmax")
+@rule("_safe_softmax", along_axis=True)
 def safe_softmax(x: Value, dim: int) -> Value:
     return reductions.safe_softmax(x, dim)
 
 
-@rule("log_softmax", "_log_softmax", "special_log_softmax")
+@rule("log_softmax", "_log_softmax", "special_log_softmax", along_axis=True)
 def log_softmax(x: Value, dim: int, result: DataType) -> Value:
     return reductions.log_softmax(cast(x, result), dim)
 
@@ -120,95 +127,48 @@ def log_sum_exp(x: Value, dim: Any, keepdim: bool) -> Value:
     return reductions.log_sum_exp(x, _axes(x, dim), keepdim)
 
 
-@rule("cumsum")
+@rule("cumsum", along_axis=True)
 def cumsum(x: Value, dim: int, result: DataType) -> Value:
     return reductions.scan(ops.cumsum, cast(x, result), dim)
 
 
-@rule("cumprod")
+@rule("cumprod", along_axis=True)
 def cumprod(x: Value, dim: int, result: DataType) -> Value:
     return reductions.scan(ops.cumprod, cast(x, result), dim)
 
 
-@rule("cummax")
+@rule("cummax", along_axis=True)
 def cummax(x: Value, dim: int) -> list[Value]:
     return list(ordering.running_extreme(x, layout.normalise_axis(dim, x.rank), ops.cummax))
 
 
-@rule("cummin")
+@rule("cummin", along_axis=True)
 def cummin(x: Value, dim: int) -> list[Value]:
     return list(ordering.running_extreme(x, layout.normalise_axis(dim, x.rank), ops.cummin))
 
 
-@rule("kthvalue")
-def kthvalue(x: Value, k: Any, dim: int, keepdim: bool) -> list[Value]:
-    axis = layout.normalise_axis(dim, x.rank)
-    shape = layout.replaced(x.shape, axis, *[1] * keepdim)
-    return [layout.reshape(part, shape) for part in ordering.ranked(x, axis, to_scalar(k - 1))]
+@rule("logcumsumexp", "_logcumsumexp", along_axis=True)
+def log_cumsum_exp(x: Value, dim: int) -> Value:
+    """By doubling. A shift by one maximum would lose the early sums of a rising row."""
+    axis, total, gap = layout.normalise_axis(dim, x.rank), cast(x, F32), 1
+    extent = layout.static(x.shape[axis], "logcumsumexp")
+    while gap < extent:
+        earlier, later = (layout.narrow(total, axis, at, extent - gap) for at in (0, gap))
+        total, gap = (
+            indexing.splice(total, axis, gap, pointwise.log_add_exp(earlier, later)),
+            2 * gap,
+        )
+    return total
 
 
-@rule("median")
-def median(x: Value, dim: int | None = None, keepdim: bool = False) -> Value | list[Value]:
-    """The lower of two middle elements, or the first NaN."""
-    value, axis = (layout.reshape(x, [-1]), 0) if dim is None else (x, dim % max(x.rank, 1))
-    middle, place = ordering.ranked(value, axis, scalars.divide(value.shape[axis] - 1, 2))
-    if value.dtype.is_float:
-        peak = ops.amax(value, axis)
-        has_nan = ops.ne(peak, peak)
-        middle = ops.where(has_nan, peak, middle)
-        place = ops.where(has_nan, ops.argmax(value, axis), place)
-    if dim is None:
-        return layout.reshape(middle, [])
-    shape = layout.replaced(x.shape, axis, *[1] * keepdim)
-    return [layout.reshape(part, shape) for part in (middle, place)]
-
-
-@rule("isin", applies=lambda given: all(isinstance(x, Value) for x in list(given.values())[:2]))
-def isin(x: Value, test_elements: Value, invert: bool, promoted: DataType) -> Value:
-    found = ordering.is_among(cast(x, promoted), cast(test_elements, promoted))
-    return ops.logical_not(found) if invert else found
-
-
-@rule("bucketize")
-def bucketize(x: Any, boundaries: Value, right: bool, promoted: DataType) -> Value:
-    return ordering.count_below(cast(boundaries, promoted), number(x, promoted), right)
-
-
-@rule("histc")
-def histogram(x: Value, bins: Any, min: Any, max: Any) -> Value:
-    """Equal ends stand for those of the data."""
-    x = cast(layout.reshape(x, [-1]), F32)
-    low, high = number(min, F32), number(max, F32)
-    if min == max:
-        if x.shape != (0,):
-            low, high = (reductions.reduce(op, x, None, False) for op in (ops.amin, ops.amax))
-            checks.require(ops.lt(ops.abs(low) * 0 + high * 0, 1), "histc's range is not finite")
-        margin = cast(ops.eq(low, high), F32)
-        low, high = low - margin, high + margin
-    bins, is_inside = int(bins), ops.logical_and(ops.ge(x, low), ops.le(x, high))
-    places = ops.where(is_inside, ops.minimum((x - low) * bins / (high - low), bins - 1), -1)
-    hits = ops.eq(layout.unsqueeze(ops.iota(bins), -1), cast(places, I32))
-    return reductions.reduce(ops.sum, cast(hits, I32), [1], False)
-
-
-@rule("cdist")
+@rule("cdist", "_cdist_forward")
 def distances(x1: Value, x2: Value, p: Any) -> Value:
-    differences = layout.unsqueeze(x1, -2) - layout.unsqueeze(x2, -3)
+    differences = layout.unsqueeze(cast(x1, F32), -2) - layout.unsqueeze(cast(x2, F32), -3)
     return reductions.norm(differences, float(p), [-1], False)
 
 
-@rule("sort")
-def sort(x: Value, dim: int, descending: bool) -> list[Value]:
-    return list(ops.sort(x, dim, descending))
-
-
-@rule("argsort")
-def argsort(x: Value, dim: int, descending: bool) -> Value:
-    return ops.argsort(x, dim, descending)
-
-
-@rule("topk")
-def topk(x: Value, k: Any, dim: int, largest: bool) -> list[Value]:
-    extent = x.shape[layout.normalise_axis(dim, x.rank)]
-    current_trace().decide(scalars.greater_equal(extent, to_scalar(k)), True)
-    return list(ops.topk(x, to_scalar(k), dim, largest))
+@rule("_pdist_forward")
+def distances_within(x: Value, p: Any) -> Value:
+    count = layout.static(x.shape[0], "pdist")
+    above = creation.table(np.flatnonzero(~np.tri(count, dtype=bool)), I32)
+    return lookup.take(layout.reshape(distances(x, x, p), [count * count]), 0, above)

@@ -8,7 +8,7 @@ from pypto.graph import ops, scalars
 from pypto.graph.dtypes import BOOL, I32
 from pypto.graph.ir import Value
 from pypto.tracing.from_torch.rules.registry import rule
-from pypto.tracing.from_torch.rules.shaping import span_key
+from pypto.tracing.from_torch.rules.shaping import diagonal, span_key
 from pypto.tracing.symbols import is_constant, to_scalar
 from pypto.tracing.tensors import checks, indexing, layout, lookup, pointwise, sampling
 from pypto.tracing.tensors.creation import number
@@ -50,7 +50,7 @@ def index_put(x: Value, indices: list[Value | None], values: Value, accumulate: 
     return indexing.write(x, _key(indices), pointwise.cast(values, x.dtype), accumulate)
 
 
-@rule("index_select")
+@rule("index_select", along_axis=True)
 def index_select(x: Value, dim: int, index: Value) -> Value:
     return lookup.take(x, *_checked(x, dim, layout.reshape(index, [-1])))
 
@@ -60,8 +60,10 @@ def embedding(weight: Value, indices: Value) -> Value:
     return lookup.take(weight, *_checked(weight, 0, indices))
 
 
-@rule("gather")
+@rule("gather", along_axis=True)
 def gather(x: Value, dim: int, index: Value) -> Value:
+    if 0 in index.shape:  # it may then have any rank
+        return ops.full(index.shape, 0, x.dtype)
     return lookup.take_along(x, *_checked(x, dim, index))
 
 
@@ -85,23 +87,27 @@ def _source(x: Value, index: Value, src: Value | None, value: Any) -> Value:
     return layout.corner(src, index.shape) if src else number(value, x.dtype)
 
 
-@rule("scatter")
+@rule("scatter", along_axis=True)
 def scatter(
     x: Value, dim: int, index: Value, src: Value | None = None, value: Any = 0, reduce: Any = None
 ) -> Value:
+    if 0 in index.shape:
+        return x
     new = _source(x, index, src, value)
     return lookup.put_along(x, *_checked(x, dim, index), new, ops.COMBINERS.get(reduce))
 
 
-@rule("scatter_add")
+@rule("scatter_add", along_axis=True)
 def scatter_add(x: Value, dim: int, index: Value, src: Value) -> Value:
     return scatter(x, dim, index, src, reduce="add")
 
 
-@rule("scatter_reduce", applies=lambda given: given["reduce"] in _REDUCTIONS)
+@rule("scatter_reduce", applies=lambda given: given["reduce"] in _REDUCTIONS, along_axis=True)
 def scatter_reduce(
     x: Value, dim: int, index: Value, src: Value, reduce: str, include_self: bool
 ) -> Value:
+    if 0 in index.shape:
+        return x
     reduction, (axis, index) = _REDUCTIONS[reduce], _checked(x, dim, index)
     start = x if include_self else scatter(x, dim, index, value=reduction.identity(x.dtype))
     total = lookup.put_along(start, axis, index, _source(x, index, src, None), reduction.combine)
@@ -113,21 +119,60 @@ def scatter_reduce(
     return divide(total, pointwise.cast(counts, x.dtype))
 
 
-@rule("index_add")
+@rule("index_add", along_axis=True)
 def index_add(x: Value, dim: int, index: Value, source: Value, alpha: Any) -> Value:
     if not is_constant(alpha, 1):
         source = source * number(alpha, source.dtype)
     return lookup.put(x, *_checked(x, dim, layout.reshape(index, [-1])), source, ops.add)
 
 
-@rule("index_copy")
+@rule("index_copy", along_axis=True)
 def index_copy(x: Value, dim: int, index: Value, source: Any) -> Value:
     return lookup.put(x, *_checked(x, dim, layout.reshape(index, [-1])), number(source, x.dtype))
 
 
-@rule("index_fill")
+@rule("index_fill", along_axis=True)
 def index_fill(x: Value, dim: int, index: Value, value: Any) -> Value:
     return index_copy(x, dim, lookup.wrapped(index, x.shape[normalise_axis(dim, x.rank)]), value)
+
+
+@rule("index_reduce", along_axis=True)
+def index_reduce(
+    x: Value, dim: int, index: Value, source: Value, reduce: str, include_self: bool
+) -> Value:
+    spread = layout.broadcast_to(
+        layout.along(index, normalise_axis(dim, x.rank), x.rank), source.shape
+    )
+    return scatter_reduce(x, dim, spread, source, reduce, include_self)
+
+
+def _flat(x: Value) -> Value:
+    return layout.reshape(x, [scalars.product(x.shape)])
+
+
+@rule("take")
+def take(x: Value, index: Value) -> Value:
+    return layout.reshape(indexing.read(_flat(x), [_flat(index)]), index.shape)
+
+
+@rule("put")
+def put(x: Value, index: Value, source: Value, accumulate: bool) -> Value:
+    return layout.reshape(
+        indexing.write(_flat(x), [_flat(index)], _flat(source), accumulate), x.shape
+    )
+
+
+@rule("masked_scatter")
+def masked_scatter(x: Value, mask: Value, source: Value) -> Value:
+    shape = layout.broadcast_shapes(x.shape, mask.shape)
+    x, mask = (_flat(layout.broadcast_to(y, shape)) for y in (x, mask))
+    places, source = ops.cumsum(pointwise.cast(mask, I32), 0) - 1, _flat(source)
+    checks.require(
+        ops.lt(places, ops.full((), source.shape[0], I32)), "masked_scatter's source is too short"
+    )
+    if 0 not in source.shape:
+        x = ops.where(mask, lookup.take(source, 0, ops.maximum(places, 0)), x)
+    return layout.reshape(x, shape)
 
 
 @rule("_assert_async")
@@ -172,3 +217,10 @@ def slice_scatter(x: Value, src: Value, dim: int, start: Any, end: Any, step: An
 def select_scatter(x: Value, src: Value, dim: int, index: Any) -> Value:
     key = indexing.on_axis(normalise_axis(dim, x.rank), to_scalar(index))
     return indexing.write(x, key, pointwise.cast(src, x.dtype))
+
+
+@rule("diagonal_scatter")
+def diagonal_scatter(x: Value, src: Value, offset: int, dim1: int, dim2: int) -> Value:
+    write = diagonal(x, offset, dim1, dim2).write
+    assert write
+    return write(x, pointwise.cast(src, x.dtype))

@@ -6,12 +6,12 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from pypto.graph import scalars
+from pypto.graph import ops, scalars
 from pypto.graph.dtypes import DataType
 from pypto.graph.ir import Shape, Value
 from pypto.tracing.from_torch.rules.registry import Arguments, rule
 from pypto.tracing.symbols import size, to_scalar
-from pypto.tracing.tensors import contraction, indexing, layout
+from pypto.tracing.tensors import contraction, creation, indexing, layout
 from pypto.tracing.tensors.creation import number
 from pypto.tracing.tensors.handle import Lens, permuting, reshaping, slicing, stretching
 from pypto.tracing.tensors.layout import normalise_axes, normalise_axis, replaced
@@ -79,7 +79,7 @@ def transpose(arguments: Arguments) -> Lens:
     x, *axes = arguments.values()
     if "permutation" in arguments:
         return permuting(arguments["permutation"])
-    return permuting(layout.swapped(x.rank, *(axes or (-2, -1))))
+    return permuting(layout.swapped(x.rank, *(axes or (-2, -1))) if x.rank else [])
 
 
 @rule("expand", "broadcast_to", "expand_as")
@@ -155,11 +155,24 @@ def chunk(x: Value, chunks: int, dim: int) -> list[Lens]:
 
 @rule("diagonal")
 def diagonal(_: Value, offset: int, dim1: int, dim2: int) -> Lens:
-    def read(base: Value) -> Value:
-        last = layout.permute(base, layout.moved(base.rank, (dim1, dim2), (-2, -1)))
-        return contraction.diagonal(last, offset)
+    def order(base: Value) -> list[int]:
+        return layout.moved(base.rank, (dim1, dim2), (-2, -1))
 
-    return Lens(read, None)
+    def read(base: Value) -> Value:
+        return contraction.diagonal(layout.permute(base, order(base)), offset)
+
+    def write(base: Value, new: Value) -> Value:
+        if 0 in new.shape:
+            return base
+        last, first = layout.permute(base, order(base)), max(-offset, 0)
+        rows, columns = last.shape[-2:]
+        zero = ops.full((), 0, new.dtype)
+        new = layout.pad(new, new.rank - 1, first, rows - first - new.shape[-1], zero)
+        mask = creation.diagonal_mask(rows, columns, offset, ops.eq)
+        last = ops.where(mask, layout.unsqueeze(new, -1), last)
+        return layout.permute(last, ops.inverse_order(order(base)))
+
+    return Lens(read, write)
 
 
 @rule("cat", "concat", "concatenate")

@@ -8,9 +8,10 @@ from pypto.graph import ops, scalars
 from pypto.graph.dtypes import F32
 from pypto.graph.ir import Value
 from pypto.tracing.from_torch.rules.registry import Arguments, rule
-from pypto.tracing.symbols import size
+from pypto.tracing.gradients.sweep import pulled_back
+from pypto.tracing.symbols import size, to_scalar
 from pypto.tracing.tensors import convolution, layout, lookup, reductions, windows
-from pypto.tracing.tensors.handle import Lens
+from pypto.tracing.tensors.handle import Lens, stretching
 from pypto.tracing.tensors.pointwise import cast
 
 
@@ -72,7 +73,14 @@ def gradients(
 
 @rule("unfold")
 def unfold(x: Value, dimension: int, size: Any, step: Any) -> Lens:
+    if not x.rank:
+        return stretching([to_scalar(size)])
     axis = layout.normalise_axis(dimension, x.rank)
+    if size == 0:
+        places = scalars.divide(x.shape[axis], int(step)) + 1
+        return Lens(
+            lambda _: ops.full((*layout.replaced(x.shape, axis, places), 0), 0, x.dtype), None
+        )
     return Lens(lambda base: windows.frames(base, axis, int(size), int(step)), None)
 
 
@@ -90,6 +98,15 @@ def _pooling(rank: int) -> None:
     def highest(arguments: Arguments) -> Value:
         return windows.highest(arguments["self"], window(arguments))
 
+    def highest_and_places(arguments: Arguments) -> list[Value]:
+        x, shape = arguments["self"], window(arguments)
+        slid = windows.patches(x, shape, ops.amax.identity(x.dtype))
+        places = windows.patches(windows.image_positions(x, rank), shape, -1)
+        return [highest(arguments), windows.place_of_highest(slid, places, range(-2 * rank, -rank))]
+
+    def adaptive_highest(x: Value, output_size: Any) -> list[Value]:
+        return windows.adaptive_highest(x, _each(output_size, rank))
+
     def average(arguments: Arguments, count_include_pad: bool, divisor_override: Any = 0) -> Value:
         x, shape = arguments["self"], window(arguments)
         count = divisor_override or windows.covered(x.shape[-rank:], shape, count_include_pad)
@@ -102,7 +119,10 @@ def _pooling(rank: int) -> None:
 
     def highest_gradient(arguments: Arguments, grad_output: Value, indices: Value) -> Value:
         x = arguments["self"]
-        flat = (layout.reshape(y, (*y.shape[:-rank], -1)) for y in (x, indices, grad_output))
+        flat = (
+            layout.reshape(y, (*y.shape[:-rank], scalars.product(y.shape[-rank:])))
+            for y in (x, indices, grad_output)
+        )
         image, places, gradient = flat
         blank, axis = ops.full(image.shape, 0, F32), image.rank - 1
         is_skipped = ops.eq(places := lookup.narrowed(places), -1)
@@ -111,8 +131,26 @@ def _pooling(rank: int) -> None:
         total = lookup.put_along(blank, axis, places, terms, ops.add)
         return layout.reshape(total, x.shape)
 
+    def average_gradient(
+        arguments: Arguments, grad_output: Value, count_include_pad: bool, divisor_override: Any
+    ) -> Value:
+        def forward(x: Value) -> Value:
+            return average({**arguments, "self": x}, count_include_pad, divisor_override)
+
+        return pulled_back(forward, arguments["self"], grad_output)
+
+    def adaptive_gradient(arguments: Arguments, grad_output: Value) -> Value:
+        counts = [*map(size, grad_output.shape[-rank:])]
+        return pulled_back(lambda x: adaptive(x, counts), arguments["self"], grad_output)
+
     rule(f"max_pool{rank}d")(highest)
-    rule(f"max_pool{rank}d_with_indices_backward")(highest_gradient)
+    rule(f"max_pool{rank}d_with_indices")(highest_and_places)
+    rule(f"adaptive_max_pool{rank}d")(adaptive_highest)
+    rule(f"max_pool{rank}d_with_indices_backward", f"adaptive_max_pool{rank}d_backward")(
+        highest_gradient
+    )
+    rule(f"avg_pool{rank}d_backward")(average_gradient)
+    rule(f"_adaptive_avg_pool{rank}d_backward")(adaptive_gradient)
     rule(f"avg_pool{rank}d")(average)
     rule(f"adaptive_avg_pool{rank}d", f"_adaptive_avg_pool{rank}d")(adaptive)
 
