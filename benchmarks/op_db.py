@@ -8,12 +8,13 @@ An op passes if every sample does, in each of float32, float16 and int32 that to
 Many samples are compiled as one function. An op stops at its first sample that does not pass.
 
 `--evaluate` traces each op, and runs the graph in NumPy. That finds most refusals and wrong rules
-at a fraction of the cost, and is never a pass.
+at a fraction of the cost, and is never a pass. It also tries the samples after one that is refused.
 """
 
 import argparse
 import collections
 import json
+import logging
 import math
 import os
 import re
@@ -28,10 +29,10 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from orchestrator.design.cases.compare import ROUNDING_ALLOWANCE
 from pypto.error import FeError, PyptoGeneralError
-from pypto.torch_backend import compiling, single_ops
+from pypto.torch_backend import compiling, kernels
 from pypto.torch_backend.dispatch import SingleOps
 from pypto.torch_backend.kernels import Refusal
-from pypto.torch_backend.options import Options
+from pypto.torch_backend.options import BackendOptions
 from pypto.tracing.conversion import to_numpy, to_torch
 from pypto.tracing.evaluation import evaluate_computation
 from pypto.tracing.graphs import kernel_outputs
@@ -45,16 +46,47 @@ TOLERANCES = {
 """The (rtol, atol) of `torch.testing.assert_close`."""
 UNWRITTEN = re.compile(r"(new_)?empty.*|resize_.*")
 """These leave elements unspecified, so only shapes and dtypes are compared."""
+ORDERING = ("sort", "argsort", "topk", "kthvalue", "mode")
+"""Torch leaves open which of several equal elements these name, unless `stable` is set."""
+EDGES = math.nan, math.inf, -math.inf, 0.0, -0.0, 1.0, -1.0
+CAUSES = {
+    "refused: draws random numbers": "random number",
+    "refused: needs float64": "float64",
+    "refused: needs complex numbers": "complex",
+    "refused: takes or gives a sparse tensor": "sparse",
+    "refused: has no rule": "",
+}
 BATCH = 40
 
 
-def samples_of(op, strided):
-    for dtype in (x for x in DTYPES if x in op.supported_dtypes("cpu")):
+def with_edge_values(x):
+    if not x.is_floating_point() or x.layout is not torch.strided:
+        return x
+    edges = torch.tensor(EDGES, dtype=x.dtype)[torch.randint(len(EDGES), x.shape)]
+    return torch.where(torch.rand(x.shape) < max(0.03, 2 / (x.numel() + 2)), edges, x)
+
+
+def samples_of(op, options):
+    is_for_gpus = op.name.startswith("jiterator")
+    for dtype in (x for x in DTYPES if x in op.supported_dtypes("cpu") and not is_for_gpus):
         torch.manual_seed(0)
         for at, sample in enumerate(op.sample_inputs("cpu", dtype)):
-            sample = sample.noncontiguous() if strided else sample
+            sample = sample.noncontiguous() if options.strided else sample
             name = f"{str(dtype).removeprefix('torch.')} sample {at}"
-            yield name, ((sample.input, *sample.args), sample.kwargs)
+            arguments = (sample.input, *sample.args), sample.kwargs
+            if options.edges:
+                arguments = tree_map_only(torch.Tensor, with_edge_values, arguments)
+            if not options.edges or is_taken(op, arguments):
+                yield name, arguments
+
+
+def is_taken(op, arguments):
+    args, kwargs = copied(arguments)
+    try:
+        op.op(*args, **kwargs)
+    except (RuntimeError, ValueError):
+        return False
+    return True
 
 
 def copied(arguments):
@@ -78,7 +110,7 @@ def in_float64(op, arguments):
     )
     torch.set_default_dtype(torch.float64)
     try:
-        return tree_leaves(op.op(*args, **kwargs))
+        return tree_leaves((op.op(*args, **kwargs), args, kwargs))
     except RuntimeError:
         return None
     finally:
@@ -89,7 +121,9 @@ def fault_in(ours, theirs, exact):
     """A float must be near eager's or float64's, or about as near to float64 as eager comes."""
     if not torch.is_tensor(theirs):
         return (
-            None if ours == theirs or (ours != ours and theirs != theirs) else f"{ours}, not {theirs}"
+            None
+            if ours == theirs or (ours != ours and theirs != theirs)
+            else f"{ours}, not {theirs}"
         )
     if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
         return f"{ours.dtype}{[*ours.shape]}, not {theirs.dtype}{[*theirs.shape]}"
@@ -108,6 +142,17 @@ def fault_in(ours, theirs, exact):
     return f"{int(bad.sum())} of {bad.numel()}, such as {ours[bad][0]:.8g} for {theirs[bad][0]:.8g}"
 
 
+def name_the_same(op, args, kwargs, ours, theirs):
+    """Whether both tensors of indices pick equal elements, and ours picks none twice."""
+    x, others = args[0], args[1 + (op.name in ("topk", "kthvalue")) :]
+    if not x.ndim or (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
+        return False
+    dim = kwargs.get("dim", others[0] if others else -1)
+    ours, theirs = (y if y.ndim == x.ndim else y.unsqueeze(dim) for y in (ours, theirs))
+    is_distinct = ours.sort(dim).values.diff(dim=dim).all()
+    return is_distinct and x.gather(dim, ours).allclose(x.gather(dim, theirs), 0, 0, True)
+
+
 def fault_of(op, arguments, given, result):
     """`given` is the copy of `arguments` that has led to `result`."""
     args, kwargs = copy = copied(arguments)
@@ -116,13 +161,21 @@ def fault_of(op, arguments, given, result):
         return f"{len(ours)} results, not {len(theirs)}"
     if UNWRITTEN.fullmatch(op.name):
         ours, theirs = ([torch.zeros_like(x) for x in side] for side in (ours, theirs))
+    if (
+        op.name in ORDERING
+        and not kwargs.get("stable")
+        and name_the_same(op, args, kwargs, ours[-1], theirs[-1])
+    ):
+        ours[-1] = theirs[-1]
+    count = len(ours)
+    if not UNWRITTEN.fullmatch(op.name):
+        ours, theirs = ours + tree_leaves(given), theirs + tree_leaves(copy)
     for at, pair in enumerate(zip(ours, theirs, strict=True)):
-        if fault := fault_in(*pair, lambda at=at: (x := in_float64(op, arguments)) and x[at]):
-            return f"result {at}: {fault}"
-    for pair in zip(tree_leaves(given), tree_leaves(copy), strict=True):
-        is_compared = torch.is_tensor(pair[0]) and not UNWRITTEN.fullmatch(op.name)
-        if is_compared and (fault := fault_in(*pair, lambda: None)):
-            return f"an argument afterwards: {fault}"
+        is_compared = at < count or torch.is_tensor(pair[0])
+        if is_compared and (
+            fault := fault_in(*pair, lambda at=at: (x := in_float64(op, arguments)) and x[at])
+        ):
+            return f"{f'result {at}' if at < count else 'an argument afterwards'}: {fault}"
     return None
 
 
@@ -138,18 +191,14 @@ def compiled(function, calls):
 
 
 def evaluated(function, calls):
-    results = []
-    for args, kwargs in calls:
-        single_ops._first_seen.clear()
-        with SingleOps(Options()):
-            results.append(function(*args, **kwargs))
-    return results
+    with SingleOps(BackendOptions()):
+        return [function(*args, **kwargs) for args, kwargs in calls]
 
 
 class Evaluated:
     """Stands in for a kernel."""
 
-    def __init__(self, golden, _):
+    def __init__(self, golden, *_):
         self.golden, self._computation = golden, None
 
     def variant(self, numbers):
@@ -189,6 +238,7 @@ def verdict_of(op, batch, run):
     try:
         results = run(op.op, given)
     except Exception as error:
+        logging.debug("%s raises", op.full_name, exc_info=True)
         if len(batch) > 1:
             half = len(batch) // 2
             return verdict_of(op, batch[:half], run) or verdict_of(op, batch[half:], run)
@@ -203,11 +253,14 @@ def verdict_of(op, batch, run):
 
 
 def measure(op, options):
-    started, samples = cpu_seconds(), [*samples_of(op, options.strided)]
+    started, samples = cpu_seconds(), [*samples_of(op, options)]
     chosen = samples[:: math.ceil(len(samples) / (options.most or math.inf)) or 1]
     run, size = (evaluated, 1) if options.evaluate else (compiled, BATCH)
     batches = (chosen[at : at + size] for at in range(0, len(chosen), size))
-    missed = next(filter(None, (verdict_of(op, batch, run) for batch in batches)), None)
+    misses = filter(None, (verdict_of(op, batch, run) for batch in batches))
+    if options.evaluate:
+        misses = iter(sorted(misses, key=lambda miss: miss[0] == "refused"))
+    missed = next(misses, None)
     verdict = (
         "evaluated" if options.evaluate else "pass" if len(chosen) == len(samples) else "partly run"
     )
@@ -226,6 +279,19 @@ def read(path):
     return {record["op"]: record for record in map(json.loads, lines)}
 
 
+def print_table(records):
+    """The ops that pass, then those that are refused, by cause."""
+    groups = collections.defaultdict(list)
+    for name, record in sorted(records.items(), key=lambda item: item[0].lower()):
+        causes = (title for title, text in CAUSES.items() if text in (record["detail"] or ""))
+        is_refused = record["verdict"] == "refused"
+        groups[next(causes) if is_refused else record["verdict"]].append(name)
+    print("| Result | Count | Ops |\n|---|---|---|")
+    for title in sorted(groups, key=lambda title: (title != "pass", title in CAUSES, title)):
+        names = " ".join(groups[title]).replace("nn.functional.", "F.")
+        print(f"| {title[0].upper()}{title[1:]} | {len(groups[title])} | `{names}` |")
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -234,12 +300,15 @@ def main():
     parser.add_argument("ops", nargs="*", help="to run again; default: all that have no result")
     parser.add_argument("--evaluate", action="store_true")
     parser.add_argument("--strided", action="store_true", help="make the inputs non-contiguous")
+    parser.add_argument("--edges", action="store_true", help="put NaN, infinities and zeros in")
     parser.add_argument("--most", type=int, help="samples of an op; one with more is partly run")
+    parser.add_argument("--verbose", action="store_true", help="show tracebacks")
     parser.add_argument("--table", action="store_true")
     options = parser.parse_intermixed_args()
     warnings.simplefilter("ignore")
+    logging.basicConfig(level=logging.DEBUG if options.verbose else logging.ERROR)
     if options.evaluate:
-        single_ops.kernel_of = Evaluated
+        kernels._kernel = Evaluated
     done = read(options.results)
     for op in [] if options.table else op_db:
         if op.full_name in options.ops or not (options.ops or op.full_name in done):
@@ -247,6 +316,8 @@ def main():
             with options.results.open("a") as file:
                 print(json.dumps(record), file=file)
             print(*(x for x in record.values() if x is not None), sep=" | ", flush=True)
+    if options.table:
+        print_table(done)
     counts = collections.Counter(record["verdict"] for record in done.values())
     print(", ".join(f"{count} {verdict}" for verdict, count in counts.most_common()))
     raise SystemExit(bool(counts["wrong"] + counts["error"]))
