@@ -6,7 +6,7 @@ import pytest
 
 from orchestrator.building.gates.cases import CasePlanner
 from orchestrator.design.cases.compare import detailed_tensor_compare
-from orchestrator.design.cases.inputs import Inputs
+from orchestrator.design.cases.inputs import Case, Draw, Inputs
 from orchestrator.design.documents.design_set import read_design_set
 from orchestrator.design.understanding.understand import understand
 from support.designs import DESIGNS, SETS, copy_set, edit, write_set
@@ -143,8 +143,30 @@ def test_early_phases_are_sized_by_what_they_hold(tmp_path):
     assert scores(planned(design)[0]) == 2**27
 
 
-def test_a_large_result_passes_by_its_bits_only_if_all_agree(monkeypatch):
-    monkeypatch.setattr("orchestrator.design.cases.compare._LARGE", 4)
-    expected = np.float16([[1, np.nan, 3], [4, 5, 6]]).T
-    assert detailed_tensor_compare(expected.copy(), expected, "y", 0, 0).all_close
-    assert not detailed_tensor_compare(np.minimum(expected, 5), expected, "y", 0, 0).all_close
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.int32])
+@pytest.mark.parametrize("scale", [1e-4, 10])
+def test_a_large_result_is_judged_in_pieces_as_it_would_be_whole(monkeypatch, dtype, scale):
+    expected = (scale * np.random.default_rng(0).standard_normal((5, 7))).astype(dtype).T
+    near, wrong = (expected * 1.001).astype(dtype), expected.copy()
+    wrong[-1, -1] += 3
+
+    def verdicts():
+        results = [expected.copy(), near, wrong, np.zeros_like(expected)]
+        found = (detailed_tensor_compare(x, expected, "y", 0.01, 0.01) for x in results)
+        return [(x.all_close, x.max_diff, x.worst_index) for x in found]
+
+    whole = verdicts()
+    monkeypatch.setattr("orchestrator.design.cases.compare._PIECE", 4)
+    assert verdicts() == whole and whole[0][0] and not whole[2][0]
+
+
+def test_draws_depend_on_no_earlier_case_and_large_ones_do_not_repeat(monkeypatch):
+    def drawn(inputs, size):
+        return inputs.arguments(Case("", {"x": Draw((size,), "float32")}))["x"]
+
+    used = Inputs([])
+    drawn(used, 10)[:] = 0
+    assert (drawn(used, 1000) == drawn(Inputs([]), 1000)).all() and drawn(used, 10).all()
+    monkeypatch.setattr("orchestrator.design.cases.inputs._STRETCH", 4096)
+    stretches = drawn(used, 5 * 4096 + 7)[:-7].reshape(5, 4096)
+    assert abs(stretches.std() - 1) < 0.05 and (stretches[1:] != stretches[:-1]).mean() > 0.99

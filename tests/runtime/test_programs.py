@@ -41,8 +41,10 @@ def test_a_fault_ends_the_program(mistake, kind, says):
     assert (done.status, done.fault.kind) == (1, kind) and says in str(done.fault)
 
 
-def test_equal_stores_are_no_race_and_unwritten_output_is_noted():
-    done = run("same")
+def test_unwritten_output_is_a_fault_and_equal_stores_are_no_race():
+    fault = run("same").fault
+    assert fault.kind == "uninitialized" and "768 of the 1024 bytes" in str(fault)
+    done = run("same", ignore=["uninitialized"])
     assert done.fault is None and "768 of the 1024 bytes" in done.notes[0]
 
 

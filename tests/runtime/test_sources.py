@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import pytest
-from runtime.kit import source, zeros
+from runtime.kit import launch, source, zeros
 
-from pypto.error import FeError
+from pypto.error import FeError, PyptoRtError
 from pypto.runtime import load_source, load_text
 from pypto.runtime.model_headers import optional_parts
 
@@ -52,3 +52,11 @@ def test_a_simple_kernel_gets_only_the_basic_api():
     assert optional_parts(source("LocalTensor<float> t; Exp(t, t, 8);  // std::exp", {})) == []
     emitted = list((Path(__file__).parents[1] / "printing/snapshots").glob("*.cpp"))
     assert emitted and not [part for path in emitted for part in optional_parts(path.read_text())]
+
+
+@pytest.mark.parametrize(
+    "call", ["AscendCUtils::SetMask<float>(8);", "TQue<TPosition::VECIN, 1> q; q.DeQue();"]
+)
+def test_what_the_manual_lacks_is_not_offered(call):
+    with pytest.raises(PyptoRtError, match="does not compile"):
+        launch(call)

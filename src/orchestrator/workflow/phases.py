@@ -37,8 +37,7 @@ def run_phases(documents: DesignSet, options: BuildOptions) -> BuildReport:
         # With no file of anyone's to fall back on, what cannot be generated leaves nothing behind.
         generate(operator.phase(options.module, options.platform))
     if options.run_mode == "sim":
-        if not toolchain.machine_facts().library_built:
-            toolchain.compiler()
+        if not toolchain.is_library_built():
             worker.announce("building the CPU model for this machine, once")
         toolchain.build_library()
 

@@ -76,7 +76,7 @@ def machine_facts() -> MachineFacts:
     except MachineError:
         return MachineFacts(None, None, cache_dir(), size, False, thread_count())
     version = run_compiler(["--version"]).stdout.partition("\n")[0]
-    built = is_intact(cache_path("model", _library_key(command)))
+    built = is_library_built()
     return MachineFacts(shlex.join(command), version, cache_dir(), size, built, thread_count())
 
 
@@ -112,6 +112,10 @@ def _processor() -> str:
         return platform.machine()
     with open("/proc/cpuinfo") as info:
         return next((line for line in info if line.startswith(("flags", "Features"))), "")
+
+
+def is_library_built() -> bool:
+    return is_intact(cache_path("model", _library_key(compiler())))
 
 
 def build_library() -> Path:

@@ -35,7 +35,7 @@ class GoldenRuns:
         origins = (origin for outputs in variant.origins for origin in outputs.values())
         variables = {origin.variable for origin in origins if origin.variable}
         variables.update(self._updates(variant))
-        arguments = self.inputs.arguments(case)
+        arguments = self.inputs.shared(case)
         run = run_golden(self.operator.golden, arguments, variables=variables)
         size = sum(a.nbytes for arrays in (run.outputs, *run.variables.values()) for a in arrays)
         if self._kept_bytes + size <= _KEPT_BYTES:
@@ -53,7 +53,7 @@ class GoldenRuns:
 
     def second_opinion(self, case: Case, origins: Iterable[Origin]) -> SecondOpinion:
         sources = [(origin.variable, origin.position) for origin in origins]
-        arguments = partial(self.inputs.arguments, case)
+        arguments = partial(self.inputs.shared, case)
         return SecondOpinion(self.operator.golden, arguments, sources, case.is_jittered)
 
     def refuse_inconclusive(self, variant: Variant, cases: list[Case]) -> None:

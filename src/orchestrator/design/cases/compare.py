@@ -19,8 +19,8 @@ _MOST_STEPS, _IDLE_STEPS = 32, 3
 """Ties are tried among ever more elements, until some steps in a row explain nothing more."""
 
 _FLOATS = ("float16", "bfloat16", "float32", "float64")
-_LARGE = 1 << 24
-"""Elements. A cache of that size is mostly copied, and its bits are quicker to compare."""
+_PIECE = 1 << 15
+"""Elements whose temporaries stay in the processor's cache."""
 
 
 @dataclass
@@ -78,14 +78,14 @@ def detailed_tensor_compare(
             f"{expected.dtype}{list(expected.shape)}"
         )
         return result
-    if actual.size >= _LARGE and actual.dtype == expected.dtype:
-        bits = f"u{actual.itemsize}"
-        if np.array_equal(actual.view(bits), expected.view(bits)):
-            return replace(result, all_close=True)
     if is_float and rtol < (spacing := float(_limits(actual.dtype).eps)) and atol + rtol > 0:
         result.remark = f". That rtol is finer than {actual.dtype} can hold ({spacing:.2g})"
     wide = np.float32 if is_float and expected.dtype != np.float64 else np.float64
     with np.errstate(all="ignore"):
+        if actual.size > _PIECE:
+            worst = _worst_of_clear_pass(actual, expected, rtol, atol, wide if is_float else None)
+            if worst is not None:
+                return replace(result, all_close=True, max_diff=worst)
         got, wanted = np.atleast_1d(actual.astype(wide), expected.astype(wide))
         size, error = _size(wanted), _error(got, wanted)
         if not is_float:
@@ -125,6 +125,26 @@ def detailed_tensor_compare(
             f"{got[at]:.7g}, where the golden has {wanted[at]:.7g}{result.remark}"
         )
     return result
+
+
+def _worst_of_clear_pass(
+    actual: Array, expected: Array, rtol: float, atol: float, wide: type | None
+) -> float | None:
+    """The largest error, if there is no miss and zeros would not pass. Floats compare as `wide`."""
+    worst, nonzero, telling, is_same = 0.0, 0, 0, actual.dtype == expected.dtype
+    cuts = range(_PIECE, actual.size, _PIECE)
+    pieces = [*zip(*(np.split(x.reshape(-1), cuts) for x in (actual, expected)), strict=True)]
+    if is_same and all(got.tobytes() == wanted.tobytes() for got, wanted in pieces):
+        return worst
+    if wide is None:
+        return None
+    for got, wanted in ((a.astype(wide), b.astype(wide)) for a, b in pieces):
+        size, error = _size(wanted), _error(got, wanted)
+        if (error > atol + rtol * size).any():
+            return None
+        worst = max(worst, float(error.max()))
+        nonzero, telling = nonzero + np.count_nonzero(size), telling + np.count_nonzero(size > atol)
+    return worst if 2 * telling >= nonzero else None
 
 
 def _size(wanted: Array) -> Array:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -16,6 +18,8 @@ from pypto.graph.dtypes import Array, DataType
 Pattern = Literal["random", "negative", "left padding", "right padding", "window", "outside window"]
 
 _KEPT_BYTES = 1 << 30
+_STRETCH = 1 << 22
+"""A larger tensor of floats is made of so many numbers, rotated by a random amount each time."""
 
 
 @dataclass(frozen=True)
@@ -68,39 +72,69 @@ class Case:
         return [] if self.is_listed else self.name.partition(",")[0].split(" + ")
 
 
+class _Source:
+    """Random numbers for one argument. Its cases all start with the same normal ones."""
+
+    def __init__(self, name: str, seed: int) -> None:
+        self._seed = [seed, zlib.crc32(name.encode())]
+        self._for_normals, self._normals = self.generator(), np.empty(0, np.float32)
+
+    def generator(self) -> np.random.Generator:
+        return np.random.default_rng(self._seed)
+
+    def normals(self, count: int) -> Array:
+        if (lacking := count - self._normals.size) > 0:
+            more = self._for_normals.standard_normal(lacking, np.float32)
+            self._normals = np.concatenate([self._normals, more])
+        return self._normals[:count]
+
+
 class Inputs:
     """Keeps recent arrays, since most cases share their weights."""
 
     def __init__(self, made: Sequence[InputCase]) -> None:
         self._made = made
         self._kept: dict[tuple[str, Draw | Bands, int], Array] = {}
+        self._source = cache(_Source)
 
     def arguments(self, case: Case) -> dict[str, Any]:
+        return {
+            name: value.copy() if isinstance(value, np.ndarray) else value
+            for name, value in self.shared(case).items()
+        }
+
+    def shared(self, case: Case) -> dict[str, Any]:
+        """With no copies, for a caller that writes to none of them."""
         return {name: self._value(name, given, case.seed) for name, given in case.arguments.items()}
 
     def _value(self, name: str, given: Any, seed: int) -> Any:
         if isinstance(given, Made):
             value = self._made[given.case].arguments[name]
-            if given.dtype:
-                return from_numbers(np.asarray(value), DataType(given.dtype))
-            return value.copy() if isinstance(value, np.ndarray) else value
+            return from_numbers(np.asarray(value), DataType(given.dtype)) if given.dtype else value
         if not isinstance(given, Draw | Bands):
             return given
         key = name, given, seed
         array = self._kept.pop(key, None)
         if array is None:
-            array = draw(given, np.random.default_rng([seed, zlib.crc32(name.encode())]))
+            source = self._source(name, seed)
+            array = draw(given, source.generator(), source.normals)
         while self._kept and sum(kept.nbytes for kept in self._kept.values()) > _KEPT_BYTES:
             del self._kept[next(iter(self._kept))]
         self._kept[key] = array
-        return array.copy()
+        return array
 
 
-def draw(tensor: Draw | Bands, generator: np.random.Generator) -> Array:
+def draw(
+    tensor: Draw | Bands,
+    generator: np.random.Generator,
+    normals: Callable[[int], Array] | None = None,
+) -> Array:
+    """`normals` gives what the generator would, if they have been drawn before."""
     if isinstance(tensor, Bands):
         wholes = (draw(part, generator) for part in tensor.draws)
         cuts = (np.array_split(whole, len(tensor.draws), tensor.axis) for whole in wholes)
         return np.concatenate([bands[at].copy() for at, bands in enumerate(cuts)], tensor.axis)
+    normals = normals or partial(generator.standard_normal, dtype=np.float32)
     dtype, low, high = DataType(tensor.dtype), tensor.low, tensor.high
     if tensor.pattern not in ("random", "negative"):
         return _mask(tensor.shape, tensor.pattern).astype(dtype.numpy)
@@ -110,16 +144,27 @@ def draw(tensor: Draw | Bands, generator: np.random.Generator) -> Array:
         if tensor.stray is not None and whole.size:
             whole.flat[whole.size // 2] = tensor.stray
         return whole
+    size = math.prod(tensor.shape)
     if low is not None and high is not None:
-        values = low + (high - low) * generator.random(tensor.shape, np.float32)
+        values = low + (high - low) * generator.random(min(size, _STRETCH), np.float32)
     else:
-        values = tensor.scale * generator.standard_normal(tensor.shape, np.float32)
+        values = tensor.scale * normals(min(size, _STRETCH))
         values += tensor.offset
         if low is not None:
             values = low + np.abs(values)
         elif high is not None or tensor.pattern == "negative":
             values = (high or 0) - np.abs(values)
-    return from_numbers(np.asarray(values), dtype)
+    return _extended(from_numbers(values, dtype), size, generator).reshape(tensor.shape)
+
+
+def _extended(stretch: Array, size: int, generator: np.random.Generator) -> Array:
+    if size == stretch.size:
+        return stretch
+    twice, whole = np.tile(stretch, 2), np.empty(size, stretch.dtype)
+    for start in range(0, size, _STRETCH):
+        part = whole[start : start + _STRETCH]
+        part[:] = twice[generator.integers(_STRETCH) :][: part.size]
+    return whole
 
 
 def _mask(shape: tuple[int, ...], pattern: Pattern) -> Array:

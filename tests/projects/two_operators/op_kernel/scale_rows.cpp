@@ -14,6 +14,7 @@ template <bool hasBias> __aicore__ inline void Run(GM_ADDR x, GM_ADDR bias, GM_A
     add.SetGlobalBuffer((__gm__ DTYPE_X*)bias);
     out.SetGlobalBuffer((__gm__ DTYPE_X*)y);
     LocalTensor<DTYPE_X> row(TPosition::VECCALC, 0, data.columns), shift(TPosition::VECCALC, ROW_BYTES, data.columns);
+    AscendCUtils::SetMask<float>(64);  // not in the manual, but the vendor's operators use it
     if (hasBias) DataCopy(shift, add, data.columns);
     for (int64_t i = GetBlockIdx(); i < data.rows; i += GetBlockNum()) {
         DataCopy(row, in[i * data.columns], data.columns);

@@ -99,16 +99,16 @@ public:
             memmove(target.shadow->detail() + target.where.start, junk, count);
             return target.shadow->settle(target.where);
         }
-        // No fault, as the host may never look at them.
         const auto is_junk = [](uint8_t bits) { return bits != 0; };
-        report(R"({"note":)" +
-               quoted(text("%lld of the %zu bytes that the host copies from %s were never written, "
-                           "or were computed from such data; the first is byte %lld",
-                           (long long)std::count_if(junk, junk + count, is_junk), count,
-                           buffer_at(from)->name.c_str(),
-                           (long long)(std::find_if(junk, junk + count, is_junk) -
-                                       source.shadow->detail()))) +
-               "}");
+        const std::string cause =
+            text("%lld of the %zu bytes that the host copies from %s were never written, "
+                 "or were computed from such data; the first is byte %lld",
+                 (long long)std::count_if(junk, junk + count, is_junk), count,
+                 buffer_at(from)->name.c_str(),
+                 (long long)(std::find_if(junk, junk + count, is_junk) - source.shadow->detail()));
+        if (request.check_junk)
+            fail("uninitialized", cause + ". Clear the allocation first, or copy only the results");
+        report(R"({"note":)" + quoted(cause) + "}");
     }
 
     void run(const KernelType& type, uint32_t blocks, Timeline& on, void (*entry)(void**),

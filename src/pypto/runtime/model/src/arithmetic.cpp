@@ -115,15 +115,20 @@ bool on_strided_floats(const Arithmetic& self, uint8_t* ub, const Lanes& lanes, 
         return false;
     typedef float Block __attribute__((vector_size(BLOCK), aligned(4)));
     const auto each = [&](auto f) {
-        const int64_t steps[] = {dst.block, a.block, b.block};
-        for (int64_t repeat = 0; repeat < lanes.repeats; ++repeat) {
-            uint8_t* out = ub + dst.address + repeat * dst.repeat;
-            const uint8_t *x = ub + a.address + repeat * a.repeat,
-                          *y = ub + b.address + repeat * b.repeat;
-            for (int blocks = lanes.reach(repeat) / 8; blocks; --blocks) {
-                f(*(Block*)out, *(const Block*)x, *(const Block*)y);
-                out += steps[0], x += steps[1], y += steps[2];
-            }
+        // Copies, which the stores cannot be thought to change.
+        const Lanes extent = lanes;
+        const int64_t block[] = {dst.block, a.block, b.block},
+                      step[] = {dst.repeat, a.repeat, b.repeat};
+        uint8_t *out = ub + dst.address, *x = ub + a.address, *y = ub + b.address;
+        for (int64_t repeat = 0; repeat < extent.repeats; ++repeat) {
+            const auto blocks = [&](int count) {
+                for (int i = 0; i < count; ++i)
+                    f(*(Block*)(out + i * block[0]), *(Block*)(x + i * block[1]),
+                      *(Block*)(y + i * block[2]));
+            };
+            if (extent.reach(repeat) == 64) blocks(8);
+            else blocks(extent.reach(repeat) / 8);
+            out += step[0], x += step[1], y += step[2];
         }
         return true;
     };

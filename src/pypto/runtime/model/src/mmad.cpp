@@ -9,11 +9,11 @@ namespace {
 
 constexpr int64_t FRACTAL = 512, ROW_OF_C = 64;
 
-// The tile of C that stays in the host's registers: at most ROWS rows of STRIPS times 16 columns.
+// The tile of C that stays in the host's registers: ROWS rows of STRIPS times 16 columns.
 #if defined(__AVX512F__)
 constexpr int VECTOR = 64, ROWS = 8, STRIPS = 2;
 #elif defined(__AVX2__)
-constexpr int VECTOR = 32, ROWS = 6, STRIPS = 1;
+constexpr int VECTOR = 32, ROWS = 4, STRIPS = 1;
 #else
 constexpr int VECTOR = 16, ROWS = 4, STRIPS = 1;
 #endif
@@ -53,7 +53,7 @@ void unpack(Type, const uint8_t* from, uint32_t* __restrict to, size_t count) {
 }
 
 // `a` is [fractal][16 rows][DEPTH]; `b` is [strip][k][16 columns].
-template <typename T, int DEPTH, int ROWS, int WIDE>
+template <typename T, int DEPTH, int WIDE>
 void multiply_tile(const T* a, const T* b, int64_t b_strip, int k, T* c, int64_t c_strip) {
     typedef T Vector __attribute__((vector_size(VECTOR), aligned(4)));
     constexpr int LANES = VECTOR / 4, PARTS = 16 / LANES, COLUMNS = WIDE * PARTS;
@@ -101,11 +101,8 @@ void accumulate(const Layout& at, const uint8_t* l0a, const uint8_t* l0b, uint8_
             unpack(at.a_type, l0a + at.a_at(top, k), a + k * ELEMENTS, ELEMENTS);
         for (int64_t n = 0; n < at.n_fractals; n += STRIPS) {
             for (int row = top; row < std::min(top + 16, at.m); row += ROWS) {
-                constexpr int LAST = 16 % ROWS ? 16 % ROWS : ROWS;
-                const auto tile = row + ROWS > top + 16 ? multiply_tile<T, DEPTH, LAST, 1>
-                                  : n + STRIPS <= at.n_fractals
-                                      ? multiply_tile<T, DEPTH, ROWS, STRIPS>
-                                      : multiply_tile<T, DEPTH, ROWS, 1>;
+                const auto tile = n + STRIPS <= at.n_fractals ? multiply_tile<T, DEPTH, STRIPS>
+                                                              : multiply_tile<T, DEPTH, 1>;
                 tile(a + row % 16 * DEPTH, b + n * strip, strip, at.k, (T*)(l0c + at.c_at(row, n)),
                      c_strip);
             }

@@ -1,9 +1,30 @@
 #include "movement.h"
 
+#ifdef __AVX__
+#include <immintrin.h>
+#endif
+
 #include "arithmetic.h"
 #include "lanes.h"
 
 namespace pypto_model {
+namespace {
+
+// A result of this size would only push the inputs out of the host's caches.
+constexpr int64_t LARGE_RESULT = 8 << 20, LONG_ROW = 2048;
+
+void copy_past_caches(uint8_t* to, const uint8_t* from, int64_t length) {
+    int64_t done = 0;
+#ifdef __AVX__
+    memcpy(to, from, done = -uintptr_t(to) % 64);
+    for (const int64_t end = done + (length - done) / 64 * 64; done < end; done += 32)
+        _mm256_stream_si256((__m256i*)(to + done), _mm256_loadu_si256((const __m256i*)(from + done)));
+    _mm_sfence();
+#endif
+    memcpy(to + done, from + done, length - done);
+}
+
+}  // namespace
 
 GlobalAccess::GlobalAccess(Core& core, const Global& tensor, Effect effect, int64_t length,
                            Footprint::Level rows, Footprint::Level matrices, Rate row_rate)
@@ -57,7 +78,10 @@ void GlobalAccess::store(int64_t at, const uint8_t* data, const uint8_t* junk, i
     }
 
     uint8_t* out = region_.data + row.start;
-    if (effect_ != Effect::atomic) return void(memcpy(out, data, length));
+    if (effect_ != Effect::atomic) {
+        const bool is_large = !region_.shadow && region_.size >= LARGE_RESULT && length >= LONG_ROW;
+        return is_large ? copy_past_caches(out, data, length) : void(memcpy(out, data, length));
+    }
     const Op op = core_.atomic == Atomic::add   ? Op::Add
                   : core_.atomic == Atomic::max ? Op::Max
                                                 : Op::Min;
