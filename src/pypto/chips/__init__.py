@@ -70,7 +70,7 @@ class Timing:
     memory_latency_cycles: float
     l2_latency_cycles: float
     page_miss_cycles: float
-    """On top, for a core's first access to each 2 MiB after a cold start."""
+    """On top, for a core's first access to each argument after a cold start."""
     core_memory_bytes_per_cycle: float
     core_l2_bytes_per_cycle: float
     """Of a cube core, and the next of a vector core."""

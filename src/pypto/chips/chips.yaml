@@ -56,7 +56,7 @@ Ascend910B1: &a2
     core_store_bytes_per_cycle: 54
     copy_cycles: 16
     row_cycles: 2
-    partial_row_cycles: 80
+    partial_row_cycles: 96
     same_address_cycles: 48
     burst_bytes: 128
     copy_overhead_bytes: 1000

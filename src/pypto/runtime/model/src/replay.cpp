@@ -17,7 +17,12 @@ void occupy(TimedCore& core, Step& step, double start, double free, double done)
     if (core.spans.size() < core.span_limit) core.spans.push_back({&step.event, from, until});
 }
 
-constexpr int PAGE_BITS = 21;
+// Constants count as part of the last one.
+size_t argument_at(const Launch& launch, int64_t address) {
+    const auto is_before = [=](const Region& region) { return region.device_address <= address; };
+    return std::partition_point(launch.regions.begin(), launch.regions.end(), is_before) -
+           launch.regions.begin();
+}
 
 double cycles_to_issue(const Timing& timing, const Event& event) {
     if (event.kind == Event::pipe_setup) return timing.pipe_setup_us * timing.clock_mhz;
@@ -64,7 +69,7 @@ void Replay::start_next_group(double time) {
         core.next = trace.events.order.begin(), core.next_detail = trace.events.details.begin();
         for (const Event& event : trace.events.distinct) core.steps.push_back(prepare(core, event));
         const bool is_cold = !launch_.request.warm_l2 && next_group_ <= places_on_chip_;
-        core.pages.assign((launch_.address_space() >> PAGE_BITS) + 1, !is_cold);
+        core.has_reached.assign(launch_.regions.size() + 1, !is_cold);
         std::set<std::pair<int, const char*>> fetched;
         for (Step& step : core.steps)
             if (is_cold && fetched.insert({step.event.line, step.event.file}).second)
@@ -178,8 +183,8 @@ void Replay::transfer(const Pending& next) {
     const Event& event = issued.step->event;
     MemorySystem::Passage passage =
         memory.transfer(event, issued.detail, next.start, core.index, core.trace->cube);
-    if (auto is_mapped = core.pages[issued.detail >> PAGE_BITS]; !is_mapped)
-        is_mapped = true, passage.done += timing.page_miss_cycles;
+    if (auto has_reached = core.has_reached[argument_at(launch_, issued.detail)]; !has_reached)
+        has_reached = true, passage.done += timing.page_miss_cycles;
     (event.kind == Event::load ? pipe.bytes_read : pipe.bytes_written) +=
         event.amount * event.count;
     occupy(core, *issued.step, next.start, number == PIPE_S ? passage.done : passage.pipe_free,

@@ -67,7 +67,7 @@ struct TimedCore {
     // A bit for each pipe: it has a queue; that may move; its first event is among the transfers.
     unsigned queued = 0, woken = 1 << PIPE_S, transferring = 0;
     std::unordered_map<uint64_t, std::deque<double>> flags;
-    std::vector<bool> pages;  // of global memory, that it has touched
+    std::vector<bool> has_reached;  // each argument
     std::vector<Span> spans;
     size_t span_limit;
     double start = 0, end = 0;
