@@ -160,5 +160,6 @@ def rows():
 if __name__ == "__main__":
     import torch
 
+    del sys.path[0]  # transformers would take our kernels.py for a package of that name
     torch.manual_seed(0)
     print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))

@@ -24,6 +24,8 @@ from pypto.torch_backend.program import GraphProgram
 if torch.__version__ < "2.13":  # torch compares its version as one
     raise MachineError(f"the pypto backend needs torch 2.13 or later, not {torch.__version__}")
 
+_TRACING_MODES = torch._C._TorchDispatchModeKey.FAKE, torch._C._TorchDispatchModeKey.PROXY
+
 
 def compile_model(
     module: torch.fx.GraphModule,
@@ -77,6 +79,8 @@ def _catching_single_ops(context: OptimizeContext, function: Any) -> Any:
 
     @wraps(compiled)
     def call(*args: Any, **kwargs: Any) -> Any:
+        if any(map(torch._C._get_dispatch_mode, _TRACING_MODES)):  # then nothing is computed
+            return compiled(*args, **kwargs)
         with _without_fast_paths(), SingleOps(options) as mode:
             results = compiled(*args, **kwargs)
         mode.follow_gradients(results)
