@@ -80,6 +80,15 @@ def test_strided_arguments_and_results():
     launches_of(function, (randn(4, 3).t(), randn(3, 9)[:, 1::2], randn(4).expand(3, 4)))
 
 
+def test_arguments_that_overlap():
+    def function(x, y):
+        return x.add_(1) * y
+
+    ours, theirs = torch.arange(6.0), torch.arange(6.0)
+    results = compiled(function)(ours[1:], ours[:-1]), function(theirs[1:], theirs[:-1])
+    torch.testing.assert_close((results[0], ours), (results[1], theirs))
+
+
 def test_sizes_and_branches_from_the_data():
     def function(x):
         kept = x[x > 0]

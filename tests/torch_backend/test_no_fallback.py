@@ -71,6 +71,13 @@ def test_a_bad_index_is_reported_at_its_line():
     assert caught.value.location.file == __file__
 
 
+def test_an_assertion_alone_is_a_kernel():
+    check = compiled(lambda x: torch._assert_async(x))
+    check(torch.tensor(True))
+    with pytest.raises(ValueError, match="assertion"):
+        check(torch.tensor(False))
+
+
 def test_ops_between_graphs_and_their_gradients_are_kernels():
     x = randn(12, requires_grad=True)
     with pypto.profile() as forward:

@@ -6,7 +6,7 @@ import linecache
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
 import sympy
@@ -84,13 +84,22 @@ def _trace(
     namespace: dict[str, Any] = {"__name__": golden.name}
     exec(compile(text, file, "exec"), namespace)
     function = instrumented(namespace[golden.name])
-    traceable = Traceable(golden.name, function, "torch", Location(file, 1), "")
+
+    @wraps(function)
+    def with_result(*arguments: Any) -> Any:
+        """The tracer insists on a result or a write, and these ops may only check."""
+        results = function(*arguments)
+        return torch.empty(0) if results is None else results
+
+    traceable = Traceable(golden.name, with_result, "torch", Location(file, 1), "")
     named = {axis.name: axis for axis in axes}
     dynamic = named | {name: named[x] for name, x in fixed.items() if isinstance(x, str)}
     types = {x.name: _type_of(x, {**fixed, **dynamic}) for x in golden.operands}
     given = {**numbers, **{name: Size(axis) for name, axis in dynamic.items()}}
     with torch._C._DisableAutocast():
         computation = trace_golden(traceable, types, given, named, extents=numbers, pins=fixed)
+    if not golden.has_results:
+        computation.outputs = []
     keep_float64(computation)
     return computation
 

@@ -40,8 +40,12 @@ def results_of(node: Node) -> list[Node]:
 
 
 def needs_memory(node: Node) -> bool:
-    """It addresses its operand's storage, so only the host can take this view."""
-    return packet_of(node.target) is aten.as_strided
+    """It addresses its operand's storage, which only the host knows."""
+    return packet_of(node.target) in (
+        aten.as_strided,
+        aten.as_strided_copy,
+        aten.as_strided_scatter,
+    )
 
 
 class Dataflow:

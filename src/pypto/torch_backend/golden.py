@@ -49,6 +49,10 @@ class AtenGolden:
     body: tuple[str, ...]
     written: frozenset[str]
 
+    @property
+    def has_results(self) -> bool:
+        return self.body[-1] != "return None"
+
     @cached_property
     def name(self) -> str:
         return f"{self.stem}_{digest(repr(self.operands), *self.body)[:6]}"

@@ -1,4 +1,4 @@
-"""The ops that the host takes apart, as it may have to see their data. The parts are kernels."""
+"""The ops that the host takes apart, by their data or their strides. The parts are kernels."""
 
 from __future__ import annotations
 
@@ -65,12 +65,26 @@ def _grouped_product(
     return result.to(out_dtype or like.dtype)
 
 
+def _strided_copy(x: Any, *view: Any) -> Any:
+    return x.as_strided(*view).clone(memory_format=torch.contiguous_format)
+
+
+def _strided_scatter(x: Any, source: Any, size: Any, stride: Any, offset: Any = None) -> Any:
+    """The strides address all of `x`'s storage, so all of it is copied."""
+    storage = x.as_strided([x.untyped_storage().nbytes() // x.element_size()], [1], 0).clone()
+    result = storage.as_strided(x.shape, x.stride(), x.storage_offset())
+    result.as_strided(size, stride, offset).copy_(source)
+    return result
+
+
 ON_HOST: dict[Any, Callable[..., Any]] = {
     **FOREACH,
     aten.equal.default: _equal,
     aten.allclose.default: _close,
     aten.repeat_interleave.Tensor: _repeats,
     aten.bincount.default: _bincount,
+    aten.as_strided_copy.default: _strided_copy,
+    aten.as_strided_scatter.default: _strided_scatter,
     aten._grouped_mm.default: _grouped_product,
     torch.ops.higher_order.auto_functionalized: auto_functionalized_dense,
     torch.ops.higher_order.auto_functionalized_v2: auto_functionalized_v2_dense,

@@ -20,7 +20,7 @@ from pypto.torch_backend.operators import name_of
 
 LIBRARY_FILES = (str(Path(torch.__file__).parent) + os.sep, OUR_FILES)
 _MOST_CALLERS = 6
-_PATH_STEP = re.compile(r"'([^']+)'|\[(\d+)\]|\.(\w+)")
+_PATH_STEP = re.compile(r"'([^']+)'|\[(\d+)\]|\.([^.,()\[]+)")
 _NOT_IN_PATH = ("self", "_modules", "_orig_mod")
 
 

@@ -18,7 +18,7 @@ from pypto.torch_backend.dispatch import allow_eager, run_anywhere
 from pypto.torch_backend.fusion import Fusion
 from pypto.torch_backend.kernels import GuardedKernel, Numbers, Refusal, kernel_of
 from pypto.torch_backend.layouts import expression_of, is_dense
-from pypto.torch_backend.operators import name_of
+from pypto.torch_backend.operators import aten, name_of
 from pypto.torch_backend.options import BackendOptions
 from pypto.torch_backend.origins import origin_of
 from pypto.torch_backend.rewrites import root_of
@@ -67,13 +67,18 @@ class Values:
             return self.held[node]
         if not tensors_in(node):
             return self.number(expression_of(node.meta.get("val")))
-        root = root_of(node)
-        if needs_memory(node) and root.op == "call_function" and not is_dense(root.meta["val"]):
-            raise origin_of(node).refusal("its operand has gaps in memory, and ours has none")
         args, kwargs = self.arguments(node)
         return node.target(*args, **kwargs)
 
     def arguments(self, node: Node) -> Any:
+        if (
+            needs_memory(node)
+            and self._flow.producer(root := root_of(node.args[0])) in self._flow.work
+        ):
+            traced = root.meta["val"]
+            is_moved = not is_dense(traced) or expression_of(traced.storage_offset()) != 0
+            if is_moved and root.target is not aten.copy_.default:
+                raise origin_of(node).refusal("its operand has gaps in memory, and ours has none")
         return map_arg((node.args, node.kwargs), self.__getitem__)
 
 

@@ -56,39 +56,49 @@ def _span(tensor: Any) -> int:
     return 1 + sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
 
 
+class _Rows:
+    """Sees the memory under a tensor as rows, and writes the index of those that are its own."""
+
+    def __init__(self, tensor: Any) -> None:
+        axes = [(n, step) for n, step in zip(tensor.shape, tensor.stride(), strict=True) if n != 1]
+        run = 1
+        while axes and axes[-1][1] == run:
+            run *= axes.pop()[0]
+        width = math.gcd(run, *(step for _, step in axes))
+        axes += [(run // width, width)] * (run > width or not axes)
+        self.memory = tensor.as_strided((_span(tensor) // width, width), (width, 1))
+        self.shape = [*(count for count, _ in axes), width]
+        self.writer = writer = GoldenWriter()
+        self._numbers = VaryingNumbers(("strided", len(axes), tensor.dtype))
+        self.name = self.operand("rows", self.memory)
+        self.index = writer.call(aten.zeros.default, ([],), {"dtype": torch.int64})
+        for count, step in axes:
+            positions = writer.call(aten.arange.default, (self._numbers(count),))
+            offsets = writer.call(aten.mul.Tensor, (positions, self._numbers(step // width)))
+            self.index = writer.assign("index", f"{self.index}.unsqueeze(-1) + {offsets}")
+
+    def operand(self, role: str, tensor: Any) -> LocalName:
+        shape = [*map(self._numbers, tensor.shape)]
+        return self.writer.operand(role, shape, tensor.dtype, MemoryLayout.of(tensor))
+
+    def launch(
+        self, stem: str, made: Sequence[LocalName], others: Sequence[Any], origin: OpOrigin | None
+    ) -> list[Any]:
+        """Without results, it writes to the rows."""
+        numbers, results = self._numbers.values, [(name, MemoryLayout(())) for name in made]
+        golden = self.writer.finish(stem, numbers, results, [] if made else [0])
+        tensors, origins = [self.memory, *others], [origin] * len(golden.body)
+        return launch(kernel_of(golden, False), tensors, numbers, self.memory.device, origins)
+
+
 def _gathered(tensor: Any, origin: OpOrigin | None) -> Any:
-    writer, symbols, rows, names = _strided(tensor)
-    picked = writer.call(aten._unsafe_index.Tensor, (names[0], [names[1]]))
-    golden = writer.finish("gather_strided", symbols.values, [(picked, MemoryLayout(()))])
-    origins = [origin] * len(golden.body)
-    (result,) = launch(kernel_of(golden, False), [rows], symbols.values, tensor.device, origins)
-    return result.view(tensor.shape)
+    rows = _Rows(tensor)
+    picked = rows.writer.call(aten._unsafe_index.Tensor, (rows.name, [rows.index]))
+    return rows.launch("gather_strided", [picked], [], origin)[0].view(tensor.shape)
 
 
 def _scatter(target: Any, source: Any, origin: OpOrigin | None) -> None:
-    writer, symbols, rows, names = _strided(target)
-    source = source.view(-1, rows.shape[1])
-    new = writer.operand("new", [*map(symbols, source.shape)], source.dtype, MemoryLayout((0, 1)))
-    writer.call(aten.index_copy_.default, (names[0], 0, names[1], new))
-    golden = writer.finish("scatter_strided", symbols.values, [], [0])
-    origins = [origin] * len(golden.body)
-    launch(kernel_of(golden, False), [rows, source], symbols.values, target.device, origins)
-
-
-def _strided(tensor: Any) -> tuple[GoldenWriter, VaryingNumbers, Any, tuple[LocalName, LocalName]]:
-    """Sees the memory under `tensor` as rows, and writes the index of those that it has."""
-    axes = [(n, step) for n, step in zip(tensor.shape, tensor.stride(), strict=True) if n != 1]
-    run = 1
-    while axes and axes[-1][1] == run:
-        run *= axes.pop()[0]
-    width = math.gcd(run, *(step for _, step in axes))
-    axes += [(run // width, width)] * (run > width or not axes)
-    rows = tensor.as_strided((_span(tensor) // width, width), (width, 1))
-    writer, symbols = GoldenWriter(), VaryingNumbers(("strided", len(axes), tensor.dtype))
-    name = writer.operand("rows", [*map(symbols, rows.shape)], rows.dtype, MemoryLayout((0, 1)))
-    index = writer.call(aten.zeros.default, ([1],), {"dtype": torch.int64})
-    for count, step in axes:
-        positions = writer.call(aten.arange.default, (symbols(count),))
-        offsets = writer.call(aten.mul.Tensor, (positions, symbols(step // width)))
-        index = writer.assign("index", f"({index}[:, None] + {offsets}).flatten()")
-    return writer, symbols, rows, (name, index)
+    rows = _Rows(target)
+    new = rows.operand("new", source := source.view(rows.shape))
+    rows.writer.call(aten.index_put_.default, (rows.name, [rows.index], new))
+    rows.launch("scatter_strided", [], [source], origin)
