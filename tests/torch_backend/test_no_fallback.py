@@ -72,7 +72,7 @@ def test_a_bad_index_is_reported_at_its_line():
 
 
 def test_an_assertion_alone_is_a_kernel():
-    check = compiled(lambda x: torch._assert_async(x))
+    check = compiled(lambda x: torch._assert_async(x, "must hold"))
     check(torch.tensor(True))
     with pytest.raises(ValueError, match="assertion"):
         check(torch.tensor(False))
