@@ -107,6 +107,12 @@ def test_a_long_depth_is_shared_by_the_cores(tmp_path):
     assert launch.blocks >= 8
 
 
+def test_a_depth_in_pieces_keeps_the_cores_busy_after_a_norm(tmp_path):
+    body = "return (x * x.square().mean(-1, keepdim=True).rsqrt()) @ w"
+    launch, _ = run(tmp_path, "x: f32[1, 768], w: f32[768, 1024]", body)
+    assert launch.blocks >= 8
+
+
 def test_bfloat16_weights_meet_float32_without_loss(tmp_path):
     x = np.random.default_rng(0).normal(size=(5, 40)).astype(np.float32)
     x[0, :4], x[1, 0], x[2, 1], x[3] = (1, 0, 1e-30, 3e38), np.inf, np.nan, 1.5

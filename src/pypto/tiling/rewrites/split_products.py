@@ -48,6 +48,9 @@ def _in_pieces(blocking: BlockSizes, original: Value, value: Value) -> Value:
     if value.op is not ops.matmul or (pieces := _best_count(blocking, original)) == 1:
         return value
     left, right = value.inputs
+    if _source(left).op not in (ops.load, ops.spill):
+        # Worked out piece by piece, it would keep the loop over columns from being dealt out.
+        left = ops.spill(left)
     length = scalars.divide(left.shape[-1], pieces)
     left = ops.transpose(ops.reshape(left, (*left.shape[:-1], pieces, length)), -2, -3)
     right = ops.reshape(right, (*right.shape[:-2], pieces, length, right.shape[-1]))
@@ -66,15 +69,17 @@ def _best_count(blocking: BlockSizes, product: Value) -> int:
         return 1
     if depth % PIECE_GRAIN or blocking.axes[left, left.rank - 1].is_column or rows > MATRIX_ROWS:
         return 1
-    while right.op in LAYOUT:
-        right = right.inputs[0]
     blocks, cores = blocking.trips(product, blocking.nest(product)), blocking.chip.cube_cores
 
     def cost(pieces: int) -> float:
         # An operand that is worked out first overlaps with the cube in all turns but the first.
-        turns = math.ceil(blocks * pieces / cores) + (right.op is not ops.load)
+        turns = math.ceil(blocks * pieces / cores) + (_source(right).op is not ops.load)
         return turns * (depth / pieces + BLOCK_COST + rows) + BARRIER_COST * (pieces > 1)
 
     counts = range(2, depth // SHORTEST_PIECE + 1)
     best = min((n for n in counts if depth % (n * PIECE_GRAIN) == 0), key=cost, default=1)
     return best if cost(best) < 0.9 * cost(1) else 1
+
+
+def _source(value: Value) -> Value:
+    return _source(value.inputs[0]) if value.op in LAYOUT else value
