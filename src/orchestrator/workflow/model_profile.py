@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 PROFILE_FILE, REPORT_FILE = "kernels.json", "report.html"
 _MOST_CASES = 3
+_LARGEST_ORDINARY = 1e3
+"""A more negative number is a mask's."""
 
 
 class KernelGolden(BaseModel):
@@ -192,11 +194,14 @@ def _comment(origin: OpOrigin | None) -> str:
 
 
 def _range_of(name: str, dtype: str, calls: Sequence[ModelLaunch]) -> tuple[float, float] | None:
-    """Indices stay inside every case's axes, and a variance stays positive."""
+    """Indices stay inside every case's axes, and a variance or a logarithm keeps its sign."""
     seen = [call.ranges[name] for call in calls if name in call.ranges]
     if not seen or "bool" in dtype or not all(map(math.isfinite, sum(seen, ()))):
         return None
     low = min(low for low, _ in seen)
     if "int" in dtype:
         return min(int(low), 0), int(min(high for _, high in seen))
-    return (low / 2, max(high for _, high in seen) * 2) if low > 0 else None
+    high = max(high for _, high in seen)
+    if low > 0 or (high < 0 and low > -_LARGEST_ORDINARY):
+        return min(low / 2, low * 2), max(high / 2, high * 2)
+    return None

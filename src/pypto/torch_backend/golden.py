@@ -24,6 +24,13 @@ _HEAD = "import math\n\nimport torch\n\naten, prims = torch.ops.aten, torch.ops.
 _PLACEMENT = ("device", "layout", "pin_memory", "non_blocking")
 _RESERVED = {"math", "torch", "aten", "prims", "min", "max", "abs", "round", "int", "float"}
 _VAGUE_ROLES = ("self", "other", "input", "tensors", "a", "b", "mat1", "mat2", "src", "out")
+_IN_ITS_PLACE = {
+    # Whether a reshape may be a view is settled, and its operand may be stored otherwise here.
+    **dict.fromkeys((aten.view.default, aten._unsafe_view.default), aten.reshape.default),
+    aten.empty.memory_format: aten.zeros.default,
+    aten.empty_like.default: aten.zeros_like.default,
+    aten.new_empty.default: aten.new_zeros.default,
+}
 _MOST_WORDS, _LONGEST_STEM = 3, 32
 
 
@@ -106,9 +113,8 @@ class GoldenWriter:
     def call(
         self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any] | None = None
     ) -> LocalName:
-        # Whether a reshape may be a view is settled, and its operand may be stored otherwise here.
-        op = aten.reshape.default if op in (aten.view.default, aten._unsafe_view.default) else op
-        named = [(key, x) for key, x in (kwargs or {}).items() if key not in _PLACEMENT]
+        op, args, kwargs = _definite(op, args, dict(kwargs or {}))
+        named = [(key, x) for key, x in kwargs.items() if key not in _PLACEMENT]
         texts = [*map(self._spelt, args), *(f"{key}={self._spelt(x)}" for key, x in named)]
         callee = str(op).removesuffix(".default") if len(op.overloadpacket.overloads()) == 1 else op
         return self.assign(packet_of(op).__name__, f"{callee}({', '.join(texts)})")
@@ -151,6 +157,16 @@ class GoldenWriter:
         if (source := python_source(argument)) is None:
             raise FeError(f"a kernel cannot take an argument of type {type(argument).__name__}")
         return source
+
+
+def _definite(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """Says what the kernel does where torch leaves it open, as a design's gates compare them."""
+    if op is aten.sort.default:
+        named = dict(zip(("dim", "descending"), args[1:], strict=False))
+        return aten.sort.stable, args[:1], kwargs | named | {"stable": True}
+    if op is aten.empty.memory_format:
+        kwargs.pop("memory_format", None)
+    return _IN_ITS_PLACE.get(op, op), args, kwargs
 
 
 def stem_of(ops: Sequence[Any]) -> str:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 import torch
+from torch._prims_common import suggest_memory_format
 
 from pypto.torch_backend.operators import aten
 
@@ -45,4 +47,16 @@ def _attention_backward(
     )
 
 
-GRADIENTS = {aten._scaled_dot_product_flash_attention_for_cpu_backward.default: _attention_backward}
+def _max_pool_backward(rank: int, gradient: Any, x: Any, *others: Any) -> Any:
+    """Torch's own op checks no index, so a design's gates could not try a bad one on it."""
+    terms, indices = gradient.float().flatten(-rank), others[-1].flatten(-rank)
+    blank = terms.new_zeros((*x.shape[:-rank], math.prod(x.shape[-rank:])))
+    total = blank.scatter_add(-1, indices, terms).view(x.shape).to(x.dtype)
+    return total.contiguous(memory_format=suggest_memory_format(x))
+
+
+GRADIENTS = {
+    aten._scaled_dot_product_flash_attention_for_cpu_backward.default: _attention_backward,
+    aten.max_pool2d_with_indices_backward.default: partial(_max_pool_backward, 2),
+    aten.max_pool3d_with_indices_backward.default: partial(_max_pool_backward, 3),
+}

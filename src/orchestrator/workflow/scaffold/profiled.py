@@ -26,6 +26,8 @@ def from_profile(folder: Path, chosen: str, name: str | None, scratch: Path) -> 
         raise bad_argument(f"--kernel takes a rank from 1 to {len(kernels)}, or a kernel's name")
     if not (golden := kernel.golden):
         raise bad_argument(f"{kernel.name} did not come from torch.compile, so it has no golden")
+    if not golden.inputs:
+        raise bad_argument(f"{kernel.name} reads no tensor, and a design needs an input")
     name, file = name or kernel.name, scratch / "kernel_golden.py"
     request = from_flags(file, name, golden.inputs, golden.sizes, golden.scalars, golden.ranges)
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
