@@ -39,6 +39,9 @@ def build(
     as_json: JsonOption = False,
 ) -> None:
     """Generate, run and verify each phase, then the whole operator. Runs the design's golden."""
+    from orchestrator.base.forks import start_server
+
+    start_server(["orchestrator.workflow.phases"])
     from orchestrator.workflow.many import build_many
     from pypto_cli.summary import print_report
 

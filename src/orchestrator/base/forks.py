@@ -40,13 +40,13 @@ class Child:
 
 
 class _Server:
-    def __init__(self, environment: dict[str, str]) -> None:
+    def __init__(self, environment: dict[str, str], imports: Iterable[str] = ()) -> None:
         self.imports: list[str] = []
         self.log = tempfile.TemporaryFile()  # noqa: SIM115  (it lives as long as the server)
         self.control, theirs = Pipe()
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-c", _START, str(theirs.fileno())],
+                [sys.executable, "-c", _START, *imports, str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=self.log,
@@ -77,6 +77,7 @@ class _Server:
 
     def stop(self) -> None:
         self.control.close()
+        self.process.kill()  # it may still be importing
         self.process.wait()
         self.log.close()
 
@@ -91,6 +92,17 @@ def _stop_idle_servers() -> None:
         _idle.popitem()[1].stop()
 
 
+def _kind(environment: dict[str, str]) -> tuple[tuple[str, str], ...]:
+    return tuple(sorted(item for item in environment.items() if item[0].startswith(_READ_AT_START)))
+
+
+def start_server(imports: Iterable[str]) -> None:
+    """Lets a server do its imports while the caller does its own."""
+    environment = _DEFAULTS | os.environ
+    if (kind := _kind(environment)) not in _idle:
+        _idle[kind] = _Server(environment, imports)
+
+
 @contextmanager
 def child_running(entry: str, imports: Iterable[str] = ()) -> Iterator[Child]:
     """Runs `module:function` on the other end of a connection, in our folder and environment.
@@ -98,7 +110,7 @@ def child_running(entry: str, imports: Iterable[str] = ()) -> Iterator[Child]:
     The child is killed when the block ends, or when this process does.
     """
     environment = _DEFAULTS | os.environ
-    kind = tuple(sorted(item for item in environment.items() if item[0].startswith(_READ_AT_START)))
+    kind = _kind(environment)
     server = _idle.pop(kind, None)
     if server is None or server.process.poll() is not None:
         server = _Server(environment)
@@ -117,20 +129,26 @@ def serve() -> NoReturn:
     os.set_inheritable(control.fileno(), False)
     # Ctrl-C is for the caller, which then ends the child.
     signal.signal(signal.SIGINT, lambda *_: None)
+    _import_all(sys.argv[1:])
+    del sys.argv[1:]
     with suppress(EOFError, ConnectionError):
         while True:
             control.send(_serve_one(control))
     os._exit(0)
 
 
+def _import_all(names: Iterable[str]) -> None:
+    for name in names:
+        # The child meets the same error if it needs the module, and can report it.
+        with suppress(Exception):
+            import_module(name)
+
+
 def _serve_one(control: Connection) -> int:
     imports, entry, folder, environment = control.recv()
     connection = Connection(recv_handle(control))
     os.set_inheritable(connection.fileno(), False)
-    for name in imports:
-        # The child meets the same error if it needs the module, and can report it.
-        with suppress(Exception):
-            import_module(name)
+    _import_all(imports)
     function = pkgutil.resolve_name(entry)
     # A collection in the child would otherwise copy every page that holds an object.
     gc.freeze()

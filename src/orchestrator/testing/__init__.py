@@ -118,7 +118,7 @@ class Bench:
                 ) from error
             return []
         second = reference.SecondOpinion(self.golden, arguments, sources, case.is_jittered)
-        with reference.unchanged(given):
+        with reference.unchanged(given, self.inputs.shared(case)):
             actual = call()
         rows = zip([*self.outputs, *states], actual, expected, strict=True)
         return [

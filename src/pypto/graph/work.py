@@ -23,7 +23,7 @@ _MOST_TRIPS = 1 << 21
 
 
 @dataclass
-class Work:
+class NeededWork:
     """At least this much. What only the data decides is left out."""
 
     vector_bytes: float = 0
@@ -34,7 +34,7 @@ class Work:
     has_all_products: bool = True
 
 
-def work_of(graph: ir.Graph, extents: Mapping[Var, int]) -> Work:
+def work_of(graph: ir.Graph, extents: Mapping[Var, int]) -> NeededWork:
     counter = _WorkCounter(graph)
     counter.count(graph.body, _Trips(1, {var: np.full(1, n) for var, n in extents.items()}))
     return counter.work
@@ -45,16 +45,20 @@ def _quotient(a: Array, b: Array) -> Array:
     return result
 
 
+def _folded(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *args: reduce(function, args)
+
+
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "div": _quotient,
     "mod": lambda a, b: a - _quotient(a, b) * b,
-    "min": lambda *args: reduce(np.minimum, args),
-    "max": lambda *args: reduce(np.maximum, args),
+    "min": _folded(np.minimum),
+    "max": _folded(np.maximum),
     "ge0": lambda a: a >= 0,
     "eq0": lambda a: a == 0,
     "ne0": lambda a: a != 0,
-    "and": lambda *args: reduce(np.logical_and, args),
-    "or": lambda *args: reduce(np.logical_or, args),
+    "and": _folded(np.logical_and),
+    "or": _folded(np.logical_or),
 }
 
 
@@ -98,7 +102,7 @@ class _Trips:
 
 class _WorkCounter:
     def __init__(self, graph: ir.Graph) -> None:
-        self.work = Work()
+        self.work = NeededWork()
         stores = (x for x in ir.walk(graph.body) if isinstance(x, ir.Store | ir.StoreRows))
         self._written = {store.buffer.storage for store in stores}
         self._varies_with: dict[ir.Value, frozenset[Var]] = {}

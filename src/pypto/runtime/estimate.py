@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pypto.chips import Chip
-from pypto.graph.work import Work
+from pypto.graph.work import NeededWork
 from pypto.runtime.library import LaunchReply
 from pypto.runtime.sources import Entry, Source
 
@@ -93,7 +93,7 @@ class Launch:
     needed_bytes_read: int
     needed_bytes_written: int
     """The distinct bytes of its tensors, in whole bursts and without the workspace."""
-    needed_work: Work | None
+    needed_work: NeededWork | None
     """The arithmetic of the graph that it was compiled from, if there is one."""
     warm_l2: bool
     notes: tuple[str, ...]
@@ -282,7 +282,7 @@ def read_estimate(
     chip: Chip,
     workspace: int,
     warm_l2: bool,
-    work: Work | None,
+    work: NeededWork | None,
 ) -> Launch:
     found = json.loads(reply.estimate)
     cores = tuple(

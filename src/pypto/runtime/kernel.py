@@ -22,7 +22,7 @@ from pypto.runtime.sources import Source
 from pypto.runtime.toolchain import build_kernel, thread_count
 
 if TYPE_CHECKING:
-    from pypto.graph.work import Work
+    from pypto.graph.work import NeededWork
 
 _IGNORABLE = ("race", "uninitialized", "tensor_size", "kernel_type")
 _L1 = 2  # its place among the capacities
@@ -106,7 +106,7 @@ class Kernel:
         blocks: int,
         arguments: Sequence[Any],
         read_only: Collection[int] = (),
-        work: Work | None = None,
+        work: NeededWork | None = None,
     ) -> None:
         """`read_only` holds the positions of arguments that the kernel must not write. `work` is
         the arithmetic that it has to do, for a profile's limit."""

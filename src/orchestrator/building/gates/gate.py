@@ -181,7 +181,7 @@ class Gate:
             )
             updated = operator.updated(variant, self.count)
             measuring = profile(trace_limit=0) if case is self.timed_case else nullcontext()
-            with unchanged(arguments), measuring as timing:
+            with unchanged(arguments, self.runs.inputs.shared(case)), measuring as timing:
                 actual = call_wrapper(wrapper, parameters, arguments, golden.library, updated)
             if timing and timing.launches:
                 self.outcome.timed = title, timing.launches[0]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -127,18 +127,27 @@ def detailed_tensor_compare(
     return result
 
 
+def _pieces(first: Array, second: Array) -> Iterator[tuple[Array, Array]]:
+    first, second = first.reshape(-1), second.reshape(-1)
+    return (
+        (first[at : at + _PIECE], second[at : at + _PIECE]) for at in range(0, first.size, _PIECE)
+    )
+
+
+def has_same_bytes(first: Array, second: Array) -> bool:
+    return all(a.tobytes() == b.tobytes() for a, b in _pieces(first, second))
+
+
 def _worst_of_clear_pass(
     actual: Array, expected: Array, rtol: float, atol: float, wide: type | None
 ) -> float | None:
     """The largest error, if there is no miss and zeros would not pass. Floats compare as `wide`."""
-    worst, nonzero, telling, is_same = 0.0, 0, 0, actual.dtype == expected.dtype
-    cuts = range(_PIECE, actual.size, _PIECE)
-    pieces = [*zip(*(np.split(x.reshape(-1), cuts) for x in (actual, expected)), strict=True)]
-    if is_same and all(got.tobytes() == wanted.tobytes() for got, wanted in pieces):
+    worst, nonzero, telling = 0.0, 0, 0
+    if actual.dtype == expected.dtype and has_same_bytes(actual, expected):
         return worst
     if wide is None:
         return None
-    for got, wanted in ((a.astype(wide), b.astype(wide)) for a, b in pieces):
+    for got, wanted in ((a.astype(wide), b.astype(wide)) for a, b in _pieces(actual, expected)):
         size, error = _size(wanted), _error(got, wanted)
         if (error > atol + rtol * size).any():
             return None

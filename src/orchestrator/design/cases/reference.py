@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from orchestrator.design.cases.compare import has_same_bytes
 from orchestrator.design.cases.ties import Replay, Tie
 from orchestrator.design.goldens.golden import Golden
 from orchestrator.design.goldens.native import run_golden
@@ -127,17 +127,12 @@ def raises_too(call: Callable[[], object]) -> bool:
 
 
 @contextmanager
-def unchanged(arguments: Mapping[str, Any]) -> Iterator[None]:
-    """Raises if an array among `arguments` is written meanwhile."""
-
-    def checksums() -> dict[str, int]:
-        arrays = {name: x for name, x in arguments.items() if isinstance(x, np.ndarray)}
-        return {name: zlib.crc32(x.reshape(-1).view(np.uint8).data) for name, x in arrays.items()}
-
-    before = checksums()
+def unchanged(arguments: Mapping[str, Any], originals: Mapping[str, Any]) -> Iterator[None]:
+    """Raises if an array among `arguments`, which are copies of `originals`, is written meanwhile."""
     yield
-    for name, _ in sorted(checksums().items() - before.items()):
-        raise ValueError(f"the wrapper writes to `{name}`, which the golden leaves as it is")
+    for name, value in sorted(arguments.items()):
+        if isinstance(value, np.ndarray) and not has_same_bytes(value, originals[name]):
+            raise ValueError(f"the wrapper writes to `{name}`, which the golden leaves as it is")
 
 
 def _flattened(returned: Any) -> list[Array]:
