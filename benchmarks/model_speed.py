@@ -111,10 +111,10 @@ def rows() -> list[Row]:
     # Both sizes are beyond the host's caches, so that only the model's own growth shows.
     small, large = (fresh("time_and_memory", count) for count in (2 * ROWS, 20 * ROWS))
     return [
-        ratio_row("Model, 1024 x 4096 float32 softmax, against torch", *softmax_times, 6),
+        ratio_row("Model, 1024 x 4096 float32 softmax, against torch", *softmax_times, 2),
         interpreter_row("Triton's interpreter", "triton", "triton"),
         interpreter_row("Pallas's interpret mode", "jax", "pallas"),
-        ratio_row("Model, 1024^3 float16 matmul, against torch in float32", *matmul_times, 4),
+        ratio_row("Model, 1024^3 float16 matmul, against torch in float32", *matmul_times, 1.5),
         row("One-off build of the model library", fresh("library_build"), 40, "s"),
         row("Model time, ten times the data", large[0] / small[0], 12, "x"),
         row("Model memory, ten times the data", large[1] / small[1], 12, "x"),

@@ -118,7 +118,7 @@ def rows() -> list[Row]:
         row("Cache hit in a new process", hit, 0.05, "ms"),
         row("Warm call", warm, 200e-6, "us"),
         row("`import pypto`, NumPy included", importing, 0.35, "s"),
-        row("`pypto build` of the example", build, 10, "s"),
+        row("`pypto build` of the example", build, 3, "s"),
         row("The same with nothing changed", rebuild, 1, "s"),
         row("Compile time, 500 ops against 50", long / short, 15, "x"),
     ]

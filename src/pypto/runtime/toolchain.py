@@ -7,6 +7,7 @@ import platform
 import re
 import shlex
 import sys
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -55,6 +56,7 @@ _DEVICE_CODE = [
 # A kernel's own functions come first, or an entry named `exp` would be the C library's.
 _LINK = ["-nodefaultlibs", "-Wl,-Bsymbolic"]
 _KERNEL = [*_DEVICE_CODE, "-shared", "-fno-exceptions", "-fno-rtti"]
+_one_header = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -156,9 +158,10 @@ def _library_object(source: Path, scratch: Path) -> str:
         options = [*flags, f"-I{INCLUDE}", f"-I{common.parent}"]
         if has_common:
             header = scratch / ("plain.h" if _level(source) == "-O0" else "optimised.h")
-            ensure(header, lambda path: path.write_text('#include "launch.h"\n'))
-            precompile = [*options, "-x", "c++-header", str(header), "-o"]
-            ensure(header.with_suffix(".h.gch"), lambda path: _run([*precompile, str(path)]))
+            with _one_header:
+                if not header.exists():
+                    header.write_text(f'#include "{common.name}"\n')
+                    _run([*options, "-x", "c++-header", str(header), "-o", f"{header}.gch"])
             options += ["-include", str(header)]
         _run([*options, "-c", str(source), "-o", str(output)])
 

@@ -147,12 +147,14 @@ def _worst_of_clear_pass(
         return worst
     if wide is None:
         return None
-    for got, wanted in ((a.astype(wide), b.astype(wide)) for a, b in _pieces(actual, expected)):
-        size, error = _size(wanted), _error(got, wanted)
+    for got, wanted in _pieces(actual, expected):
+        wanted = wanted.astype(wide)
+        size, error = _size(wanted), _error(got.astype(wide), wanted)
         if (error > atol + rtol * size).any():
             return None
         worst = max(worst, float(error.max()))
-        nonzero, telling = nonzero + np.count_nonzero(size), telling + np.count_nonzero(size > atol)
+        nonzero += int(np.count_nonzero(size))
+        telling += int(np.count_nonzero(size > atol))
     return worst if 2 * telling >= nonzero else None
 
 

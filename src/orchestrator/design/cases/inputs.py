@@ -6,7 +6,7 @@ import math
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
@@ -134,7 +134,7 @@ def draw(
         wholes = (draw(part, generator) for part in tensor.draws)
         cuts = (np.array_split(whole, len(tensor.draws), tensor.axis) for whole in wholes)
         return np.concatenate([bands[at].copy() for at, bands in enumerate(cuts)], tensor.axis)
-    normals = normals or partial(generator.standard_normal, dtype=np.float32)
+    normals = normals or (lambda count: generator.standard_normal(count, np.float32))
     dtype, low, high = DataType(tensor.dtype), tensor.low, tensor.high
     if tensor.pattern not in ("random", "negative"):
         return _mask(tensor.shape, tensor.pattern).astype(dtype.numpy)

@@ -128,7 +128,7 @@ def raises_too(call: Callable[[], object]) -> bool:
 
 @contextmanager
 def unchanged(arguments: Mapping[str, Any], originals: Mapping[str, Any]) -> Iterator[None]:
-    """Raises if an array among `arguments`, which are copies of `originals`, is written meanwhile."""
+    """Raises if an array among `arguments`, the copies of `originals`, is written meanwhile."""
     yield
     for name, value in sorted(arguments.items()):
         if isinstance(value, np.ndarray) and not has_same_bytes(value, originals[name]):

@@ -133,7 +133,8 @@ public:
         fputs(outcome.printed, stdout);
         if (*outcome.fault) stop(outcome.fault);
 
-        const double spent = atof(strchr(outcome.estimate, ':') + 1) / timing.clock_mhz;
+        const double spent = timing.launch_us + timing.cold_start_us +
+                             atof(strchr(outcome.estimate, ':') + 1) / timing.clock_mhz;
         on.join(host), on.microseconds += spent;
         const int64_t count = ++on.follows[on.number];
         for (DeviceBuffer& buffer : buffers_)
