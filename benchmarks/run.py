@@ -8,6 +8,7 @@ TABLES = {
     "turnaround": "Turnaround on this machine",
     "models": "Whole models through torch.compile, on this machine",
     "kernels": "Kernels on the Ascend910B2 model (estimates)",
+    "hot_spots": "Hot spots of language models on the Ascend910B2 model (estimates)",
     "checks": "Checking indices on the Ascend910B2 model (estimates)",
     "dynamic": "Dynamic axes on the Ascend910B2 model (estimates)",
     "serving": "Serving designs on the Ascend910B2 model (estimates)",

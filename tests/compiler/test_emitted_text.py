@@ -52,7 +52,7 @@ def test_offsets_into_a_huge_tensor_are_64_bit():
     with Program() as program:
         program.output(ops.load(program.tensor([600_000, 4096])) * 2)
     source = program.compile().source
-    assert re.search(r"for \(int64_t (\w+) = core; .*t0_gm\[\1 \* \d+\]", source, re.S)
+    assert re.search(r"for \(int64_t (\w+) = first; .*t0_gm\[\1 \* \d+\]", source, re.S)
 
 
 def test_the_same_graph_gives_the_same_text():

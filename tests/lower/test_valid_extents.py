@@ -27,7 +27,7 @@ def run(rows, columns):
     shifted = (x - x.max(1, keepdims=True)) * weight
     np.testing.assert_array_equal(out, np.where(shifted < -1, shifted, 0.5))
     np.testing.assert_allclose(totals, np.add.reduceat(x, range(0, rows, ROWS)), atol=2e-5)
-    return profile.estimated_us
+    return profile.launches[0].cycles
 
 
 @pytest.mark.parametrize("columns", [1, 7, 8, 63, 64, 65, 129, 500, 1023, 1024])

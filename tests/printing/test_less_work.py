@@ -193,3 +193,57 @@ def test_gelu_keeps_its_tails(tmp_path):
     operator = Operator(tmp_path, "x: f32[4000]", "F.gelu(x)", "torch").build(on_model=True)
     (found,), exact = operator.run({"x": x}), [n * math.erfc(-n / 2**0.5) / 2 for n in x.tolist()]
     np.testing.assert_allclose(found, exact, rtol=4e-7, atol=2e-7)
+
+
+@pytest.mark.parametrize("weights", ["w", "w.T"])
+def test_packed_weights_are_not_interleaved(tmp_path, weights):
+    body = f"""
+w = (torch.stack([p & 15, p >> 4], -1).flatten(1).half() - 8) * s
+return (x.float() @ {weights}.float()).half()
+"""
+    launch, _ = run(tmp_path, "x: f16[3, 256], p: u8[256, 128], s: f16[256]", body)
+    assert launch.gm_bytes_written < 1.3 * 2 * 256 * 256
+
+
+def test_one_pipeline_runs_through_sequences_of_any_length(tmp_path):
+    body = """
+out = torch.zeros_like(q)
+for b in range(q.shape[0]):
+    n = int(lengths[b])
+    if n > 0:
+        out[b] = (q[b] @ k[:n].T).softmax(-1) @ k[:n]
+return out
+"""
+    lengths = np.int32([0, 2500, 1, 1024, 0, 0, 1025] * 11)
+    inputs, sizes = "q: f32[B, 6, 16], k: f32[T, 16], lengths: i32[B]", {"B": 77, "T": 2500}
+    _, operator = run(tmp_path, inputs, body, sizes, lengths=lengths)
+    assert "pipelined: for step" in plan_of(operator)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "body"),
+    [
+        ("x: f16[3001, 3]", "x.softmax(-1)"),
+        ("x: f32[700, 31]", "x * x[0]"),
+        ("x: i8[700, 5]", "x + x[0]"),
+        ("x: u8[90, 70]", "torch.stack([x, x + 1, x + 2], -1)"),
+    ],
+)
+def test_ragged_rows_are_stored_as_one_run(tmp_path, inputs, body):
+    launch, _ = run(tmp_path, inputs, body)
+    assert "closed_ub" in launch.source
+
+
+@pytest.mark.parametrize("dtype", ["f32", "f16"])
+def test_many_indices_stream_a_long_row_through_the_chip(tmp_path, dtype):
+    inputs, index = f"x: {dtype}[2, 70001], i: i32[2, 1030]", integers((2, 1030), 70001, np.int32)
+    launch, _ = run(tmp_path, inputs, "x.gather(1, i.long())", i=index)
+    assert max(line.calls for line in launch.lines) < 500
+
+
+def test_evenly_spaced_indices_are_a_view(tmp_path):
+    body = "x[torch.arange(9) * 4 + 7] + x[torch.arange(9) + 2]"
+    assert (
+        "index_select"
+        not in Operator(tmp_path, "x: f32[40, 8]", body, "torch").build().agrees().source
+    )

@@ -62,6 +62,8 @@ class Code:
         self.location: Location | None = None
         self.worker: Scalar = 0
         self.workers: Scalar = 1
+        self.deals_runs = False
+        """Each core takes tasks that follow each other, and so meets few pages of memory."""
         self.open_turns: dict[Ring, program.Turn] = {}
         self.double_buffer = True
         self.written: set[ir.Storage] | None = None
@@ -205,9 +207,20 @@ class Code:
                 return
             task = Var(name, 0, tasks - 1)
             loop = program.For(task, self.worker, tasks, self.workers, [])
+            if self.deals_runs and not scalars.at_least(self.chip.vector_cores, tasks):
+                loop.start, loop.stop, loop.step = *self._run_of(tasks), 1
             self.add(loop)
             with self.inside(loop.body):
                 yield self.point(task, grid, names)
+
+    def _run_of(self, tasks: Scalar) -> tuple[Scalar, Scalar]:
+        tasks = scalars.maximum(tasks, 0)
+        each = self.named("share", scalars.divide(tasks, self.workers))
+        longer = scalars.modulo(tasks, self.workers)
+        first = self.let(
+            "first", self.worker * each + scalars.minimum(self.worker, longer), 0, tasks
+        )
+        return first, first + each + scalars.less(self.worker, longer)
 
     def point(self, task: Scalar, grid: Sequence[Scalar], names: Sequence[str]) -> list[Scalar]:
         wide = [axis for axis, count in enumerate(grid) if not scalars.at_least(1, count)]
@@ -249,3 +262,19 @@ class Code:
         with self.inside(turn.body):
             yield
         del self.open_turns[ring]
+
+
+class Cursor:
+    """A scalar that the code changes as it goes. It is never negative."""
+
+    def __init__(self, code: Code, name: str, first: Scalar) -> None:
+        self.code, self.cell = code, ir.Cell(name)
+        self.set(first)
+
+    def set(self, scalar: Scalar) -> None:
+        self.code.add(ir.SetCell(self.cell, scalar))
+
+    def get(self) -> Var:
+        variable = Var(self.cell.name, 0)
+        self.code.add(ir.GetCell(variable, self.cell))
+        return variable

@@ -6,16 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pypto.graph import scalars
-from pypto.graph.dtypes import I16, U32
+from pypto.graph.dtypes import I16
 from pypto.graph.ops import CastMode
 from pypto.graph.scalars import Scalar
 from pypto.lower import vector
 from pypto.lower.builder import Code
-from pypto.lower.program import BLOCK, Global, Local, Pipe, Struct, i32, u16, u32
+from pypto.lower.program import BLOCK, Global, Local, Pipe, Struct, u16, u32
 from pypto.lower.vector import Matrix
+from pypto.tiling.planning.routine_tiles import WIDEST_CLOSED_UP
 
 _MOST_GAP = 2**32 - 1
 _MOST_ROWS = 4095
+MOST_INTERLEAVED = 8
+_FEWEST_CLOSED_UP = 16
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,13 @@ def load(code: Code, dst: Matrix, patch: Patch) -> None:
         if patch.is_packed:
             _copy(code, dst.at, dst.stride, patch, inwards=True)
             return
-        if patch.is_transposed:
+        if ways := _interleaved_rows(patch):
+            staged = vector.new_matrix(code, name, dst.dtype, 1, dst.pitch * ways)
+            _copy(
+                code, staged.at, staged.pitch, Patch(patch.at, patch.columns * ways), inwards=True
+            )
+            steps = 1, ways
+        elif patch.is_transposed:
             staged = vector.new_matrix(code, name, dst.dtype, dst.pitch, dst.rows)
             _copy(code, staged.at, staged.pitch, patch.transposed(), inwards=True)
             steps = 1, staged.pitch
@@ -79,6 +88,23 @@ def load(code: Code, dst: Matrix, patch: Patch) -> None:
         vector.regroup(code, dst, staged, steps, patch.rows, patch.columns)
 
 
+def _interleaved_rows(patch: Patch) -> int:
+    """How many they are, if a few rows take turns in one run of memory."""
+    ways = patch.rows
+    is_run = patch.is_transposed and patch.column_stride == ways
+    is_run &= not scalars.at_least(vector.SQUARE, patch.columns)
+    return ways if is_run and isinstance(ways, int) and ways <= MOST_INTERLEAVED else 0
+
+
+def _ragged_width(src: Matrix, patch: Patch) -> int:
+    """Of short rows that follow each other and share blocks. A store waits for each of those."""
+    width, size = patch.columns, src.dtype.size
+    if not isinstance(width, int) or patch.row_stride != width or src.stride != src.pitch:
+        return 0
+    is_ragged = width * size % BLOCK and width <= WIDEST_CLOSED_UP
+    return width if is_ragged and src.rows >= _FEWEST_CLOSED_UP else 0
+
+
 def _load_transposed_words(code: Code, dst: Matrix, patch: Patch) -> None:
     """One word of each 64-bit element: both are transposed, and every other row is kept."""
     both = vector.new_matrix(code, "words", dst.dtype, 2 * dst.rows, dst.pitch)
@@ -98,17 +124,28 @@ def store(code: Code, src: Matrix, patch: Patch) -> None:
     name = f"{src.at.tile.name}_out"
     with code.when(patch.has_data):
         if patch.is_packed:
-            _copy(code, src.at, src.stride, patch, inwards=False)
+            _store_rows(code, src, patch)
+        elif ways := _interleaved_rows(patch):
+            run = vector.closed_up(code, src, (1, src.pitch), src.pitch, patch.columns, ways)
+            _copy(code, run, 0, Patch(patch.at, patch.columns * ways), inwards=False)
         elif patch.is_transposed:
             staged = vector.new_matrix(code, name, src.dtype, src.pitch, src.rows)
             vector.regroup(code, staged, src, (1, src.pitch), patch.columns, patch.rows)
-            _copy(code, staged.at, staged.pitch, patch.transposed(), inwards=False)
+            _store_rows(code, staged, patch.transposed())
         else:
             count, per_block = src.rows * src.pitch, BLOCK // src.dtype.size
             blocks = vector.spread(code, _as_words(code, src), count, count).reinterpret(src.dtype)
             with code.loop("row", patch.rows, disjoint=True) as row:
                 first = blocks[row * src.pitch * per_block]
                 _copy(code, first, per_block, patch.elements_of(row), inwards=False)
+
+
+def _store_rows(code: Code, src: Matrix, patch: Patch) -> None:
+    if width := _ragged_width(src, patch):
+        run = vector.closed_up(code, src, (src.pitch, 1), src.rows, patch.rows, width)
+        _copy(code, run, 0, Patch(patch.at, patch.rows * width), inwards=False)
+    else:
+        _copy(code, src.at, src.stride, patch, inwards=False)
 
 
 def store_interleaved(code: Code, sources: Sequence[Matrix], patch: Patch) -> None:
@@ -119,19 +156,10 @@ def store_interleaved(code: Code, sources: Sequence[Matrix], patch: Patch) -> No
         planes = vector.new_matrix(code, "planes", first.dtype, ways, plane)
         for number, source in enumerate(sources):
             vector.move(code, planes.at[number * plane], source.at, plane)
-        woven = vector.new_matrix(code, "woven", first.dtype, first.rows, first.pitch * ways)
-        # Element j is number j / ways of plane j % ways.
-        size, count = first.dtype.size, woven.pitch
-        offsets = vector.iota(code, "offsets", count, step=plane * size)
-        within = vector.iota(code, "within", count)
-        vector.apply(code, "ShiftRight", within, within, i32(ways.bit_length() - 1), count=count)
-        vector.apply(code, "Muls", within, within, i32((1 - ways * plane) * size), count=count)
-        vector.apply(code, "Add", offsets, offsets, within, count=count)
-        with code.loop("row", patch.rows, disjoint=True) as row:
-            places = offsets.reinterpret(U32), u32(row * first.pitch * size)
-            code.call(Pipe.V, "Gather", woven.at[row * count], planes.at, *places, u32(count))
+        used = (patch.rows - 1) * first.pitch + patch.columns
+        run = vector.closed_up(code, planes, (1, plane), plane, used, ways)
         packed = replace(patch, columns=patch.columns * ways, column_stride=1)
-        _copy(code, woven.at, woven.pitch, packed, inwards=False)
+        _copy(code, run, first.pitch * ways, packed, inwards=False)
 
 
 def _as_words(code: Code, src: Matrix) -> Local:

@@ -10,7 +10,7 @@ from pypto.chips import Chip
 from pypto.graph import ir, scalars
 from pypto.graph.scalars import Scalar, Var
 from pypto.lower import pinned, program, status
-from pypto.lower.builder import Code, Share
+from pypto.lower.builder import Code, Cursor, Share
 from pypto.lower.cube_stage import emit_cube_stage
 from pypto.lower.program import ApiCall, Fence, Global, Pipe
 from pypto.lower.routines import emit_routine
@@ -144,19 +144,16 @@ class SideBuilder:
             for n, phase in enumerate(pipeline.phases)
             if plan.stages_in(phase)[0].unit is self.unit
         ]
-        for storage, count in pipeline.copies.items():
-            layout = self.kernel.kept.get(storage)
-            size = layout.nbytes if layout else self.layout.sizes[storage]
-            code.shifts[storage] = scalars.modulo(index, count) * size
+        tasks = pipeline.tasks
+        places = {number: self._first_place(tasks) for number in own}
         with code.loop("beat", trips + own[-1] - own[0]) as beat:
             for number in own:
                 trip = beat - (number - own[0])
                 before, after = (_FIRST_PIPELINE_FLAG + 2 * n for n in (number - 1, number))
                 with code.when(scalars.greater_equal(trip, 0), scalars.less(trip, trips)):
                     code.add(program.Let(index.name, trip, index))
-                    if pipeline.loops:
-                        task = code.let("task", self.share.task(index), 0, self.share.tasks - 1)
-                        self._set_indices(pipeline.loops, code.point(task, *_grid(pipeline.loops)))
+                    place = [cursor.get() for cursor in places[number]]
+                    self._start_trip(pipeline, place)
                     if number > 0:
                         self._wait(before)
                     with code.when(number < last, scalars.greater_equal(index, 2)):
@@ -166,12 +163,58 @@ class SideBuilder:
                         self._signal(after)
                     with code.when(number > 0, scalars.less(index + 2, trips)):
                         self._signal(before + 1)
+                    if tasks and tasks.inner:
+                        self._move_on(tasks.inner, places[number], place)
+
+    def _first_place(self, tasks: plan.Tasks | None) -> list[Cursor]:
+        """A phase's turn, and its trip of that task's inner loop."""
+        return [Cursor(self.code, name, 0) for name in ("turn", "trip") if tasks and tasks.inner]
+
+    def _move_on(self, inner: plan.InnerLoop, cursors: list[Cursor], place: list[Var]) -> None:
+        self.code.add(ir.GetCell(count := Var("trips", 1), inner.count))
+        goes_on = scalars.less(place[1] + 1, count)
+        cursors[0].set(place[0] + 1 - goes_on)
+        cursors[1].set((place[1] + 1) * goes_on)
+
+    def _start_trip(self, pipeline: plan.Pipeline, place: list[Var]) -> None:
+        tasks, turn = pipeline.tasks, place[0] if place else pipeline.index
+        inner = tasks.inner if tasks else None
+        for storage, count in pipeline.copies.items():
+            layout = self.kernel.kept.get(storage)
+            size = layout.nbytes if layout else self.layout.sizes[storage]
+            beat = turn if inner and storage in inner.lasting else pipeline.index
+            self.code.shifts[storage] = scalars.modulo(beat, count) * size
+        if tasks:
+            self._start_task(tasks, turn)
+        if inner:
+            self.code.add(program.Let(inner.index.name, place[1], inner.index))
+
+    def _start_task(self, tasks: plan.Tasks, turn: Scalar) -> None:
+        task = self.code.let("task", self.share.task(turn), 0, self.share.tasks - 1)
+        self._set_indices(tasks.loops, self.code.point(task, *_grid(tasks.loops)))
+        if tasks.inner:
+            self.code.add(ir.SetCell(tasks.inner.count, 1))
+
+    def _trips_of(self, tasks: plan.Tasks) -> Scalar:
+        """Of the pipeline that runs this group's share."""
+        code, turns = self.code, self.share.turns
+        if not tasks.inner:
+            return turns
+        code.add(ir.SetCell(tasks.inner.count, 1))
+        total = Cursor(code, "steps", 0)
+        with code.loop("turn", code.named("turns", turns)) as turn:
+            self._start_task(tasks, turn)
+            self._block(tasks.inner.counting)
+            code.add(ir.GetCell(count := Var("trips", 1), tasks.inner.count))
+            total.set(total.get() + count)
+        return total.get()
 
     def _stage(self, stage: plan.Stage) -> None:
         code = self.code
         code.add(program.Comment(f"Stage: {describe(stage)}"))
         first, worker = len(code.block), code.worker
         code.worker = self._next_in_turn(stage)
+        code.deals_runs = self.scope is Team.CHIP and stage.unit is Unit.VECTOR
         if isinstance(stage, plan.VectorStage):
             code.double_buffer = stage.double_buffer
             emit_vector_stage(code, stage, self.on_chip)
@@ -199,11 +242,13 @@ class SideBuilder:
             self.workspace[storage] += code.worker * self.layout.slot_bytes[spread]
         code.worker = self._next_in_turn(spread)
         is_uneven = spread.is_uneven and spread not in self.dealt
+        code.deals_runs = spread.scope is Team.CORE and not spread.is_steered
         with ExitStack() as trip:
             if pipeline := spread.pipeline:
                 self.share = Share(code.worker, code.workers, spread.tasks, is_uneven)
-                assert isinstance(pipeline.trips, Var)
-                code.add(program.Let("turns", self.share.turns, pipeline.trips))
+                assert isinstance(pipeline.trips, Var) and pipeline.tasks
+                trips = self._trips_of(pipeline.tasks)
+                code.add(program.Let(pipeline.trips.name, trips, pipeline.trips))
                 trip.enter_context(code.when(scalars.greater(pipeline.trips, 0)))
             else:
                 point = trip.enter_context(code.deal(*_grid(spread.loops), is_uneven))

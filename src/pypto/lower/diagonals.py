@@ -121,7 +121,7 @@ def _distances(code: Code, rows: int, slope: int) -> Local:
         counting = vector.iota_table(code)
         with code.once():
             table = code.tables[name] = code.tile("diagonals", F32, rows * _WIDTH)
-            vector.cast(code, table, counting, ops.CastMode.CAST_NONE, _WIDTH)
+            vector.cast(code, table, counting, ops.CastMode.CAST_RINT, _WIDTH)
             with code.loop("row", rows - 1) as row:
                 before, shift = table[row * _WIDTH], Typed(-float(slope), F32)
                 vector.apply(code, "Adds", before[_WIDTH], before, shift, count=_WIDTH)

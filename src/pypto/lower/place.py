@@ -2,6 +2,9 @@
 
 A memory holds its ring's slots from address 0, then their scratch area (see `tiling/slots.py`), and
 last the tiles made outside any turn.
+
+A repeat reads half of UB's bank groups for each operand. So two tiles that an instruction reads
+together start an odd number of repeats apart, or it would take twice as long.
 """
 
 from __future__ import annotations
@@ -10,14 +13,18 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+import networkx
+
 from pypto.chips import Chip
 from pypto.error import InternalError
 from pypto.lower import program
-from pypto.lower.program import Memory, Pipe, Ring, Statement, Tile, Turn
+from pypto.lower.program import REPEAT, Memory, Pipe, Ring, Statement, Tile, Turn
 from pypto.tiling.planning.slots import Need, slots_for
 
 Pool: TypeAlias = tuple[Memory, Turn | None]
 Lifetimes: TypeAlias = dict[Tile, tuple[int, int]]
+
+_BANK_ROW, _SHORTEST_STAGGERED = 2 * REPEAT, 16 * REPEAT
 
 
 @dataclass
@@ -147,35 +154,60 @@ def pack(body: list[Statement]) -> Packings:
         for tile, _ in program.tiles_of(statement)
     }
     pools: dict[Pool, Lifetimes] = defaultdict(dict)
+    halves = _bank_halves(body)
     for tile, span in _lifetimes(body).items():
         pools[tile.memory, tile.turn][tile] = span
 
     def packing(spans: Lifetimes) -> Packing:
         slot = {t: span for t, span in spans.items() if t in copied or t.memory is not Memory.UB}
         scratch = {tile: span for tile, span in spans.items() if tile not in slot}
-        return Packing(*map(_first_fit, (spans, slot, scratch)))
+        return Packing(*(_first_fit(part, halves) for part in (spans, slot, scratch)))
 
     return Packings({pool: packing(spans) for pool, spans in pools.items()})
 
 
-def _first_fit(spans: Lifetimes) -> dict[Tile, int]:
+def _bank_halves(body: list[Statement]) -> dict[Tile, int]:
+    """0 or 1 for the long tiles, differing for as many of the pairs read together as it can."""
+    graph = networkx.Graph()
+    for call in program.walk(body):
+        if isinstance(call, program.ApiCall) and call.pipe is Pipe.V:
+            read = (x.tile.root for x in call.reads if isinstance(x, program.Local))
+            long = [*dict.fromkeys(x for x in read if x.nbytes >= _BANK_ROW)]
+            if len(long) == 2 and max(x.nbytes for x in long) >= _SHORTEST_STAGGERED:
+                graph.add_edge(
+                    *long, weight=graph.get_edge_data(*long, {"weight": 0})["weight"] + 1
+                )
+    tree, halves = networkx.maximum_spanning_tree(graph), dict[Tile, int]()
+    for tile in graph:
+        if tile not in halves:
+            distances = networkx.single_source_shortest_path_length(tree, tile)
+            halves |= {other: distance % 2 for other, distance in distances.items()}
+    return halves
+
+
+def _first_fit(spans: Lifetimes, halves: dict[Tile, int]) -> dict[Tile, int]:
     """In order of definition."""
     offsets: dict[Tile, int] = {}
     taken: list[tuple[int, int, int]] = []
+
+    def from_(offset: int, tile: Tile) -> int:
+        return offset + (halves[tile] * REPEAT - offset) % _BANK_ROW if tile in halves else offset
+
     for tile, (first, last) in spans.items():
         taken = sorted(span for span in taken if span[2] >= first)
-        offset = 0
+        offset = from_(0, tile)
         for start, end, _ in taken:
             if start - offset >= tile.nbytes:
                 break
-            offset = end
+            offset = from_(max(offset, end), tile)
         offsets[tile] = offset
         taken.append((offset, offset + tile.nbytes, last))
     return offsets
 
 
 def _size(offsets: dict[Tile, int]) -> int:
-    return max((offset + tile.nbytes for tile, offset in offsets.items()), default=0)
+    end = max((offset + tile.nbytes for tile, offset in offsets.items()), default=0)
+    return end + -end % _BANK_ROW
 
 
 def _lifetimes(body: list[Statement]) -> Lifetimes:

@@ -10,6 +10,8 @@ from pypto.lower.builder import Code
 from pypto.lower.program import BLOCK, REPEAT, Local, Pipe, Struct, i32, u8, u32, u64
 from pypto.lower.vector import Matrix
 
+_HALVED, _MOST_REPEATS = 4, 255
+
 
 def combiner(reduction: ops.Reduction) -> str:
     assert reduction.combine.instruction
@@ -39,6 +41,50 @@ def _fold_to_one_repeat(
 ) -> Matrix:
     width = REPEAT // src.dtype.size
     lanes = vector.new_matrix(code, "lanes", src.dtype, src.rows, width)
+    is_even = scalars.logical_and(
+        src.pitch % (_HALVED * width) == 0 and src.rows > 1,
+        scalars.equal(count, src.stride),
+        scalars.equal(scalars.modulo(count, _HALVED * width), 0),
+    )
+    for is_halved in code.cases(is_even):
+        part, length = src, count
+        while is_halved and (
+            src.pitch // part.pitch < _HALVED or scalars.modulo(length, 2 * width) == 0
+        ):
+            length = scalars.divide(length, 2)
+            part = _halved(code, reduction, part, rows, lanes if length == width else None)
+        if part is not lanes:
+            _fold_chunks(code, reduction, lanes, part, rows, length)
+    return lanes
+
+
+def _halved(
+    code: Code, reduction: ops.Reduction, src: Matrix, rows: Scalar, dst: Matrix | None
+) -> Matrix:
+    """Each two repeats as one. Neighbours lie in different banks, and one call takes all rows."""
+    width = REPEAT // src.dtype.size
+    if dst is None:
+        at = code.tile("halved", src.dtype, src.at.tile.nbytes // src.dtype.size // 2)
+        dst = Matrix(at, src.rows, src.pitch // 2, scalars.divide(src.stride, 2))
+    pairs, strides = scalars.divide(rows * src.stride, 2 * width), (1, 1, 1, 8, 16, 16)
+    parts = (
+        1
+        if src.at.tile.nbytes <= 2 * _MOST_REPEATS * REPEAT
+        else scalars.ceil_divide(pairs, _MOST_REPEATS)
+    )
+    with code.loop("part", parts, disjoint=True) as part:
+        first = part * _MOST_REPEATS * width
+        repeats = scalars.minimum(pairs - part * _MOST_REPEATS, _MOST_REPEATS)
+        operands = dst.at[first], src.at[2 * first], src.at[2 * first + width]
+        steps = Struct("BinaryRepeatParams", strides)
+        code.call(Pipe.V, combiner(reduction), *operands, u64(width), u8(repeats), steps)
+    return dst
+
+
+def _fold_chunks(
+    code: Code, reduction: ops.Reduction, lanes: Matrix, src: Matrix, rows: Scalar, count: Scalar
+) -> None:
+    width = lanes.pitch
     vector.fill(code, lanes.at, reduction.identity(src.dtype), rows * width)
     chunks, tail = scalars.divide(count, width), scalars.modulo(count, width)
 
@@ -61,7 +107,6 @@ def _fold_to_one_repeat(
         with code.loop("chunk", scalars.ceil_divide(count, width)) as chunk:
             mask = scalars.minimum(count - chunk * width, width)
             fold(0, chunk * width, mask, rows, along_rows=True)
-    return lanes
 
 
 def _fold_lanes(code: Code, combine: str, dst: Local, lanes: Matrix, rows: Scalar) -> None:

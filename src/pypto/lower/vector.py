@@ -34,6 +34,7 @@ _SIGNED = {2: I16, 4: I32}
 _UNSIGNED = {2: U16, 4: U32}
 SQUARE = 16
 """Tiles that are a multiple of this each way can be transposed at full speed."""
+_CLOSED_AT_ONCE = 1024
 _TABLE = REPEAT // I32.size
 
 
@@ -253,6 +254,35 @@ def regroup(
         count = columns if parts == 1 else scalars.minimum(columns - first, width)
         target, source = dst.at[row * dst.pitch + first], src.at[first * steps[1]]
         code.call(Pipe.V, "Gather", target, source, offsets, u32(row * row_bytes), u32(count))
+
+
+def closed_up(
+    code: Code, src: Matrix, steps: tuple[int, int], most: int, rows: Scalar, width: int
+) -> Local:
+    """Up to `most` rows of `width`, with no gaps. `steps` are as for `regroup`."""
+    size = src.dtype.size
+    if size == 1:
+        wide = closed_up(code, widen(code, src), steps, most, rows, width)
+        narrow = code.tile("closed", src.dtype, most * width)
+        cast(code, narrow, wide, CastMode.CAST_RINT, rows * width)
+        return narrow
+    aligned = BLOCK // math.gcd(BLOCK, width * size)
+    batch = aligned * max(min(_CLOSED_AT_ONCE // width, most + aligned - 1) // aligned, 1)
+    count = batch * width
+    offsets, numbers = iota(code, "offsets", count), code.tile("numbers", F32, count)
+    cast(code, numbers, offsets, CastMode.CAST_RINT, count)
+    apply(code, "Adds", numbers, numbers, Typed(0.5, F32), count=count)
+    apply(code, "Muls", numbers, numbers, Typed(1 / width, F32), count=count)
+    cast(code, row := numbers.reinterpret(I32), numbers, CastMode.CAST_FLOOR, count)
+    apply(code, "Muls", row, row, i32((steps[0] - width * steps[1]) * size), count=count)
+    apply(code, "Muls", offsets, offsets, i32(steps[1] * size), count=count)
+    apply(code, "Add", offsets, offsets, row, count=count)
+    closed = code.tile("closed", src.dtype, most * width)
+    with code.loop("part", scalars.ceil_divide(rows, batch), disjoint=True) as part:
+        places = offsets.reinterpret(U32), u32(part * batch * steps[0] * size)
+        taken = scalars.minimum(rows - part * batch, batch) * width
+        code.call(Pipe.V, "Gather", closed[part * count], src.at, *places, u32(taken))
+    return closed
 
 
 def _most_gathered(code: Code, dtype: DataType, step: int) -> int:

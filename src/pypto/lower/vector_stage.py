@@ -187,8 +187,8 @@ class _Tile:
         left = list(writes)
         while left:
             group, patch = [left[0]], self._patch(left[0].walk)
-            is_plain = patch.at.dtype.size > 1 and patch.at.storage not in self.on_chip.homes
-            if is_plain and isinstance(ways := patch.column_stride, int) and ways in (2, 4):
+            ways, is_plain = patch.column_stride, patch.at.storage not in self.on_chip.homes
+            if is_plain and isinstance(ways, int) and 1 < ways <= copies.MOST_INTERLEAVED:
                 by_patch = {self._patch(x.walk): x for x in left if not x.combine}
                 wanted = [replace(patch, at=patch.at[number]) for number in range(ways)]
                 if all(each in by_patch for each in wanted):

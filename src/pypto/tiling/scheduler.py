@@ -26,6 +26,7 @@ from pypto.tiling.rewrites.decoded_operands import decode_once
 from pypto.tiling.rewrites.degenerate_sizes import split_on_size
 from pypto.tiling.rewrites.dynamic_axes import block_whole_axes
 from pypto.tiling.rewrites.flatten import flatten
+from pypto.tiling.rewrites.interleaved_operands import multiply_by_fields
 from pypto.tiling.rewrites.long_products import products_in_range
 from pypto.tiling.rewrites.lookups import rearrange_lookups, transpose_once
 from pypto.tiling.rewrites.matmul_operands import direct_operands
@@ -197,6 +198,7 @@ class Scheduler:
         ]
         if any(value.op is ops.matmul for value in graph.values):
             passes += [
+                ("fields", multiply_by_fields),
                 ("pages", read_pages_in_place),
                 ("shared heads", share_repeated_operands),
                 ("matmul operands", direct_operands),

@@ -39,8 +39,8 @@ extern "C" __global__ __vector__ void add_rms_norm_kernel_npu(
 
     // Stage: what stays the same of scalars, gamma, ahead of its loops
     // add_rms_norm_impl.py:95: eps = pypto.view(scalars, [1, 1], [0, 0]) # [1, 1]
-    LocalTensor<float> eps_ub(TPosition::VECCALC, 131840, 64);
-    LocalTensor<float> cast_ub(TPosition::VECCALC, 132096, 4096);
+    LocalTensor<float> eps_ub(TPosition::VECCALC, 148480, 64);
+    LocalTensor<float> cast_ub(TPosition::VECCALC, 148736, 4096);
     if ((x_dim0 + 1) / 2 > 0) {
         WaitFlag<HardEvent::MTE3_MTE2>(EVENT_ID1 + ub_slot);
         LocalTensor<float> eps_ub_2(TPosition::VECCALC, ub_slot * 32768, 64);
@@ -61,7 +61,9 @@ extern "C" __global__ __vector__ void add_rms_norm_kernel_npu(
         SetFlag<HardEvent::MTE3_MTE2>(EVENT_ID1 + ub_slot);
         ub_slot ^= 1;
     }
-    for (int64_t t_idx = core; t_idx < (x_dim0 + 1) / 2; t_idx += blocks) {
+    const int64_t share = (x_dim0 + 1) / 2 / blocks;
+    const int64_t first = core * share + Least(core, (x_dim0 + 1) / 2 % blocks);
+    for (int64_t t_idx = first; t_idx < first + share + ((x_dim0 + 1) / 2 % blocks > core); ++t_idx) {
 
         // Stage: stream, y from x, residual, scalars, gamma, in tiles of 2 x 4096
         const int64_t valid = Least(x_dim0 - t_idx * 2, 2);
@@ -80,7 +82,7 @@ extern "C" __global__ __vector__ void add_rms_norm_kernel_npu(
         WaitFlag<HardEvent::MTE2_V>(EVENT_ID0);
         PipeBarrier<PIPE_V>();
         Cast(cast_ub_2, x_block_ub, RoundMode::CAST_NONE, static_cast<uint32_t>(valid * 4096));
-        LocalTensor<float> cast_ub_3(TPosition::VECCALC, 98304, 8192);
+        LocalTensor<float> cast_ub_3(TPosition::VECCALC, 98560, 8192);
         Cast(cast_ub_3, residual_block_ub, RoundMode::CAST_NONE, static_cast<uint32_t>(valid * 4096));
         LocalTensor<float> total_ub(TPosition::VECCALC, 65536, 8192);
         PipeBarrier<PIPE_V>();
@@ -94,12 +96,29 @@ extern "C" __global__ __vector__ void add_rms_norm_kernel_npu(
         Mul(mul_ub, total_ub, total_ub, static_cast<int32_t>(valid * 4096));
         LocalTensor<float> sum_ub(TPosition::VECCALC, 131072, 64);
         LocalTensor<float> lanes_ub(TPosition::VECCALC, 131328, 128);
-        Duplicate(lanes_ub, 0.0f, static_cast<int32_t>(valid * 64));
+        LocalTensor<float> halved_ub(TPosition::VECCALC, 131840, 4096);
         PipeBarrier<PIPE_V>();
-        for (int64_t row = 0; row < valid; ++row) {
-            Add(lanes_ub[row * 64], mul_ub[row * 4096], lanes_ub[row * 64], 64, 64,
-                BinaryRepeatParams(1, 1, 1, 0, 8, 0));
-        }
+        Add(halved_ub, mul_ub, mul_ub[64], 64, static_cast<uint8_t>(valid * 32),
+            BinaryRepeatParams(1, 1, 1, 8, 16, 16));
+        LocalTensor<float> halved_ub_2(TPosition::VECCALC, 98304, 2048);
+        PipeBarrier<PIPE_V>();
+        Add(halved_ub_2, halved_ub, halved_ub[64], 64, static_cast<uint8_t>(valid * 16),
+            BinaryRepeatParams(1, 1, 1, 8, 16, 16));
+        LocalTensor<float> halved_ub_3(TPosition::VECCALC, 106496, 1024);
+        PipeBarrier<PIPE_V>();
+        Add(halved_ub_3, halved_ub_2, halved_ub_2[64], 64, static_cast<uint8_t>(valid * 8),
+            BinaryRepeatParams(1, 1, 1, 8, 16, 16));
+        LocalTensor<float> halved_ub_4(TPosition::VECCALC, 98304, 512);
+        PipeBarrier<PIPE_V>();
+        Add(halved_ub_4, halved_ub_3, halved_ub_3[64], 64, static_cast<uint8_t>(valid * 4),
+            BinaryRepeatParams(1, 1, 1, 8, 16, 16));
+        LocalTensor<float> halved_ub_5(TPosition::VECCALC, 100352, 256);
+        PipeBarrier<PIPE_V>();
+        Add(halved_ub_5, halved_ub_4, halved_ub_4[64], 64, static_cast<uint8_t>(valid * 2),
+            BinaryRepeatParams(1, 1, 1, 8, 16, 16));
+        PipeBarrier<PIPE_V>();
+        Add(lanes_ub, halved_ub_5, halved_ub_5[64], 64, static_cast<uint8_t>(valid),
+            BinaryRepeatParams(1, 1, 1, 8, 16, 16));
         PipeBarrier<PIPE_V>();
         WholeReduceSum(sum_ub, lanes_ub, 64, static_cast<int32_t>(valid), 1, 1, 8);
         LocalTensor<float> div_ub(TPosition::VECCALC, 131072, 64);

@@ -54,9 +54,9 @@ extern "C" __global__ __mix__(0, 1) __schedmode__(1) void layer_norm_backward_ke
 
     // Stage: what stays the same of scalars, gamma, beta, ahead of its loops
     // layer_norm_backward_impl.py:144: eps = pypto.view(scalars, [1, 1], [0, 0]) # [1, 1]
-    LocalTensor<float> eps_ub(TPosition::VECCALC, 99840, 64);
-    LocalTensor<float> gamma_block_ub(TPosition::VECCALC, 100096, 768);
-    LocalTensor<float> beta_block_ub(TPosition::VECCALC, 103168, 768);
+    LocalTensor<float> eps_ub(TPosition::VECCALC, 111104, 64);
+    LocalTensor<float> gamma_block_ub(TPosition::VECCALC, 111360, 768);
+    LocalTensor<float> beta_block_ub(TPosition::VECCALC, 114432, 768);
     WaitFlag<HardEvent::MTE3_MTE2>(EVENT_ID1 + ub_slot);
     LocalTensor<float> eps_ub_2(TPosition::VECCALC, ub_slot * 24576, 64);
     DataCopyPad(eps_ub_2, scalars_gm, DataCopyExtParams(1, 4, 0, 0, 0), DataCopyPadExtParams<float>());
@@ -77,8 +77,8 @@ extern "C" __global__ __mix__(0, 1) __schedmode__(1) void layer_norm_backward_ke
     ub_slot ^= 1;
     for (int64_t i_idx = core; i_idx < 48; i_idx += blocks) {
         // layer_norm_backward_impl.py:150: if pypto.is_loop_begin(t_idx):
-        LocalTensor<float> sum_partials_kept_ub(TPosition::VECCALC, 106240, 768);
-        LocalTensor<float> sum_partials_2_kept_ub(TPosition::VECCALC, 109312, 768);
+        LocalTensor<float> sum_partials_kept_ub(TPosition::VECCALC, 117504, 768);
+        LocalTensor<float> sum_partials_2_kept_ub(TPosition::VECCALC, 120576, 768);
         for (int64_t t_idx = 0; t_idx < Most((x_dim0 + 383) / 384, 1); ++t_idx) {
             PipeBarrier<PIPE_V>();
             if (t_idx == 0) {
@@ -112,8 +112,8 @@ extern "C" __global__ __mix__(0, 1) __schedmode__(1) void layer_norm_backward_ke
                 ub_slot ^= 1;
             }
             // layer_norm_backward_impl.py:153: x_block = pypto.view(
-            LocalTensor<float> mul_kept_ub(TPosition::VECCALC, 112384, 6144);
-            LocalTensor<float> grad_kept_ub(TPosition::VECCALC, 136960, 6144);
+            LocalTensor<float> mul_kept_ub(TPosition::VECCALC, 123648, 6144);
+            LocalTensor<float> grad_kept_ub(TPosition::VECCALC, 148224, 6144);
 
             // Stage: mul, grad, y, dx from x, scalars, gamma, beta, dy, in tiles of 4 x 768
             const int64_t valid = Most(Least(x_dim0 - i_idx * Most((x_dim0 + 383) / 384, 1) * 8 - t_idx * 8, 8), 0);
@@ -141,11 +141,19 @@ extern "C" __global__ __mix__(0, 1) __schedmode__(1) void layer_norm_backward_ke
                 // layer_norm_backward_impl.py:73: centred = wide - pypto.sum(wide, -1, keepdim=True) / 768.0 # [8, 768]
                 LocalTensor<float> sum_ub(TPosition::VECCALC, 61440, 64);
                 LocalTensor<float> lanes_ub(TPosition::VECCALC, 61696, 256);
-                Duplicate(lanes_ub, 0.0f, static_cast<int32_t>(rows * 64));
+                LocalTensor<float> halved_ub(TPosition::VECCALC, 62720, 1536);
                 PipeBarrier<PIPE_V>();
-                for (int64_t row = 0; row < rows; ++row) {
-                    Add(lanes_ub[row * 64], wide_ub[row * 768], lanes_ub[row * 64], 64, 12,
-                        BinaryRepeatParams(1, 1, 1, 0, 8, 0));
+                Add(halved_ub, wide_ub, wide_ub[64], 64, static_cast<uint8_t>(rows * 6),
+                    BinaryRepeatParams(1, 1, 1, 8, 16, 16));
+                LocalTensor<float> halved_ub_2(TPosition::VECCALC, 68864, 768);
+                PipeBarrier<PIPE_V>();
+                Add(halved_ub_2, halved_ub, halved_ub[64], 64, static_cast<uint8_t>(rows * 3),
+                    BinaryRepeatParams(1, 1, 1, 8, 16, 16));
+                Duplicate(lanes_ub, 0.0f, static_cast<int32_t>(rows * 64));
+                for (int64_t chunk = 0; chunk < 3; ++chunk) {
+                    PipeBarrier<PIPE_V>();
+                    Add(lanes_ub, halved_ub_2[chunk * 64], lanes_ub, 64, static_cast<uint8_t>(rows),
+                        BinaryRepeatParams(1, 1, 1, 8, 24, 8));
                 }
                 PipeBarrier<PIPE_V>();
                 WholeReduceSum(sum_ub, lanes_ub, 64, static_cast<int32_t>(rows), 1, 1, 8);
@@ -170,11 +178,19 @@ extern "C" __global__ __mix__(0, 1) __schedmode__(1) void layer_norm_backward_ke
                 Mul(mul_ub, centred_ub, centred_ub, static_cast<int32_t>(rows * 768));
                 LocalTensor<float> sum_ub_2(TPosition::VECCALC, 73728, 64);
                 LocalTensor<float> lanes_ub_2(TPosition::VECCALC, 73984, 256);
-                Duplicate(lanes_ub_2, 0.0f, static_cast<int32_t>(rows * 64));
+                LocalTensor<float> halved_ub_3(TPosition::VECCALC, 75008, 1536);
                 PipeBarrier<PIPE_V>();
-                for (int64_t row = 0; row < rows; ++row) {
-                    Add(lanes_ub_2[row * 64], mul_ub[row * 768], lanes_ub_2[row * 64], 64, 12,
-                        BinaryRepeatParams(1, 1, 1, 0, 8, 0));
+                Add(halved_ub_3, mul_ub, mul_ub[64], 64, static_cast<uint8_t>(rows * 6),
+                    BinaryRepeatParams(1, 1, 1, 8, 16, 16));
+                LocalTensor<float> halved_ub_4(TPosition::VECCALC, 61440, 768);
+                PipeBarrier<PIPE_V>();
+                Add(halved_ub_4, halved_ub_3, halved_ub_3[64], 64, static_cast<uint8_t>(rows * 3),
+                    BinaryRepeatParams(1, 1, 1, 8, 16, 16));
+                Duplicate(lanes_ub_2, 0.0f, static_cast<int32_t>(rows * 64));
+                for (int64_t chunk = 0; chunk < 3; ++chunk) {
+                    PipeBarrier<PIPE_V>();
+                    Add(lanes_ub_2, halved_ub_4[chunk * 64], lanes_ub_2, 64, static_cast<uint8_t>(rows),
+                        BinaryRepeatParams(1, 1, 1, 8, 24, 8));
                 }
                 PipeBarrier<PIPE_V>();
                 WholeReduceSum(sum_ub_2, lanes_ub_2, 64, static_cast<int32_t>(rows), 1, 1, 8);
@@ -225,76 +241,90 @@ extern "C" __global__ __mix__(0, 1) __schedmode__(1) void layer_norm_backward_ke
                 PipeBarrier<PIPE_V>();
                 Cast(y_ub, add_ub, RoundMode::CAST_RINT, static_cast<uint32_t>(rows * 768));
                 // layer_norm_backward_impl.py:90: grad = pypto.cast(dy, pypto.DT_FP32) # [8, 768]
-                LocalTensor<float> grad_ub(TPosition::VECCALC, 61440, 3072);
-                PipeBarrier<PIPE_V>();
+                LocalTensor<float> grad_ub(TPosition::VECCALC, 73984, 3072);
                 Cast(grad_ub, dy_block_ub, RoundMode::CAST_NONE, static_cast<uint32_t>(rows * 768));
                 // layer_norm_backward_impl.py:91: scaled = grad * gamma # [8, 768]
-                LocalTensor<float> scaled_ub(TPosition::VECCALC, 73984, 3072);
+                LocalTensor<float> scaled_ub(TPosition::VECCALC, 86272, 3072);
                 PipeBarrier<PIPE_V>();
                 for (int64_t row = 0; row < rows; ++row) {
                     Mul(scaled_ub[row * 768], grad_ub[row * 768], gamma_block_ub, 64, 12,
                         BinaryRepeatParams(1, 1, 1, 8, 8, 8));
                 }
                 // layer_norm_backward_impl.py:92: projection = pypto.sum(scaled * unit, -1, keepdim=True) / 768.0 # [8, 1]
-                LocalTensor<float> mul_ub_3(TPosition::VECCALC, 86272, 3072);
+                LocalTensor<float> mul_ub_3(TPosition::VECCALC, 61440, 3072);
                 PipeBarrier<PIPE_V>();
                 Mul(mul_ub_3, scaled_ub, unit_ub, static_cast<int32_t>(rows * 768));
                 LocalTensor<float> sum_ub_3(TPosition::VECCALC, 98560, 64);
                 LocalTensor<float> lanes_ub_3(TPosition::VECCALC, 98816, 256);
-                Duplicate(lanes_ub_3, 0.0f, static_cast<int32_t>(rows * 64));
+                LocalTensor<float> halved_ub_5(TPosition::VECCALC, 99840, 1536);
                 PipeBarrier<PIPE_V>();
-                for (int64_t row = 0; row < rows; ++row) {
-                    Add(lanes_ub_3[row * 64], mul_ub_3[row * 768], lanes_ub_3[row * 64], 64, 12,
-                        BinaryRepeatParams(1, 1, 1, 0, 8, 0));
+                Add(halved_ub_5, mul_ub_3, mul_ub_3[64], 64, static_cast<uint8_t>(rows * 6),
+                    BinaryRepeatParams(1, 1, 1, 8, 16, 16));
+                LocalTensor<float> halved_ub_6(TPosition::VECCALC, 61440, 768);
+                PipeBarrier<PIPE_V>();
+                Add(halved_ub_6, halved_ub_5, halved_ub_5[64], 64, static_cast<uint8_t>(rows * 3),
+                    BinaryRepeatParams(1, 1, 1, 8, 16, 16));
+                Duplicate(lanes_ub_3, 0.0f, static_cast<int32_t>(rows * 64));
+                for (int64_t chunk = 0; chunk < 3; ++chunk) {
+                    PipeBarrier<PIPE_V>();
+                    Add(lanes_ub_3, halved_ub_6[chunk * 64], lanes_ub_3, 64, static_cast<uint8_t>(rows),
+                        BinaryRepeatParams(1, 1, 1, 8, 24, 8));
                 }
                 PipeBarrier<PIPE_V>();
                 WholeReduceSum(sum_ub_3, lanes_ub_3, 64, static_cast<int32_t>(rows), 1, 1, 8);
-                LocalTensor<float> constant_ub_4(TPosition::VECCALC, 86272, 64);
+                LocalTensor<float> constant_ub_4(TPosition::VECCALC, 61440, 64);
                 Duplicate(constant_ub_4, 768.0f, 8);
                 LocalTensor<float> projection_ub(TPosition::VECCALC, 98560, 64);
                 PipeBarrier<PIPE_V>();
                 Div(projection_ub, sum_ub_3, constant_ub_4, 16, 1, BinaryRepeatParams(1, 1, 0, 2, 2, 0));
                 // layer_norm_backward_impl.py:94: scaled - pypto.sum(scaled, -1, keepdim=True) / 768.0 - unit * projection
-                LocalTensor<float> sum_ub_4(TPosition::VECCALC, 86272, 64);
-                LocalTensor<float> lanes_ub_4(TPosition::VECCALC, 86528, 256);
-                Duplicate(lanes_ub_4, 0.0f, static_cast<int32_t>(rows * 64));
+                LocalTensor<float> sum_ub_4(TPosition::VECCALC, 61440, 64);
+                LocalTensor<float> lanes_ub_4(TPosition::VECCALC, 61696, 256);
+                LocalTensor<float> halved_ub_7(TPosition::VECCALC, 62720, 1536);
+                Add(halved_ub_7, scaled_ub, scaled_ub[64], 64, static_cast<uint8_t>(rows * 6),
+                    BinaryRepeatParams(1, 1, 1, 8, 16, 16));
+                LocalTensor<float> halved_ub_8(TPosition::VECCALC, 68864, 768);
                 PipeBarrier<PIPE_V>();
-                for (int64_t row = 0; row < rows; ++row) {
-                    Add(lanes_ub_4[row * 64], scaled_ub[row * 768], lanes_ub_4[row * 64], 64, 12,
-                        BinaryRepeatParams(1, 1, 1, 0, 8, 0));
+                Add(halved_ub_8, halved_ub_7, halved_ub_7[64], 64, static_cast<uint8_t>(rows * 3),
+                    BinaryRepeatParams(1, 1, 1, 8, 16, 16));
+                Duplicate(lanes_ub_4, 0.0f, static_cast<int32_t>(rows * 64));
+                for (int64_t chunk = 0; chunk < 3; ++chunk) {
+                    PipeBarrier<PIPE_V>();
+                    Add(lanes_ub_4, halved_ub_8[chunk * 64], lanes_ub_4, 64, static_cast<uint8_t>(rows),
+                        BinaryRepeatParams(1, 1, 1, 8, 24, 8));
                 }
                 PipeBarrier<PIPE_V>();
                 WholeReduceSum(sum_ub_4, lanes_ub_4, 64, static_cast<int32_t>(rows), 1, 1, 8);
-                LocalTensor<float> constant_ub_5(TPosition::VECCALC, 86528, 64);
+                LocalTensor<float> constant_ub_5(TPosition::VECCALC, 61696, 64);
                 PipeBarrier<PIPE_V>();
                 Duplicate(constant_ub_5, 768.0f, 8);
-                LocalTensor<float> div_ub_3(TPosition::VECCALC, 86272, 64);
+                LocalTensor<float> div_ub_3(TPosition::VECCALC, 61440, 64);
                 PipeBarrier<PIPE_V>();
                 Div(div_ub_3, sum_ub_4, constant_ub_5, 16, 1, BinaryRepeatParams(1, 1, 0, 2, 2, 0));
-                LocalTensor<float> div_blocks_ub_2(TPosition::VECCALC, 86528, 64);
+                LocalTensor<float> div_blocks_ub_2(TPosition::VECCALC, 61696, 64);
                 PipeBarrier<PIPE_V>();
                 Brcb(div_blocks_ub_2, div_ub_3, static_cast<uint8_t>((rows + 7) / 8), BrcbRepeatParams(1, 8));
-                LocalTensor<float> sub_ub(TPosition::VECCALC, 73984, 3072);
+                LocalTensor<float> sub_ub(TPosition::VECCALC, 86272, 3072);
                 PipeBarrier<PIPE_V>();
                 for (int64_t row = 0; row < rows; ++row) {
                     Sub(sub_ub[row * 768], scaled_ub[row * 768], div_blocks_ub_2[row * 8], 64, 12,
                         BinaryRepeatParams(1, 1, 0, 8, 8, 0));
                 }
-                LocalTensor<float> projection_blocks_ub(TPosition::VECCALC, 86272, 64);
+                LocalTensor<float> projection_blocks_ub(TPosition::VECCALC, 61440, 64);
                 Brcb(projection_blocks_ub, projection_ub, static_cast<uint8_t>((rows + 7) / 8), BrcbRepeatParams(1, 8));
-                LocalTensor<float> mul_ub_4(TPosition::VECCALC, 86528, 3072);
+                LocalTensor<float> mul_ub_4(TPosition::VECCALC, 98816, 3072);
                 PipeBarrier<PIPE_V>();
                 for (int64_t row = 0; row < rows; ++row) {
                     Mul(mul_ub_4[row * 768], unit_ub[row * 768], projection_blocks_ub[row * 8], 64, 12,
                         BinaryRepeatParams(1, 1, 0, 8, 8, 0));
                 }
-                LocalTensor<float> dx_difference_ub(TPosition::VECCALC, 73984, 3072);
+                LocalTensor<float> dx_difference_ub(TPosition::VECCALC, 86272, 3072);
                 PipeBarrier<PIPE_V>();
                 Sub(dx_difference_ub, sub_ub, mul_ub_4, static_cast<int32_t>(rows * 768));
                 // layer_norm_backward_impl.py:96: dx = pypto.cast(dx_difference * rstd, dy.dtype) # [8, 768]
-                LocalTensor<float> rstd_blocks_ub_2(TPosition::VECCALC, 86272, 64);
+                LocalTensor<float> rstd_blocks_ub_2(TPosition::VECCALC, 61440, 64);
                 Brcb(rstd_blocks_ub_2, rstd_ub, static_cast<uint8_t>((rows + 7) / 8), BrcbRepeatParams(1, 8));
-                LocalTensor<float> mul_ub_5(TPosition::VECCALC, 73984, 3072);
+                LocalTensor<float> mul_ub_5(TPosition::VECCALC, 86272, 3072);
                 PipeBarrier<PIPE_V>();
                 for (int64_t row = 0; row < rows; ++row) {
                     Mul(mul_ub_5[row * 768], dx_difference_ub[row * 768], rstd_blocks_ub_2[row * 8], 64, 12,
@@ -324,7 +354,7 @@ extern "C" __global__ __mix__(0, 1) __schedmode__(1) void layer_norm_backward_ke
 
             // Stage: sum_partials from mul, sum_partials, in tiles of 4 x 768, in passes along the reduced axis
             // layer_norm_backward_impl.py:109: sum_partials_sum = sum_partials + pypto.sum(grad * unit, 0, keepdim=True) # [1, 768]
-            LocalTensor<float> sum_ub(TPosition::VECCALC, 161536, 768);
+            LocalTensor<float> sum_ub(TPosition::VECCALC, 172800, 768);
             Duplicate(sum_ub, 0.0f, 768);
             for (int64_t step = 0; step < (valid + 3) / 4; ++step) {
                 const int64_t rows = Least(valid - step * 4, 4);
@@ -372,7 +402,7 @@ extern "C" __global__ __mix__(0, 1) __schedmode__(1) void layer_norm_backward_ke
 
             // Stage: sum_partials_2 from grad, sum_partials_2, in tiles of 4 x 768, in passes along the reduced axis
             // layer_norm_backward_impl.py:110: sum_partials_sum_2 = sum_partials_2 + pypto.sum(grad, 0, keepdim=True) # [1, 768]
-            LocalTensor<float> sum_ub_2(TPosition::VECCALC, 112384, 768);
+            LocalTensor<float> sum_ub_2(TPosition::VECCALC, 123648, 768);
             Duplicate(sum_ub_2, 0.0f, 768);
             for (int64_t step = 0; step < (valid + 3) / 4; ++step) {
                 const int64_t rows = Least(valid - step * 4, 4);
@@ -452,7 +482,7 @@ extern "C" __global__ __mix__(0, 1) __schedmode__(1) void layer_norm_backward_ke
     // Stage: dgamma from sum_partials_workspace, in tiles of 8 x 768, in passes along the reduced axis
     if (core == 0) {
         // layer_norm_backward_impl.py:121: dgamma = pypto.sum(sum_partials, 0, keepdim=True) # [1, 768]
-        LocalTensor<float> dgamma_ub(TPosition::VECCALC, 99840, 768);
+        LocalTensor<float> dgamma_ub(TPosition::VECCALC, 111104, 768);
         Duplicate(dgamma_ub, 0.0f, 768);
         for (int64_t step = 0; step < 6; ++step) {
             WaitFlag<HardEvent::MTE3_MTE2>(EVENT_ID1 + ub_slot);
@@ -493,7 +523,7 @@ extern "C" __global__ __mix__(0, 1) __schedmode__(1) void layer_norm_backward_ke
     WaitFlag<HardEvent::MTE3_V>(EVENT_ID0);
     if (turn == 0) {
         // layer_norm_backward_impl.py:122: dbeta = pypto.sum(sum_partials_2, 0, keepdim=True) # [1, 768]
-        LocalTensor<float> dbeta_ub(TPosition::VECCALC, 99840, 768);
+        LocalTensor<float> dbeta_ub(TPosition::VECCALC, 111104, 768);
         Duplicate(dbeta_ub, 0.0f, 768);
         for (int64_t step = 0; step < 6; ++step) {
             WaitFlag<HardEvent::MTE3_MTE2>(EVENT_ID1 + ub_slot);

@@ -6,15 +6,16 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from pypto.graph import ir, scalars
-from pypto.graph.dtypes import I32, U32
+from pypto.graph.dtypes import F16, F32, I32, U8, U32
 from pypto.graph.ops import ELEMENT
 from pypto.graph.scalars import Scalar
 from pypto.lower import copies, status, vector
 from pypto.lower.builder import Code
 from pypto.lower.copies import Patch
-from pypto.lower.program import Global, Local, Pipe, i32, u32
+from pypto.lower.program import REPEAT, Global, Local, Pipe, i32, u32
 from pypto.lower.routines.task import (
     RoutineTask,
+    chunks,
     is_below,
     line_of,
     load,
@@ -23,6 +24,9 @@ from pypto.lower.routines.task import (
     start_of,
 )
 from pypto.tiling.planning.routine_tiles import copies_each_element
+
+_BYTES_FOR_A_COPY = 2048
+"""So many stream through UB in the time that it takes to copy one element by its index."""
 
 
 def index_select(task: RoutineTask, value: ir.Value) -> None:
@@ -101,10 +105,43 @@ def gather(task: RoutineTask, value: ir.Value) -> None:
             with code.turn():
                 _gather_on_chip(task, dst, table, places)
             continue
-        with code.loop("row", task.rows) as row:
-            into, out_of = dst.elements_of(row), table.elements_of(row)
-            wanted = _in_a_line(value, row_of(places, row).at, task.columns)
-            _take_rows(code, value, into, out_of, wanted, length, (task.most_columns, 1))
+        is_dense = scalars.less_equal(length * value.dtype.size, task.columns * _BYTES_FOR_A_COPY)
+        for streams in code.cases(is_dense):
+            with code.loop("row", task.rows) as row:
+                if streams:
+                    _gather_in_passes(task, *(row_of(x, row) for x in (dst, table, places)))
+                    continue
+                into, out_of = dst.elements_of(row), table.elements_of(row)
+                wanted = _in_a_line(value, row_of(places, row).at, task.columns)
+                _take_rows(code, value, into, out_of, wanted, length, (task.most_columns, 1))
+
+
+def _gather_in_passes(task: RoutineTask, dst: Patch, src: Patch, places: Patch) -> None:
+    """Each piece of a long row overrides what was taken for the indices from its start on."""
+    code, dtype, count = task.code, dst.at.dtype, task.columns
+    wanted, taken = (
+        vector.new_matrix(code, name, kind, 1, task.most_columns)
+        for name, kind in (("wanted", I32), ("taken", dtype))
+    )
+    copies.load(code, wanted, places)
+    vector.apply(code, "Maxs", wanted.at, wanted.at, i32(0), count=count)
+    vector.fill(code, taken.at, 0, count)
+    seen_as = F32 if dtype.size == 4 else F16
+    with chunks(code, src.columns, task.stage.chunk) as (first, width), code.turn():
+        table = vector.new_matrix(code, "table", dtype, 1, task.stage.chunk)
+        copies.load(code, table, piece := Patch(src.at[first], width))
+        shifted, offsets = (code.tile(name, I32, wanted.pitch) for name in ("shifted", "offsets"))
+        found, bits = code.tile("found", dtype, taken.pitch), code.tile("mask", U8, wanted.pitch)
+        vector.apply(code, "Adds", shifted, wanted.at, i32(-first), count=count)
+        vector.apply(code, "Maxs", offsets, shifted, i32(0), count=count)
+        whole = u32(scalars.round_up(count, REPEAT // I32.size))
+        code.call(Pipe.V, "Compare", bits, offsets, shifted, "CMPMODE::EQ", whole)
+        _to_bytes(code, offsets, piece, count)
+        code.call(Pipe.V, "Gather", found, table.at, offsets.reinterpret(U32), u32(0), u32(count))
+        old, new = (x.reinterpret(seen_as) for x in (taken.at, found))
+        mode = "SELMODE::VSEL_TENSOR_TENSOR_MODE"
+        code.call(Pipe.V, "Select", old, bits, new, old, mode, u32(count))
+    copies.store(code, taken, dst)
 
 
 def _pick_on_chip(

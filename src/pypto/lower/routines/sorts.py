@@ -15,7 +15,7 @@ from pypto.graph import ir, scalars
 from pypto.graph.dtypes import F32, I32, U16, U32, U64
 from pypto.graph.scalars import Scalar, Var
 from pypto.lower import copies, vector
-from pypto.lower.builder import Code
+from pypto.lower.builder import Code, Cursor
 from pypto.lower.copies import Patch
 from pypto.lower.program import (
     ApiCall,
@@ -32,7 +32,7 @@ from pypto.lower.program import (
     u16,
     u32,
 )
-from pypto.lower.routines.task import Cursor, RoutineTask, chunks, line_of
+from pypto.lower.routines.task import RoutineTask, chunks, line_of
 from pypto.lower.vector import Matrix, Strided
 
 _FIRST_RUN = 32

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from pypto.graph import ir, scalars
+from pypto.graph import scalars
 from pypto.graph.dtypes import I32, DataType
-from pypto.graph.scalars import Scalar, Var
+from pypto.graph.scalars import Scalar
 from pypto.lower import copies, vector
 from pypto.lower.builder import Code
 from pypto.lower.copies import Patch
@@ -93,19 +93,3 @@ def chunks(code: Code, length: Scalar, most: int) -> Iterator[tuple[Scalar, Scal
     with code.loop("chunk", scalars.ceil_divide(length, most)) as chunk:
         count = scalars.clamp(length - chunk * most, 1, most)
         yield chunk * most, code.let("count", count, 1, most)
-
-
-class Cursor:
-    """A scalar that a routine changes as it goes. It is never negative."""
-
-    def __init__(self, code: Code, name: str, first: Scalar) -> None:
-        self.code, self.cell = code, ir.Cell(name)
-        self.set(first)
-
-    def set(self, scalar: Scalar) -> None:
-        self.code.add(ir.SetCell(self.cell, scalar))
-
-    def get(self) -> Var:
-        variable = Var(self.cell.name, 0)
-        self.code.add(ir.GetCell(variable, self.cell))
-        return variable

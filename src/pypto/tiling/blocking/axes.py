@@ -8,13 +8,15 @@ from itertools import accumulate
 
 from networkx.utils import UnionFind
 
-from pypto.graph import ops
+from pypto.graph import ops, scalars
 from pypto.graph.ir import Graph, Value
 from pypto.graph.ops import Role
 from pypto.graph.scalars import Scalar
 from pypto.tiling.blocking.regions import indivisible_axes
 
 Place = tuple[Value, int]
+
+_TINY = 256
 
 
 @dataclass(eq=False)
@@ -73,7 +75,19 @@ def find_axes(graph: Graph, *, through_slices: bool) -> dict[Place, AxisClass]:
             axes[value, axis] = by_root.setdefault(sets[value, axis], AxisClass())
             axes[value, axis].places.append((value, axis))
         _note_uses(value, axes)
+    for traits in by_root.values():
+        traits.is_contiguous = _is_contiguous(traits)
     return axes
+
+
+def _is_contiguous(traits: AxisClass) -> bool:
+    """Statistics are too small to count, beside what they are taken of."""
+    counts = {place: scalars.product(place[0].shape) for place in traits.places}
+    largest = max((count for count in counts.values() if isinstance(count, int)), default=0)
+    return any(
+        ops.wide_axes(value.shape)[1:][-1:] == [at] and not scalars.at_least(largest, _TINY * count)
+        for (value, at), count in counts.items()
+    )
 
 
 def _links(value: Value, through_slices: bool) -> Iterator[tuple[Place, Place]]:
@@ -100,7 +114,6 @@ def _note_uses(value: Value, axes: dict[Place, AxisClass]) -> None:
     inner = [axes[value, position] for position in ops.wide_axes(value.shape)[1:]]
     for axis in inner:
         axis.is_inner = True
-        axis.is_contiguous |= axis is inner[-1]
     for position in indivisible_axes(value):
         axes[value, position].is_indivisible = True
     if value.op is ops.concat and isinstance(extent := value.shape[value.attrs["axis"]], int):

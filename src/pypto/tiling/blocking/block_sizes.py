@@ -30,6 +30,7 @@ SHORTEST_ROW_BLOCK = 512
 """However short the listed rows are, longer ones must not crawl."""
 SHORTEST_COPY = 128
 FEWEST_ROWS = 8
+FEW_TRIPS_SHARE = 4
 MATRIX_ROWS, FEWEST_MATRIX_ROWS, MATRIX_COLUMNS = 128, 32, 256
 QUERY_ROWS, MATRIX_DEPTH = 256, 1024
 """Attention is bound by what goes through L2, and large blocks read keys and values less often."""
@@ -110,7 +111,7 @@ class BlockSizes:
 
         cuts.sort(key=order)
         self._spread(value, cuts)
-        return cuts
+        return [] if self._is_better_whole(value, cuts) else cuts
 
     def fold(self, value: Value, axis: int, region: Region) -> int | None:
         """The block of the first operand's reduced `axis`, or None to take it whole."""
@@ -324,6 +325,27 @@ class BlockSizes:
             elif vector and not traits.is_matrix:
                 rows, columns = max(rows, math.prod(vector[-2:-1])), max(columns, vector[-1])
         return min(rows, ROW_BLOCK), min(columns, VECTOR_BLOCK)
+
+    def _is_better_whole(self, value: Value, cuts: list[Cut]) -> bool:
+        """A few long trips would take turns. In one block, all cores share each of their steps."""
+        traits = [self.axes[value, cut.axis] for cut in cuts]
+        if not cuts or scalars.variables_of(
+            *(n for x in traits for v, _ in x.places for n in v.shape)
+        ):
+            return False
+        is_free = all(
+            not (cut.carried or x.is_matrix or x.is_batch or x.is_single or x.is_tap or x.split_by)
+            and not self._pinned(value, value.shape[cut.axis], x)
+            for cut, x in zip(cuts, traits, strict=True)
+        )
+        behind = [x for axis in traits for x, _ in axis.places]
+        is_small = all(
+            len(ops.wide_axes(x.shape)) <= MAX_RANK and math.prod(static_shape(x)) <= LARGEST_BLOCK
+            for x in behind
+        )
+        trips, largest = self.trips(value, cuts), max(math.prod(static_shape(x)) for x in behind)
+        is_few = FEW_TRIPS_SHARE * trips <= self.chip.vector_cores
+        return is_free and is_small and is_few and largest >= trips * VECTOR_BLOCK // 2
 
     def _spread(self, value: Value, cuts: list[Cut]) -> None:
         """Halves blocks until the listed shapes give every core some work."""

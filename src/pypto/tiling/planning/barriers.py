@@ -109,12 +109,13 @@ class _Orderer:
 
     def _pipeline(self, pipeline: plan.Pipeline) -> plan.Pipeline:
         """The pipeline's own signals order its phases, which leaves the hazards inside each."""
-        phases = []
+        phases, tasks = [], pipeline.tasks
+        separate = {*pipeline.copies, *(tasks.separate if tasks else ())}
+        separate -= tasks.inner.lasting if tasks and tasks.inner else set()
         for phase in pipeline.phases:
             loop = plan.Repeat(pipeline.index, pipeline.trips, phase, None)
-            self.separate[loop] = separate_storages(loop.index, phase) | dict.fromkeys(
-                [*pipeline.copies, *pipeline.separate], True
-            )
+            found = separate_storages(loop.index, phase)
+            self.separate[loop] = found | dict.fromkeys(separate, True)
             phases.append(self._loop(loop, State())[0])
         return replace(pipeline, phases=phases)
 

@@ -47,8 +47,9 @@ def preload_invariants(body: list[Item], cores: int, budget: int) -> int:
 
 def _level(body: list[Item], item: Item) -> _Level:
     trips = [item.trips] if isinstance(item, plan.Repeat | plan.Pipeline) else []
-    if isinstance(item, plan.Spread | plan.Pipeline) and item.loops:
-        trips = [count for _, count in item.loops]
+    outer = item.tasks if isinstance(item, plan.Pipeline) else item
+    if isinstance(outer, plan.Spread | plan.Tasks):
+        trips = [count for _, count in outer.loops]
     return _Level(body, item, plan.variables_set_in([item]), plan.written_in([item]), trips)
 
 

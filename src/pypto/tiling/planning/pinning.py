@@ -52,7 +52,9 @@ def _changing_after_declaration(body: list[plan.Item]) -> dict[ir.Storage, set[s
     declared = [item.storage for item in body if isinstance(item, ir.Declare)]
     if declared:
         regions = [item for item in body if plan.bodies_of(item)]
-        found = dict.fromkeys(declared, plan.variables_set_in(regions))
+        tasks = (x.tasks for x in regions if isinstance(x, plan.Pipeline) and x.tasks)
+        constants = {variable for each in tasks for variable in each.constants}
+        found = dict.fromkeys(declared, plan.variables_set_in(regions) - constants)
     for item in body:
         for nested in plan.bodies_of(item):
             found |= _changing_after_declaration(nested)

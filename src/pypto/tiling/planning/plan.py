@@ -6,7 +6,7 @@ are shared out among the cores in scope.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import TypeAlias
@@ -335,6 +335,30 @@ class Repeat:
 
 
 @dataclass(eq=False)
+class Tasks:
+    """Trips of a spread loop, as a pipeline takes them. Each phase keeps its own place."""
+
+    loops: list[tuple[Var, Scalar]]
+    separate: set[ir.Storage]
+    """Storages in which the pipeline's trips do not meet."""
+    constants: set[Var]
+    """The variables that keep their value for a whole task."""
+    inner: InnerLoop | None = None
+
+
+@dataclass(eq=False)
+class InnerLoop:
+    """A task takes one trip of the pipeline for each of this loop's, and at least one."""
+
+    index: Var
+    count: ir.Cell
+    """Each phase sets it to that number, and so does `counting`."""
+    counting: list[Item]
+    lasting: set[ir.Storage]
+    """Storages whose copies rotate by the task, and not by the trip."""
+
+
+@dataclass(eq=False)
 class Pipeline:
     """A loop whose phases alternate between a group's cube and vector cores, and overlap.
 
@@ -346,10 +370,8 @@ class Pipeline:
     phases: list[list[Item]]
     copies: dict[ir.Storage, int]
     """Storages that pass between phases, and how many copies of each are used in rotation."""
-    loops: Sequence[tuple[Var, Scalar]] = ()
-    """Those of the spread loop round it, if its trips are this group's share of theirs."""
-    separate: Collection[ir.Storage] = ()
-    """Storages in which the trips are known not to meet."""
+    tasks: Tasks | None = None
+    """If it runs all of a group's share of the spread loop round it."""
 
     @property
     def ordered_between_runs(self) -> set[ir.Storage]:
@@ -377,15 +399,20 @@ class Spread:
     @property
     def pipeline(self) -> Pipeline | None:
         """The one that runs its trips, if they overlap."""
-        return next((x for x in self.body if isinstance(x, Pipeline) and x.loops), None)
+        return next((x for x in self.body if isinstance(x, Pipeline) and x.tasks), None)
+
+    @property
+    def is_steered(self) -> bool:
+        """Whether data may say how much work a trip has."""
+        return any(isinstance(item, ir.ReadElement) for item in walk(self.body))
 
     @property
     def is_uneven(self) -> bool:
         """Whether some trips have more matmul work than others."""
         products = (x for x in stages_in(self.body) if isinstance(x, CubeStage))
         sizes = (size for x in products for size in (x.m, x.k, x.n))
-        inner = {x.index for x in walk(self.body) if isinstance(x, Repeat | Pipeline)}
-        return not scalars.variables_of(*sizes).isdisjoint(variables_set_in([self]) - inner)
+        reads = (x.variable for x in walk(self.body) if isinstance(x, ir.ReadElement))
+        return not scalars.variables_of(*sizes).isdisjoint([*dict(self.loops), *reads])
 
 
 @dataclass(eq=False)
@@ -482,7 +509,10 @@ def variables_set_in(body: list[Item]) -> set[Var]:
     for item in walk(body):
         if isinstance(item, Repeat | Pipeline):
             variables.add(item.index)
-        if isinstance(item, Spread | Pipeline):
+        if isinstance(item, Pipeline) and item.tasks:
+            variables.update(index for index, _ in item.tasks.loops)
+            variables.update([item.tasks.inner.index] if item.tasks.inner else [])
+        elif isinstance(item, Spread):
             variables.update(index for index, _ in item.loops)
         elif isinstance(item, ir.ReadElement | ir.GetCell):
             variables.add(item.variable)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 from pypto.chips import Chip
@@ -21,7 +22,7 @@ from pypto.tiling.planning.vector_tiles import Footprint
 
 # Of UB, for carried and invariant values. A routine's turn cannot shrink to fit what is left.
 _PINNED_SHARE, _PINNED_SHARE_BESIDE_ROUTINES = 0.4, 0.36
-_GRAIN = 256
+_GRAIN, _SMALL, _MINOR = 256, 16 * 1024, 8
 
 
 def make_plan(graph: ir.Graph, chip: Chip, footprint: Footprint) -> plan.Plan:
@@ -53,6 +54,10 @@ def _spreads(body: list[Item], *scopes: Team) -> list[plan.Spread]:
 
 def _vector_stages(body: list[Item]) -> list[plan.VectorStage]:
     return [item for item in plan.walk(body) if isinstance(item, plan.VectorStage)]
+
+
+def _elements(stage: plan.VectorStage) -> int:
+    return math.prod(axis.box if isinstance(axis.box, int) else axis.tile for axis in stage.axes)
 
 
 def _outermost(body: list[Item]) -> Iterator[Item]:
@@ -95,10 +100,13 @@ def _pin(body: list[Item], chip: Chip, footprint: Footprint) -> dict[ir.Storage,
     def keep(budget: int) -> tuple[dict[ir.Storage, plan.Pinned], int]:
         kept, most = {}, 0
         for spread in _spreads(body, Team.GROUP, Team.CORE):
-            taken = 0
+            taken, main = 0, max(_vector_stages(spread.body), key=_elements, default=None)
+            spare = max(vector_tiles.spare(main, chip.ub, footprint), _SMALL) if main else budget
             for storage, layout in pinning.storages_to_keep(spread).items():
                 size = layout.nbytes * copies.get(storage, 1) + _GRAIN
-                if taken + size <= budget:
+                # Smaller tiles for the main work would cost more than a minor value's trips to L2.
+                is_minor = main and _MINOR * layout.count <= _elements(main)
+                if taken + size <= (min(budget, spare) if is_minor else budget):
                     kept[storage], taken = layout, taken + size
             most = max(most, taken)
         return kept, most

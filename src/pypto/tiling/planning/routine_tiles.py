@@ -16,6 +16,9 @@ from pypto.graph.scalars import Scalar
 from pypto.tiling.planning.access import Access, box_access
 from pypto.tiling.planning.plan import RoutineStage
 
+WIDEST_CLOSED_UP = 128
+"""Of rows that are gathered into one run to be stored."""
+
 _TILE_BYTES = 64 * 1024
 _ROW_BYTES = 16 * 1024
 _FULL_SPEED_BYTES = 512
@@ -80,6 +83,12 @@ def _in_blocks(count: int, size: int) -> int:
     return math.ceil(count * size / 32) * 32
 
 
+def _stored_row(count: int, size: int) -> int:
+    """Ragged rows need more room, to be closed up in. Bytes are widened for that."""
+    is_ragged = count * size % 32 and count <= WIDEST_CLOSED_UP
+    return _in_blocks(count, size) * (1 if not is_ragged else 2 if size > 1 else 6)
+
+
 def _common(*extents: ir.Shape) -> list[Scalar]:
     return [scalars.minimum(*sides) for sides in zip(*extents, strict=True)]
 
@@ -110,14 +119,14 @@ def _cut_rows(stage: RoutineStage, value: ir.Value, cores: int) -> None:
         space[-1] *= scalars.greater(length, 0)
         stage.chunk = _up_to(_TILE_BYTES // size, length)
         row_bytes = _in_blocks(stage.chunk, size) * (not copies_each_element(value))
-        most_rows = _TILE_BYTES // (row_bytes + 2 * _in_blocks(columns, 4))
+        most_rows = _TILE_BYTES // (row_bytes + _in_blocks(columns, 4) + _stored_row(columns, 4))
     elif value.op is ops.scatter:
         # A long row is shared out, if there are too few rows for the cores.
         sharers = max(cores // math.prod(map(_typical, space[:-1])), 1)
         share = max(math.ceil(_typical(space[-1]) / sharers), _FEWEST_SCATTERED_COLUMNS)
         columns = _up_to(min(_SCATTERED_BYTES // size, _in_blocks(share, 1)), space[-1])
         stage.chunk = _up_to(_ROW_BYTES // 8, stage.inputs[1].extents[-1])
-        row_bytes = _in_blocks(columns, size) + 2 * _in_blocks(stage.chunk, 4)
+        row_bytes = _stored_row(columns, size) + 2 * _in_blocks(stage.chunk, 4)
         most_rows = max(_SCATTERED_BYTES // row_bytes, 1)
     else:
         space[-1], columns = scalars.minimum(space[-1], 1), 1
@@ -161,7 +170,7 @@ def _merge_trailing_axes(stage: RoutineStage) -> None:
 
 
 def _rows_that_fit(columns: int, size: int) -> int:
-    return _TILE_BYTES // _in_blocks(columns, size)
+    return _TILE_BYTES // _stored_row(columns, size)
 
 
 def _cut_slices(stage: RoutineStage, value: ir.Value, cores: int) -> None:

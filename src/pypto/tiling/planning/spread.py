@@ -10,11 +10,12 @@ from pypto.chips import Chip
 from pypto.graph import ir, scalars
 from pypto.tiling.planning import plan
 from pypto.tiling.planning.dependence import separate_storages
+from pypto.tiling.planning.guards import core_of, is_scalar, with_core
 from pypto.tiling.planning.plan import Item, Team, Unit
 from pypto.tiling.planning.split_stages import count_shares
 
 _FEW_TASKS = 4
-_BARRIER_TASKS = 1
+_BARRIER_TASKS = 2
 """A barrier of all cores takes about as long as so many tiles."""
 
 
@@ -38,15 +39,15 @@ def spread_loops(body: list[Item], chip: Chip) -> list[Item]:
     def nest(loop: plan.Repeat) -> plan.Spread:
         spread = plan.Spread([(loop.index, loop.trips)], _scope(loop), loop.body, loop.location)
         while True:
-            *preamble, inner = _core_of(spread.body)
+            *preamble, inner = core_of(spread.body)
             if not isinstance(inner, plan.Repeat) or not is_independent(inner):
                 return spread
-            outside = _with_core(spread.body, preamble)
+            outside = with_core(spread.body, preamble)
             known_late = plan.variables_set_in([replace(spread, body=outside)])
-            if scalars.variables_of(inner.trips) & known_late or not all(map(_is_scalar, preamble)):
+            if scalars.variables_of(inner.trips) & known_late or not all(map(is_scalar, preamble)):
                 return spread
             spread.loops.append((inner.index, inner.trips))
-            spread.body = _with_core(spread.body, preamble + inner.body)
+            spread.body = with_core(spread.body, preamble + inner.body)
 
     def visit(item: Item) -> list[Item]:
         if isinstance(item, plan.Fork):
@@ -77,35 +78,14 @@ def spread_loops(body: list[Item], chip: Chip) -> list[Item]:
     return visit_all(body)
 
 
-def _is_scalar(item: Item) -> bool:
-    return isinstance(item, plan.ScalarItem)
-
-
-def _guard_of(body: list[Item]) -> plan.Fork | None:
-    """The branch with one arm that holds all of the work, and comes last."""
-    if not body or not isinstance(last := body[-1], plan.Fork):
-        return None
-    return last if last.if_true and not last.if_false and all(map(_is_scalar, body[:-1])) else None
-
-
-def _core_of(body: list[Item]) -> list[Item]:
-    guard = _guard_of(body)
-    return _core_of(guard.if_true) if guard else body
-
-
-def _with_core(body: list[Item], core: list[Item]) -> list[Item]:
-    guard = _guard_of(body)
-    return [*body[:-1], replace(guard, if_true=_with_core(guard.if_true, core))] if guard else core
-
-
 def _distributed(loop: plan.Repeat) -> list[plan.Repeat]:
     """A loop of its own for each part of the work that shares no memory with the others."""
-    core, written = _core_of(loop.body), plan.written_in(loop.body)
+    core, written = core_of(loop.body), plan.written_in(loop.body)
     reads = (x for x in plan.walk(loop.body) if isinstance(x, ir.ReadElement | ir.SetCell))
     if any(isinstance(x, ir.SetCell) or x.buffer.storage in written for x in reads):
         return [loop]
     parts: UnionFind[object] = UnionFind()
-    work = [item for item in core if not _is_scalar(item)]
+    work = [item for item in core if not is_scalar(item)]
     for item in work:
         effects = (effect for inner in plan.walk([item]) for effect in plan.effects_of(inner))
         parts.union(item, *(region.storage for region, _ in effects if region.storage in written))
@@ -113,13 +93,13 @@ def _distributed(loop: plan.Repeat) -> list[plan.Repeat]:
     def belongs(item: Item, part: object) -> bool:
         if isinstance(item, ir.Declare):
             return parts[item.storage] is part
-        return _is_scalar(item) or parts[item] is part
+        return is_scalar(item) or parts[item] is part
 
-    outer = plan.declared_in(_with_core(loop.body, []))
+    outer = plan.declared_in(with_core(loop.body, []))
     cores = (
         [x for x in core if belongs(x, part)] for part in dict.fromkeys(parts[x] for x in work)
     )
-    return [loop] if outer else [replace(loop, body=_with_core(loop.body, x)) for x in cores]
+    return [loop] if outer else [replace(loop, body=with_core(loop.body, x)) for x in cores]
 
 
 def _scope(loop: plan.Repeat) -> Team:

@@ -18,7 +18,7 @@ MOST_COLUMNS = 1 << 16
 _TABLES = 256
 # Copies reach full speed from about 16 KiB, so smaller tiles are not worth another core.
 _WORTHWHILE_ELEMENTS = 4096
-_COLUMN_STEP = 64
+_COLUMN_STEP, _NARROW = 64, 4
 # Of UB, for what outlives a turn: running totals and tables.
 _RESIDENT_SHARE = 12
 
@@ -109,6 +109,12 @@ def fit(stage: VectorStage, ub: int, pinned: int, footprint: Footprint) -> float
     return first
 
 
+def spare(stage: VectorStage, ub: int, footprint: Footprint) -> int:
+    """The bytes that two of its turns leave."""
+    needs, resident = footprint(stage)
+    return ub - slots_for(needs, 0).total - resident - _TABLES if needs else ub
+
+
 def _share(stage: VectorStage, ub: int, pinned: int, footprint: Footprint, turns: int) -> float:
     """How much of the room that there is so many turns take."""
     (needs, resident), resident_budget = footprint(stage), ub // _RESIDENT_SHARE
@@ -164,6 +170,10 @@ def _choose_axes(stage: VectorStage) -> None:
         key=lambda axis: (stage.transposes(axis), axis is stage.reduced, _size(axis)),
         default=None,
     )
+    # An instruction would have a few lanes in use for each row.
+    is_narrow = stage.columns is stage.reduced and scalars.at_least(_NARROW, stage.columns.box)
+    if is_narrow and stage.rows and _size(stage.rows) >= _COLUMN_STEP:
+        stage.rows, stage.columns = stage.columns, stage.rows
 
 
 def _shrink(stage: VectorStage, factor: float) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pypto.graph import ops, scalars
+from pypto.graph.affine import affine_form
 from pypto.graph.dtypes import F32, I32
 from pypto.graph.ir import Graph, Value
 from pypto.graph.rewriter import again, rewritten
@@ -18,7 +19,7 @@ SHORTEST_TURNED, FEWEST_TURNED = 64, 1 << 16
 def rearrange_lookups(graph: Graph) -> Graph:
     if not any(isinstance(value.op, ops.Indexing) for value in graph.values):
         return graph
-    for rule in (_before_widening, _after_arithmetic, _as_masked_sums):
+    for rule in (_as_slice, _before_widening, _after_arithmetic, _as_masked_sums):
         graph = rewritten(graph, rule)
     return graph
 
@@ -26,6 +27,22 @@ def rearrange_lookups(graph: Graph) -> Graph:
 def transpose_once(graph: Graph) -> Graph:
     """Each block of a lookup needs all of its table, and would otherwise transpose it anew."""
     return rewritten(graph, _from_packed_rows)
+
+
+def _as_slice(value: Value) -> Value:
+    """`x[arange(n) * 2 + 1]` is a column of `x` in rows of two."""
+    if value.op is not ops.index_select or not (form := affine_form(value.inputs[1])):
+        return value
+    table, axis, step = value.inputs[0], value.attrs["axis"], form.steps.get(-1, 0)
+    count, start = value.shape[axis], form.offset
+    if step < 1 or not isinstance(start, int) or start < 0:
+        return value
+    first = start - start % step
+    if not scalars.at_least(table.shape[axis], first + count * step):
+        return value
+    shape = (*value.shape[: axis + 1], step, *value.shape[axis + 1 :])
+    rows = ops.reshape(ops.narrow(table, axis, first, count * step), shape)
+    return ops.reshape(ops.narrow(rows, axis + 1, start % step, 1), value.shape)
 
 
 def _before_widening(value: Value) -> Value:

@@ -5,33 +5,16 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 
 from pypto.graph import ops
+from pypto.graph.affine import Affine, affine_form, moved_by
 from pypto.graph.dtypes import Number
 from pypto.graph.ir import Value
-from pypto.graph.scalars import Expr, Scalar
 
 _DEEPEST = 12
 _ORDERS = {ops.gt: (1, -1), ops.ge: (1, 0), ops.lt: (-1, -1), ops.le: (-1, 0)}
 """Each holds where `sign * (left - right) + margin >= 0`."""
-
-
-@dataclass(frozen=True)
-class _Affine:
-    """Of an element's index. Axes count from the end, as they do in broadcasting."""
-
-    steps: dict[int, int]
-    offset: Scalar
-
-    def __add__(self, other: _Affine) -> _Affine:
-        axes = self.steps.keys() | other.steps.keys()
-        steps = {axis: self.steps.get(axis, 0) + other.steps.get(axis, 0) for axis in axes}
-        return _Affine(steps, self.offset + other.offset)
-
-    def __mul__(self, factor: int) -> _Affine:
-        return _Affine({axis: n * factor for axis, n in self.steps.items()}, self.offset * factor)
 
 
 def limits_of(scores: Value, axis: int) -> tuple[ops.Limit, ...]:
@@ -45,7 +28,7 @@ def limits_of(scores: Value, axis: int) -> tuple[ops.Limit, ...]:
     )
 
 
-def _unmasked(scores: Value, depth: int = _DEEPEST) -> Iterator[_Affine]:
+def _unmasked(scores: Value, depth: int = _DEEPEST) -> Iterator[Affine]:
     """What is not negative, wherever a score is above minus infinity."""
     op, inputs = scores.op, scores.inputs
     if not depth or not scores.dtype.is_float:
@@ -61,7 +44,7 @@ def _unmasked(scores: Value, depth: int = _DEEPEST) -> Iterator[_Affine]:
         yield from _unmasked(operand, depth - 1)
 
 
-def _wherever(value: Value, holds: Callable[[Number], bool], depth: int) -> Iterator[_Affine]:
+def _wherever(value: Value, holds: Callable[[Number], bool], depth: int) -> Iterator[Affine]:
     """What is not negative, wherever `holds` is true of an element."""
     op, inputs = value.op, value.inputs
     if not (depth := depth - 1):
@@ -84,52 +67,14 @@ def _wherever(value: Value, holds: Callable[[Number], bool], depth: int) -> Iter
             inputs[0], lambda x: holds((x == constants[1]) == (op is ops.eq)), depth
         )
     elif isinstance(op, ops.Movement):
-        yield from filter(None, (_moved(x, value) for x in _wherever(inputs[0], holds, depth)))
+        yield from filter(None, (moved_by(x, value) for x in _wherever(inputs[0], holds, depth)))
     elif op in _ORDERS and holds(True) != holds(False):
-        (sign, margin), (left, right) = _ORDERS[op], (_affine(x, depth) for x in inputs)
+        (sign, margin), (left, right) = _ORDERS[op], (affine_form(x) for x in inputs)
         if left and right:
-            gap = (left + right * -1) * sign + _Affine({}, margin)
-            yield gap if holds(True) else gap * -1 + _Affine({}, -1)
+            gap = (left + right * -1) * sign + Affine({}, margin)
+            yield gap if holds(True) else gap * -1 + Affine({}, -1)
 
 
 def _holds_after_cast(holds: Callable[[Number], bool], cast: Value, number: Number) -> bool:
     is_plain = number in (0, 1) or (cast.dtype.is_float and number == -math.inf)
     return holds(number) if is_plain else True
-
-
-def _affine(value: Value, depth: int) -> _Affine | None:
-    """Positions in 32 bits or more do not wrap round."""
-    op = value.op
-    if not depth or not value.dtype.is_integer or value.dtype.size < 4:
-        return None
-    if op is ops.full:
-        fill = value.attrs["fill"]
-        return _Affine({}, fill if isinstance(fill, Expr) else int(fill))
-    if op is ops.iota:
-        return _Affine({-1: int(value.shape != (1,))}, 0)
-    if op not in (ops.cast, ops.add, ops.sub) and not isinstance(op, ops.Movement):
-        return None
-    first, last = (_affine(x, depth - 1) for x in (value.inputs[0], value.inputs[-1]))
-    if not first or not last:
-        return None
-    if op in (ops.add, ops.sub):
-        return first + last * (1 if op is ops.add else -1)
-    return first if op is ops.cast else _moved(first, value)
-
-
-def _moved(affine: _Affine, movement: Value) -> _Affine | None:
-    if movement.op not in (ops.reshape, ops.permute, ops.expand, ops.view):
-        return None
-    (source,), (roles,) = movement.inputs, movement.op.axes(movement)
-    moved = _Affine({}, affine.offset)
-    for axis, step in affine.steps.items():
-        start = movement.attrs["offsets"][axis] if movement.op is ops.view else 0
-        role = axis + source.rank if movement.op is ops.view else roles[axis]
-        if source.shape[axis] == 1 or not step:
-            continue
-        if not isinstance(role, int):
-            return None
-        moved += _Affine(
-            {role - movement.rank: step} if movement.shape[role] != 1 else {}, start * step
-        )
-    return moved

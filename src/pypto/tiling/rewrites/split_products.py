@@ -13,10 +13,10 @@ from pypto.graph.rewriter import rewritten_from
 from pypto.tiling.blocking.block_sizes import MATRIX_ROWS, BlockSizes
 from pypto.tiling.rewrites.simplify import LAYOUT
 
-SHORTEST_PIECE, PIECE_GRAIN = 256, 128
+SHORTEST_STORED, PIECE_GRAIN = 512, 128
 """A piece holds whole groups of quantised weights."""
 # Costs, in the time that one block takes to load one step of its depth.
-BLOCK_COST, BARRIER_COST = 64, 256
+BLOCK_COST, PIECE_COST, BARRIER_COST = 64, 16, 256
 FEW_TURNS = 2
 
 
@@ -40,7 +40,7 @@ def _stored_terms(blocking: BlockSizes, original: Value, value: Value) -> Value:
     is_few = (
         total is not original and blocking.trips(total, blocking.nest(total)) < FEW_TURNS * cores
     )
-    is_deep = scalars.at_least(original.inputs[0].shape[-1], 2 * SHORTEST_PIECE)
+    is_deep = scalars.at_least(original.inputs[0].shape[-1], SHORTEST_STORED)
     return ops.spill(value) if is_few and is_deep else value
 
 
@@ -74,9 +74,10 @@ def _best_count(blocking: BlockSizes, product: Value) -> int:
     def cost(pieces: int) -> float:
         # An operand that is worked out first overlaps with the cube in all turns but the first.
         turns = math.ceil(blocks * pieces / cores) + (_source(right).op is not ops.load)
-        return turns * (depth / pieces + BLOCK_COST + rows) + BARRIER_COST * (pieces > 1)
+        each = depth / pieces + BLOCK_COST + rows
+        return turns * each + PIECE_COST * pieces + BARRIER_COST * (pieces > 1)
 
-    counts = range(2, depth // SHORTEST_PIECE + 1)
+    counts = range(2, depth // PIECE_GRAIN + 1)
     best = min((n for n in counts if depth % (n * PIECE_GRAIN) == 0), key=cost, default=1)
     return best if cost(best) < 0.9 * cost(1) else 1
 

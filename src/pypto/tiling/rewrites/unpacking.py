@@ -1,4 +1,4 @@
-"""Keeps the fields of packed words out of rows of two or four, which waste most of a vector."""
+"""Keeps the fields of packed words out of rows of two to eight, which waste most of a vector."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from pypto.graph.dtypes import Array
 from pypto.graph.ir import Graph, Value
 from pypto.graph.rewriter import again, rewritten
 
-SHORT_ROW = 4
+SHORT_ROW = 8
 DEEPEST = 16
 
 
