@@ -6,10 +6,10 @@ from tracing.golden_kit import FIRST_LINE, Case
 
 from orchestrator.design.goldens.native import run_golden
 from pypto.error import FeError
+from pypto.graph.ir import ancestors
 from pypto.graph.scalars import Var
 from pypto.tracing.entry import trace_golden
 from pypto.tracing.evaluation import evaluate_computation, guards_hold
-from pypto.tracing.trace import ancestors
 
 LIBRARIES = ["numpy", "torch"]
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, TypeAlias
@@ -393,6 +393,17 @@ def walk(block: Block) -> Iterator[Statement]:
         yield statement
         for nested in blocks_of(statement):
             yield from walk(nested)
+
+
+def ancestors(roots: Iterable[Value], stop_at: Collection[Value] = ()) -> set[Value]:
+    """`roots` and all that they are computed from, as far as `stop_at` inclusive."""
+    found: set[Value] = set()
+    pending = list(roots)
+    while pending:
+        if (value := pending.pop()) not in found:
+            found.add(value)
+            pending += () if value in stop_at else value.inputs
+    return found
 
 
 def failures_in(block: Block) -> tuple[Failure, ...]:

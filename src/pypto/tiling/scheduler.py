@@ -290,7 +290,9 @@ def _without_last_reshapes(graph: Graph) -> Graph:
     """An output is handed over in the shape that suits the kernel."""
 
     def source(result: Value) -> Value:
-        regroups = result.op is ops.reshape and _wide(result.shape) != _wide(result.inputs[0].shape)
+        regroups = result.op is ops.reshape and ops.wide_extents(result.shape) != ops.wide_extents(
+            result.inputs[0].shape
+        )
         return result.inputs[0] if regroups else result
 
     body = [
@@ -300,12 +302,8 @@ def _without_last_reshapes(graph: Graph) -> Graph:
     return rewritten(replace(graph, body=body), lambda value: value)
 
 
-def _wide(shape: Shape) -> Shape:
-    return tuple(extent for extent in shape if extent != 1)
-
-
 def _output_shape(made: Shape, declared: Shape) -> Shape:
-    return made if made == declared else _wide(made) or (1,)
+    return made if made == declared else ops.wide_extents(made) or (1,)
 
 
 def _if_checks_pass(body: ir.Block) -> ir.Block:

@@ -8,7 +8,7 @@ from typing import Any
 
 from pypto.error import FeError
 from pypto.graph.dtypes import DataType
-from pypto.graph.ir import Value
+from pypto.graph.ir import Value, ancestors
 from pypto.graph.scalars import Var
 from pypto.tracing.computation import Computation, Parameter, TensorType, final_state
 from pypto.tracing.enclosing import bounded, enclose_reads
@@ -19,7 +19,7 @@ from pypto.tracing.literals import python_source
 from pypto.tracing.symbols import HostNumber
 from pypto.tracing.tensors import integers, pointwise
 from pypto.tracing.tensors.handle import Handle
-from pypto.tracing.trace import Trace, TracedResult, ancestors
+from pypto.tracing.trace import Trace, TracedResult
 from pypto.tracing.trips import Treatments
 
 

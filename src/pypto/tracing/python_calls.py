@@ -13,7 +13,7 @@ import numpy as np
 
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import BOOL, F32, I64
-from pypto.graph.ir import Value
+from pypto.graph.ir import Value, ancestors
 from pypto.tracing.collected import runs_in
 from pypto.tracing.computation import Trait
 from pypto.tracing.loop_watch import LoopWatcher
@@ -32,13 +32,7 @@ from pypto.tracing.symbols import (
 )
 from pypto.tracing.tensors import checks, creation, pointwise
 from pypto.tracing.tensors.constants import constant_array
-from pypto.tracing.trace import (
-    ancestors,
-    current_trace,
-    error,
-    only_the_kernel_knows,
-    random_numbers,
-)
+from pypto.tracing.trace import current_trace, error, only_the_kernel_knows, random_numbers
 
 _GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
 _ROUNDINGS = ("int", "floor", "ceil", "trunc")

@@ -12,13 +12,13 @@ from typing import Any, NoReturn, Protocol
 from pypto.error import FeError
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import I64, DataType
-from pypto.graph.ir import Value
+from pypto.graph.ir import Value, ancestors
 from pypto.graph.scalars import Scalar, Var
 from pypto.tracing.computation import CheckFailure, DataCheck, TensorType
 from pypto.tracing.control_syntax import PREFIX
 from pypto.tracing.tensors import indexing, reads
 from pypto.tracing.tensors.handle import Handle
-from pypto.tracing.trace import Trace, ancestors, current_trace
+from pypto.tracing.trace import Trace, current_trace
 from pypto.tracing.trips import Carry, Trip
 
 _EXACT_IN_FLOAT64 = (ops.cast, ops.full, ops.load)

@@ -12,7 +12,7 @@ from pypto.graph import ir, ops, scalars
 from pypto.graph.bounds import upper_bound
 from pypto.graph.builder import Builder, argument, current_builder
 from pypto.graph.dtypes import BOOL, F32, FLOATS, DataType, Number
-from pypto.graph.ir import Value
+from pypto.graph.ir import Value, ancestors
 from pypto.graph.scalars import Call, Expr, Scalar, Var
 from pypto.source import Location
 from pypto.tracing.assumptions import Assumptions
@@ -79,17 +79,6 @@ def too_many_operations() -> FeError:
 
 def unsupported(name: str) -> FeError:
     return error(f"{name} is not supported. Write it with the operations in docs/goldens.md")
-
-
-def ancestors(roots: Iterable[Value], stop_at: Collection[Value] = ()) -> set[Value]:
-    """`roots` and all that they are computed from, as far as `stop_at` inclusive."""
-    found: set[Value] = set()
-    pending = list(roots)
-    while pending:
-        if (value := pending.pop()) not in found:
-            found.add(value)
-            pending += () if value in stop_at else value.inputs
-    return found
 
 
 def filled(shape: Sequence[Scalar], number: Number | Expr, dtype: DataType) -> Value:

@@ -15,10 +15,9 @@ from orchestrator.workflow.scaffold.request import Input, Request, bad_argument
 from orchestrator.workflow.scaffold.saving import in_users_terms, save
 from orchestrator.workflow.scaffold.templates import render
 from pypto.error import FeError
-from pypto.graph.ir import Value
+from pypto.graph.ir import Value, ancestors
 from pypto.tracing.gradients.sweep import has_gradient
 from pypto.tracing.literals import python_source
-from pypto.tracing.trace import ancestors
 
 _ANNOTATIONS = {"torch": '"torch.Tensor"', "numpy": '"numpy.ndarray"'}
 _IMPORTS = {"math.": "import math", "np.": "import numpy as np", "ml_dtypes.": "import ml_dtypes"}

@@ -13,9 +13,8 @@ from orchestrator.workflow.scaffold.split import Part, is_heavy
 from orchestrator.workflow.scaffold.templates import render
 from pypto.graph import ops
 from pypto.graph.dtypes import BF16, F16, F32, DataType
-from pypto.graph.ir import Value
+from pypto.graph.ir import Value, ancestors
 from pypto.tracing.computation import Computation
-from pypto.tracing.trace import ancestors
 
 TOLERANCES = {BF16: (1e-4, 2**-7), F16: (1e-3, 1e-3), F32: (1e-4, 1e-4)}
 """(atol, rtol), from the coarsest type to the finest."""

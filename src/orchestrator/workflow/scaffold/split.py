@@ -8,9 +8,8 @@ from dataclasses import dataclass
 
 from orchestrator.design.understanding.shape_sources import shape_sources
 from pypto.graph import ops
-from pypto.graph.ir import Value
+from pypto.graph.ir import Value, ancestors
 from pypto.tracing.computation import Computation
-from pypto.tracing.trace import ancestors
 
 MOST_MODULES = 4
 """Each phase builds all the modules before it again."""

@@ -71,6 +71,10 @@ def wide_axes(extents: Sequence[Scalar]) -> list[int]:
     return [axis for axis, extent in enumerate(extents) if extent != 1]
 
 
+def wide_extents(shape: Shape) -> Shape:
+    return tuple(extent for extent in shape if extent != 1)
+
+
 def at_rank(shape: Shape, rank: int) -> Shape:
     """With leading ones, as broadcasting adds them."""
     return (1,) * (rank - len(shape)) + shape

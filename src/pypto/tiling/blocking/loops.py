@@ -11,6 +11,7 @@ from pypto.graph.ir import Buffer, Graph, Storage, Value
 from pypto.graph.rewriter import without_dead_values
 from pypto.source import Location
 from pypto.tiling.blocking.memory import new_local
+from pypto.tiling.blocking.updates import unshaped
 
 _REARRANGING = (ops.cast, ops.view, ops.permute, ops.expand)
 _DEEPEST_REPEATED = 16
@@ -102,8 +103,8 @@ class _Cutter:
         if not isinstance(effect, ir.Store) or effect.buffer.storage not in self.carried:
             return None
         others = (x for other in self.effects if other is not effect for x in ir.operands_of(other))
-        final = _unshaped(effect.value)
-        return final if _updated_by(final) and final in _needed(others, ()) else None
+        final = unshaped(effect.value)
+        return final if _updated_by(final) and final in ir.ancestors(others, ()) else None
 
     def _step(self, value: Value) -> CutStep:
         memory = self._in_memory(value.inputs[0]) if value.inputs else None
@@ -150,7 +151,7 @@ class _Cutter:
 
     def _straight(self, effects: Sequence[ir.Statement], homes: Mapping[Value, Buffer]) -> Graph:
         roots = [operand for effect in effects for operand in ir.operands_of(effect)]
-        needed, copies = _needed(roots, homes), dict[Value, Value]()
+        needed, copies = ir.ancestors(roots, homes), dict[Value, Value]()
         for x in (value for value in self.values if value in needed):
             inputs = () if x in homes else tuple(copies[operand] for operand in x.inputs)
             copies[x] = _load(x, homes[x]) if x in homes else replace(x, inputs=inputs)
@@ -172,7 +173,7 @@ class _Cutter:
         """A loop makes its own checks, and has left in place what it worked on there."""
         (operand,) = ir.operands_of(effect)
         if isinstance(effect, ir.Store):
-            home = self.homes.get(_unshaped(operand))
+            home = self.homes.get(unshaped(operand))
             return home is not None and home.storage is effect.buffer.storage
         return operand.op is ops.loop and operand.attrs["carried"] is None
 
@@ -200,17 +201,17 @@ class _Cutter:
         later = [*others, *(x for results in self.pending for x in results[0].inputs)]
         later += [operand for effect in self.effects for operand in ir.operands_of(effect)]
         loops = {value for value in self.values if value.op is ops.loop}
-        needed = _needed(later, {*self.homes, *loops, *[initial] * becomes_home})
+        needed = ir.ancestors(later, {*self.homes, *loops, *[initial] * becomes_home})
         homes = map(self._memory_of, needed)
         if any(home and home.storage is buffer.storage for home in homes):
             return None
-        self.stores += [_update(initial, buffer)] * (_unshaped(initial) is not base)
+        self.stores += [_update(initial, buffer)] * (unshaped(initial) is not base)
         return buffer
 
     def _output_for(self, result: Value | None) -> Buffer | None:
         """An output that is nothing but a loop's result can be its state from the start."""
         stores = (x for x in self.effects if isinstance(x, ir.Store) and not x.is_update)
-        return next((x.buffer for x in stores if _unshaped(x.value) is result), None)
+        return next((x.buffer for x in stores if unshaped(x.value) is result), None)
 
     def _stored(self, value: Value, name: str, buffer: Buffer | None = None) -> Buffer:
         if buffer is None:
@@ -232,7 +233,9 @@ class _Cutter:
         An arm, which runs once, also works out elementwise ops, as far back as `depth`.
         """
         if value not in sunk:
-            is_plain = value.op is ops.reshape and _wide(value) == _wide(value.inputs[0])
+            is_plain = value.op is ops.reshape and ops.wide_extents(
+                value.shape
+            ) == ops.wide_extents(value.inputs[0].shape)
             is_cheap = is_plain or value.op in _REARRANGING or not value.inputs
             is_cheap |= depth > 0 and isinstance(value.op, ops.Pointwise)
             if value not in self.homes and is_cheap and value.op not in (ops.load, ops.loop):
@@ -242,15 +245,6 @@ class _Cutter:
                 copy = _load(value, self._in_memory(value))
             sunk[value] = copy
         return sunk[value]
-
-
-def _needed(roots: Iterable[Value], known: Collection[Value]) -> set[Value]:
-    found, pending = set[Value](), list(roots)
-    while pending:
-        if (value := pending.pop()) not in found:
-            found.add(value)
-            pending += () if value in known else value.inputs
-    return found
 
 
 def _updated_by(value: Value) -> Value | None:
@@ -264,16 +258,6 @@ def _updated_by(value: Value) -> Value | None:
             return part.inputs[0]
         pending += part.inputs if part.op is ops.concat else ()
     return None
-
-
-def _unshaped(value: Value) -> Value:
-    while value.op is ops.reshape:
-        (value,) = value.inputs
-    return value
-
-
-def _wide(value: Value) -> list[scalars.Scalar]:
-    return [extent for extent in value.shape if extent != 1]
 
 
 def _load(like: Value, buffer: Buffer) -> Value:

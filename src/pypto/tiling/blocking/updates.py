@@ -44,7 +44,7 @@ def set_updates_apart(graph: Graph, module: int) -> Updates:
     staging: dict[Value, ir.Store] = {}
 
     def read_back(value: Value, name: str) -> Value:
-        source = _unshaped(value)
+        source = unshaped(value)
         buffer = source.attrs["buffer"] if source.op is ops.load and source.rank else None
         if buffer is None or buffer.storage in updated:
             local = replace(new_local(name, value.shape, value.dtype), shape=value.shape)
@@ -143,24 +143,24 @@ def _indexed_write(change: _Change, target: Value, index: Value, rows: Value) ->
     return ops.unblocked(ops.index_update(target, axis, index, rows, combine))
 
 
-def _unshaped(value: Value) -> Value:
+def unshaped(value: Value) -> Value:
     while value.op is ops.reshape:
         (value,) = value.inputs
     return value
 
 
 def _is_argument(value: Value, storage: Storage) -> bool:
-    source = _unshaped(value)
+    source = unshaped(value)
     return source.op is ops.load and source.attrs["buffer"].storage is storage
 
 
 def _changes(final: Value, storage: Storage) -> list[_Change]:
     """What turns the argument into `final`, in order."""
     later: list[_Change] = []
-    value = _unshaped(final)
+    value = unshaped(final)
     while _writes_rows(value):
         later.append(_Change(value, value.shape, (0,) * value.rank, (0, 1)))
-        value = _unshaped(value.inputs[0])
+        value = unshaped(value.inputs[0])
     if _is_argument(value, storage):
         return later[::-1]
     if value.op is ops.concat:
@@ -193,8 +193,8 @@ def _changed_boxes(joined: Value, storage: Storage) -> Iterator[_Change]:
     for piece, start in _boxes(joined, (0,) * joined.rank):
         if 0 in piece.shape or is_old(piece, piece, start):
             continue
-        update, box = _unshaped(piece), _Change(piece, joined.shape, start)
-        is_indexed = _writes_rows(update) and is_old(_unshaped(update.inputs[0]), piece, start)
+        update, box = unshaped(piece), _Change(piece, joined.shape, start)
+        is_indexed = _writes_rows(update) and is_old(unshaped(update.inputs[0]), piece, start)
         yield (is_indexed and _as_rows(box, update)) or box
 
 

@@ -12,14 +12,14 @@ import numpy as np
 from pypto.graph import ops, scalars
 from pypto.graph.builder import Builder, argument
 from pypto.graph.dtypes import F32, I64
-from pypto.graph.ir import Value
+from pypto.graph.ir import Value, ancestors
 from pypto.tracing.computation import Computation, HostScalar
 from pypto.tracing.float64 import pairs
 from pypto.tracing.float64.integers import as_integer
 from pypto.tracing.float64.needs import CIRCULAR, COMPARISONS, MOVING, SUMS, needs
 from pypto.tracing.float64.pairs import Pair
 from pypto.tracing.number_types import fitted
-from pypto.tracing.trace import S, ancestors, unrounded
+from pypto.tracing.trace import S, unrounded
 
 _ONE_TO_ONE: dict[ops.Op, Callable[..., Pair]] = {
     ops.add: pairs.add,

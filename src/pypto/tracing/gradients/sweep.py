@@ -11,13 +11,13 @@ from collections.abc import Callable, Collection, Sequence
 
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import F32, I64
-from pypto.graph.ir import Shape, Value
+from pypto.graph.ir import Shape, Value, ancestors
 from pypto.graph.scalars import Scalar
 from pypto.tracing.gradients.replay import next_trip, open_loop, replay
 from pypto.tracing.gradients.rules import Patch, Term, no_gradient, plus, shares_of, zeros
 from pypto.tracing.tensors import indexing, layout, reads
 from pypto.tracing.tensors.pointwise import cast
-from pypto.tracing.trace import ancestors, current_trace
+from pypto.tracing.trace import current_trace
 
 
 def has_gradient(value: Value) -> bool:

@@ -11,8 +11,8 @@ import numpy as np
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import F32, Array, DataType
 from pypto.graph.evaluate import Evaluator
-from pypto.graph.ir import Value
-from pypto.tracing.trace import ancestors, current_trace, unrounded
+from pypto.graph.ir import Value, ancestors
+from pypto.tracing.trace import current_trace, unrounded
 
 FLOAT64 = cast(
     DataType,

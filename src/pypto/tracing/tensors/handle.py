@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from pypto.graph import ops
-from pypto.graph.ir import Value
+from pypto.graph.ir import Value, ancestors
 from pypto.graph.scalars import Scalar
 from pypto.tracing.computation import TensorType
 from pypto.tracing.tensors import indexing, layout
-from pypto.tracing.trace import ancestors, current_trace, error
+from pypto.tracing.trace import current_trace, error
 from pypto.tracing.trips import Carry
 
 _DOUBT = (

@@ -9,12 +9,12 @@ from collections.abc import Callable, Sequence
 
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import BOOL, I32, I64, DataType
-from pypto.graph.ir import Value
+from pypto.graph.ir import Value, ancestors
 from pypto.graph.ranges import Ranges
 from pypto.graph.scalars import Expr, Scalar, Var
 from pypto.tracing.computation import Guard
 from pypto.tracing.tensors import layout
-from pypto.tracing.trace import Trace, ancestors, current_trace, error
+from pypto.tracing.trace import Trace, current_trace, error
 
 LONGEST_AXIS = 1 << 28
 """What an axis with no upper bound is held to, once arithmetic on its positions is narrowed."""
