@@ -1,6 +1,7 @@
 """Rewrites and plans that save work: each gives the golden's result, and does save it."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -247,3 +248,9 @@ def test_evenly_spaced_indices_are_a_view(tmp_path):
         "index_select"
         not in Operator(tmp_path, "x: f32[40, 8]", body, "torch").build().agrees().source
     )
+
+
+def test_only_what_is_read_once_stays_out_of_l2(tmp_path):
+    inputs, body = "x: f32[N, 1024], y: f32[N, 1024], w: f32[1024]", "x * w + y - y.mean(0)"
+    launch, _ = run(tmp_path, inputs, body, {"N": 70})
+    assert re.findall(r"(\w+)_gm.SetL2CacheHint", launch.source) == ["x"]

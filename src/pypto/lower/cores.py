@@ -15,7 +15,7 @@ from pypto.lower.cube_stage import emit_cube_stage
 from pypto.lower.program import ApiCall, Fence, Global, Pipe
 from pypto.lower.routines import emit_routine
 from pypto.lower.vector_stage import OnChip, emit_preload, emit_vector_stage
-from pypto.tiling.planning import access, plan
+from pypto.tiling.planning import access, plan, streaming
 from pypto.tiling.planning.describe import describe
 from pypto.tiling.planning.overlap import work_in
 from pypto.tiling.planning.plan import Item, Team, Unit
@@ -45,6 +45,7 @@ class SideBuilder:
     def build(self) -> program.Side:
         per_block = self.layout.vector_cores_per_block if self.unit is Unit.VECTOR else 1
         self.code.worker, self.code.workers = self.core, self.blocks * per_block
+        self._keep_streams_out_of_l2()
         for _, items in groupby(self.kernel.body, lambda item: isinstance(item, plan.Barrier)):
             between_barriers = list(items)
             self.code.written = plan.written_in(between_barriers)
@@ -58,6 +59,17 @@ class SideBuilder:
         return program.Side(
             self.unit, self.code.prologue + self.code.body, builtins, self.workspace
         )
+
+    def _keep_streams_out_of_l2(self) -> None:
+        graph, code = self.kernel.graph, self.code
+        is_crowded = streaming.crowd_l2(graph, code.chip.l2)
+        if self.unit is Unit.CUBE or is_crowded == 0:
+            return
+        streams = streaming.read_once(self.kernel.body)
+        with code.when(is_crowded, bool(streams)):
+            for storage, dtype in streams:
+                at, mode = Global(storage, dtype, 0), "CacheMode::CACHE_MODE_DISABLE"
+                code.add(ApiCall(Pipe.S, ".SetL2CacheHint", (at, mode), (), ()))
 
     def _matters(self, item: Item) -> bool:
         if isinstance(item, plan.Spread) and item.scope is Team.CORE:

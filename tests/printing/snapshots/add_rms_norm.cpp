@@ -18,16 +18,19 @@ extern "C" __global__ __vector__ void add_rms_norm_kernel_npu(
     InitSocState();
     const __gm__ Extents* extents = reinterpret_cast<__gm__ Extents*>(tiling);
     const int64_t x_dim0 = extents->x_dim0;
+    const int64_t residual_dim0 = extents->residual_dim0;
+    const int64_t y_dim0 = extents->y_dim0;
+    const int64_t stream_dim0 = extents->stream_dim0;
     const int64_t core = GetBlockIdx();
     const int64_t blocks = GetBlockNum();
-    GlobalTensor<float> scalars_gm;
-    scalars_gm.SetGlobalBuffer(reinterpret_cast<__gm__ float*>(scalars));
-    GlobalTensor<bfloat16_t> gamma_gm;
-    gamma_gm.SetGlobalBuffer(reinterpret_cast<__gm__ bfloat16_t*>(gamma));
     GlobalTensor<bfloat16_t> x_gm;
     x_gm.SetGlobalBuffer(reinterpret_cast<__gm__ bfloat16_t*>(x));
     GlobalTensor<bfloat16_t> residual_gm;
     residual_gm.SetGlobalBuffer(reinterpret_cast<__gm__ bfloat16_t*>(residual));
+    GlobalTensor<float> scalars_gm;
+    scalars_gm.SetGlobalBuffer(reinterpret_cast<__gm__ float*>(scalars));
+    GlobalTensor<bfloat16_t> gamma_gm;
+    gamma_gm.SetGlobalBuffer(reinterpret_cast<__gm__ bfloat16_t*>(gamma));
     GlobalTensor<bfloat16_t> stream_gm;
     stream_gm.SetGlobalBuffer(reinterpret_cast<__gm__ bfloat16_t*>(stream));
     GlobalTensor<bfloat16_t> y_gm;
@@ -36,6 +39,10 @@ extern "C" __global__ __vector__ void add_rms_norm_kernel_npu(
     uint32_t ub_slot = 0;
     SetFlag<HardEvent::MTE3_MTE2>(EVENT_ID1);
     SetFlag<HardEvent::MTE3_MTE2>(EVENT_ID2);
+    if (x_dim0 * 8192 + residual_dim0 * 8192 + y_dim0 * 8192 + stream_dim0 * 8192 >= 100655101) {
+        x_gm.SetL2CacheHint(CacheMode::CACHE_MODE_DISABLE);
+        residual_gm.SetL2CacheHint(CacheMode::CACHE_MODE_DISABLE);
+    }
 
     // Stage: what stays the same of scalars, gamma, ahead of its loops
     // add_rms_norm_impl.py:95: eps = pypto.view(scalars, [1, 1], [0, 0]) # [1, 1]

@@ -23,18 +23,21 @@ extern "C" __global__ __mix__(0, 1) __schedmode__(1) void layer_norm_backward_ke
     InitSocState();
     const __gm__ Extents* extents = reinterpret_cast<__gm__ Extents*>(tiling);
     const int64_t x_dim0 = extents->x_dim0;
+    const int64_t dy_dim0 = extents->dy_dim0;
+    const int64_t y_dim0 = extents->y_dim0;
+    const int64_t dx_dim0 = extents->dx_dim0;
     const int64_t core = GetBlockIdx();
     const int64_t blocks = GetBlockNum();
+    GlobalTensor<half> x_gm;
+    x_gm.SetGlobalBuffer(reinterpret_cast<__gm__ half*>(x));
+    GlobalTensor<half> dy_gm;
+    dy_gm.SetGlobalBuffer(reinterpret_cast<__gm__ half*>(dy));
     GlobalTensor<float> scalars_gm;
     scalars_gm.SetGlobalBuffer(reinterpret_cast<__gm__ float*>(scalars));
     GlobalTensor<float> gamma_gm;
     gamma_gm.SetGlobalBuffer(reinterpret_cast<__gm__ float*>(gamma));
     GlobalTensor<float> beta_gm;
     beta_gm.SetGlobalBuffer(reinterpret_cast<__gm__ float*>(beta));
-    GlobalTensor<half> x_gm;
-    x_gm.SetGlobalBuffer(reinterpret_cast<__gm__ half*>(x));
-    GlobalTensor<half> dy_gm;
-    dy_gm.SetGlobalBuffer(reinterpret_cast<__gm__ half*>(dy));
     GlobalTensor<half> y_gm;
     y_gm.SetGlobalBuffer(reinterpret_cast<__gm__ half*>(y));
     GlobalTensor<half> dx_gm;
@@ -51,6 +54,10 @@ extern "C" __global__ __mix__(0, 1) __schedmode__(1) void layer_norm_backward_ke
     uint32_t ub_slot = 0;
     SetFlag<HardEvent::MTE3_MTE2>(EVENT_ID1);
     SetFlag<HardEvent::MTE3_MTE2>(EVENT_ID2);
+    if (x_dim0 * 1536 + dy_dim0 * 1536 + y_dim0 * 1536 + dx_dim0 * 1536 >= 100651005) {
+        x_gm.SetL2CacheHint(CacheMode::CACHE_MODE_DISABLE);
+        dy_gm.SetL2CacheHint(CacheMode::CACHE_MODE_DISABLE);
+    }
 
     // Stage: what stays the same of scalars, gamma, beta, ahead of its loops
     // layer_norm_backward_impl.py:144: eps = pypto.view(scalars, [1, 1], [0, 0]) # [1, 1]

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from pypto.graph import ir, scalars
+from pypto.graph import ir, ops, scalars
 from pypto.graph.dtypes import F16, F32, I32, U8, U32
 from pypto.graph.ops import ELEMENT
 from pypto.graph.scalars import Scalar
-from pypto.lower import copies, status, vector
-from pypto.lower.builder import Code
+from pypto.lower import copies, reduce, status, vector
+from pypto.lower.builder import Code, Cursor
 from pypto.lower.copies import Patch
 from pypto.lower.program import REPEAT, Global, Local, Pipe, i32, u32
 from pypto.lower.routines.task import (
@@ -23,6 +23,7 @@ from pypto.lower.routines.task import (
     row_of,
     start_of,
 )
+from pypto.lower.vector import Matrix
 from pypto.tiling.planning.routine_tiles import copies_each_element
 
 _BYTES_FOR_A_COPY = 2048
@@ -105,26 +106,49 @@ def gather(task: RoutineTask, value: ir.Value) -> None:
             with code.turn():
                 _gather_on_chip(task, dst, table, places)
             continue
-        is_dense = scalars.less_equal(length * value.dtype.size, task.columns * _BYTES_FOR_A_COPY)
-        for streams in code.cases(is_dense):
-            with code.loop("row", task.rows) as row:
-                if streams:
-                    _gather_in_passes(task, *(row_of(x, row) for x in (dst, table, places)))
-                    continue
-                into, out_of = dst.elements_of(row), table.elements_of(row)
-                wanted = _in_a_line(value, row_of(places, row).at, task.columns)
-                _take_rows(code, value, into, out_of, wanted, length, (task.most_columns, 1))
+        with code.loop("row", task.rows) as row:
+            _gather_from_long_row(task, value, *(row_of(x, row) for x in (dst, table, places)))
 
 
-def _gather_in_passes(task: RoutineTask, dst: Patch, src: Patch, places: Patch) -> None:
+def _gather_from_long_row(
+    task: RoutineTask, value: ir.Value, dst: Patch, src: Patch, places: Patch
+) -> None:
+    code, count = task.code, task.columns
+    wanted = vector.new_matrix(code, "wanted", I32, 1, task.most_columns)
+    copies.load(code, wanted, places)
+    for call, scalar in (("Maxs", 0), ("Mins", src.columns - 1)):
+        vector.apply(code, call, wanted.at, wanted.at, i32(scalar), count=count)
+    low, high = (_extreme(code, op, wanted, count) for op in (ops.amin, ops.amax))
+    reach = scalars.minimum(high + 1, src.columns) - low
+    for is_dense in code.cases(
+        scalars.less_equal(reach * value.dtype.size, count * _BYTES_FOR_A_COPY)
+    ):
+        if is_dense:
+            vector.apply(code, "Adds", wanted.at, wanted.at, i32(-low), count=count)
+            _gather_in_passes(task, dst, Patch(src.at[low], reach), wanted)
+            continue
+        elements, room = (x.elements_of(0) for x in (dst, src)), (task.most_columns, 1)
+        line = _in_a_line(value, places.at, count)
+        _take_rows(code, value, next(elements), next(elements), line, src.columns, room)
+
+
+def _extreme(code: Code, reduction: ops.Reduction, numbers: Matrix, count: Scalar) -> Scalar:
+    """Or a little beyond it, as the instruction takes floats."""
+    found, outwards = Cursor(code, reduction.name, 0), reduction is ops.amax
+    with code.turn():
+        floats, result = (vector.new_matrix(code, "floats", F32, 1, n) for n in (numbers.pitch, 1))
+        mode = ops.CastMode.CAST_CEIL if outwards else ops.CastMode.CAST_FLOOR
+        vector.cast(code, floats.at, numbers.at, mode, count)
+        reduce.reduce_columns(code, reduction, result.at, floats, 1, count)
+        vector.cast(code, whole := result.at.reinterpret(I32), result.at, mode, 1)
+        found.set(code.get_value("extreme", whole))
+    return found.get()
+
+
+def _gather_in_passes(task: RoutineTask, dst: Patch, src: Patch, wanted: Matrix) -> None:
     """Each piece of a long row overrides what was taken for the indices from its start on."""
     code, dtype, count = task.code, dst.at.dtype, task.columns
-    wanted, taken = (
-        vector.new_matrix(code, name, kind, 1, task.most_columns)
-        for name, kind in (("wanted", I32), ("taken", dtype))
-    )
-    copies.load(code, wanted, places)
-    vector.apply(code, "Maxs", wanted.at, wanted.at, i32(0), count=count)
+    taken = vector.new_matrix(code, "taken", dtype, 1, task.most_columns)
     vector.fill(code, taken.at, 0, count)
     seen_as = F32 if dtype.size == 4 else F16
     with chunks(code, src.columns, task.stage.chunk) as (first, width), code.turn():

@@ -125,6 +125,8 @@ def _cut_rows(stage: RoutineStage, value: ir.Value, cores: int) -> None:
         sharers = max(cores // math.prod(map(_typical, space[:-1])), 1)
         share = max(math.ceil(_typical(space[-1]) / sharers), _FEWEST_SCATTERED_COLUMNS)
         columns = _up_to(min(_SCATTERED_BYTES // size, _in_blocks(share, 1)), space[-1])
+        if not scalars.at_least(_HUGE, space[-1]):  # each tile goes through all the indices
+            columns = _TILE_BYTES // size
         stage.chunk = _up_to(_ROW_BYTES // 8, stage.inputs[1].extents[-1])
         row_bytes = _stored_row(columns, size) + 2 * _in_blocks(stage.chunk, 4)
         most_rows = max(_SCATTERED_BYTES // row_bytes, 1)
