@@ -76,7 +76,7 @@ def profile(
     else:
         # What the program prints must not mix with the JSON.
         output = sys.stderr if as_json else sys.stdout
-        traced = {} if save else {"trace_limit": 0}
+        traced: dict[str, Any] = {} if save else {"trace_limit": 0}
         with (
             pypto.runtime.profile(**options, **traced) as found,
             recording_calls() as calls,

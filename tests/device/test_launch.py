@@ -100,6 +100,14 @@ def test_a_mixed_kernel_with_a_workspace_equals_the_model(cann, monkeypatch):
     np.testing.assert_array_equal(on_device, on_model)
 
 
+def test_torch_compile_launches_on_the_device(cann, monkeypatch):
+    torch = pytest.importorskip("torch")
+    monkeypatch.setenv("PYPTO_RUN_MODE", "npu")
+    x = torch.arange(6.0)
+    assert torch.equal(torch.compile(lambda x: x.mul_(2) + 1, backend="pypto")(x), x + 1)
+    assert cann.calls("launch") == 1 and x[5] == 10
+
+
 def test_each_chip_gets_its_own_architecture(cann, monkeypatch):
     x, y, out = vectors()
     add(x, y, out)

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import wraps
-from typing import Any
+from typing import Any, cast
 
 import torch
 from functorch.compile import make_boxed_func, min_cut_rematerialization_partition
@@ -86,8 +86,8 @@ def _catching_single_ops(context: OptimizeContext, function: Any) -> Any:
         mode.follow_gradients(results)
         return results
 
-    for code in (call.__code__, inspect.unwrap(_without_fast_paths).__code__):
-        eval_frame.skip_code(code)  # for a call from within another compiled function
+    for own in (cast(Any, call), inspect.unwrap(_without_fast_paths)):
+        eval_frame.skip_code(own.__code__)  # for a call from within another compiled function
     call.__dict__["_torchdynamo_wrapper_id"] = id(call)
     return call
 

@@ -127,7 +127,9 @@ class KernelFamily:
             found = self._matching(numbers, fixed)
             if isinstance(found, GuardedKernel):
                 return found
-        raise found or Refusal("its kernel does not hold at the sizes that it was made for", None)
+        if isinstance(found, Refusal):
+            raise Refusal(found.cause, found.statement)
+        raise Refusal("its kernel does not hold at the sizes that it was made for", None)
 
     def _matching(self, numbers: Numbers, fixed: Numbers) -> GuardedKernel | Refusal | None:
         """`fixed` holds values to compile in, and for a tied size the name of its equal."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch.fx import Graph, Node
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
 from pypto.torch_backend.layouts import MemoryLayout, expression_of, is_one
 from pypto.torch_backend.operators import aten, is_view
@@ -100,7 +101,8 @@ def _attention(fused: Node) -> None:
     used = [user for user in fused.users if user.users]
     if [user.args[1] for user in used] != [0]:
         return
-    query, key, value, dropout, is_causal = (*fused.args, *(0.0, False)[len(fused.args) - 3 :])
+    query, key, value, *flags = fused.args
+    dropout, is_causal = (*flags, False, False)[:2]
     _relate_sizes(query, key, value, fused.kwargs.get("attn_mask"))
     options = dict(fused.kwargs)
     options |= {"is_causal": True} if is_causal else {}
@@ -113,13 +115,13 @@ def _attention(fused: Node) -> None:
         fused.graph.erase_node(node)
 
 
-def _relate_sizes(*operands: Node | None) -> None:
+def _relate_sizes(*operands: Any) -> None:
     """The fake op checks none of these, so torch would keep a symbol for each side."""
     query, key, value, mask = (node and node.meta["val"].shape for node in operands)
     pairs = [(query[0], key[0]), *zip(key, value, strict=True)]
     pairs += zip(reversed(mask or ()), (key[2], *query[2::-1]), strict=False)
     for one, other in pairs:
-        if not is_one(one) and not is_one(other):
+        if not any(is_one(size) or free_unbacked_symbols(size) for size in (one, other)):
             torch._check(one == other)
 
 

@@ -164,4 +164,6 @@ class KernelStep:
 
 def _naming(cause: str, culprit: Node | None, op: Node) -> str:
     """The fault may lie in a view or a formula that the op reads."""
-    return cause if culprit in (None, op) else f"it reads {name_of(culprit.target)}, and {cause}"  # type: ignore[union-attr]
+    if culprit is None or culprit is op:
+        return cause
+    return f"it reads {name_of(culprit.target)}, and {cause}"
