@@ -5,6 +5,7 @@ import copy
 import pytest
 import torch
 from torch import nn, randn
+from torch.nn import functional as F
 from torch_backend.kit import compiled, launches_of, names
 
 import pypto
@@ -97,9 +98,15 @@ def test_sizes_and_branches_from_the_data():
     launches_of(function, (randn(12),), (-torch.ones(12),), fullgraph=True)
 
 
+class Attention(nn.Linear):
+    def forward(self, x):
+        query, key, value = super().forward(x).split([2, 1, 1], 1)
+        return F.scaled_dot_product_attention(query, key, value, is_causal=True, enable_gqa=True)
+
+
 def test_training_follows_eager():
-    model = nn.TransformerEncoderLayer(16, 2, 16, dropout=0.0, batch_first=True)
-    ours, x, weights = copy.deepcopy(model), randn(2, 5, 16), randn(2, 5, 16)
+    model = Attention(8, 8)
+    ours, x, weights = copy.deepcopy(model), randn(2, 4, 5, 8), randn(2, 2, 5, 8)
     model(x).backward(weights)
     result = compiled(ours)(x)
     with pypto.profile(trace_limit=0) as profile:

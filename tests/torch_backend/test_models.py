@@ -12,7 +12,7 @@ from support.commands import cli
 SCRIPT = """
 import torch
 
-layers = {"<b>norm": torch.nn.LayerNorm(32), "project": torch.nn.Linear(32, 512)}
+layers = {"<b>norm": torch.nn.LayerNorm(32), "project": torch.nn.Linear(32, 48)}
 model = torch.nn.ModuleDict(layers)
 forward = torch.compile(lambda x: model["project"](model["<b>norm"](x)), backend="pypto")
 with torch.no_grad():

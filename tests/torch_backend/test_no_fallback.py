@@ -100,6 +100,13 @@ def test_a_grouped_product_skips_empty_groups():
     launches_of(lambda *operands: torch._grouped_mm(*operands), (left, right, ends))
 
 
+def test_an_lstm_runs_op_by_op_and_leaves_torch_as_it_was():
+    layer = torch.nn.LSTM(4, 4, bias=False)
+    (launches,) = launches_of(lambda x: layer(x)[0], (randn(1, 1, 4),))
+    assert any(name.startswith("sigmoid") for name in names(launches))
+    assert torch.backends.mkldnn.enabled and torch.backends.mha.get_fastpath_enabled()
+
+
 def test_other_backends_are_left_alone():
     compiled(spectrum)
     with pypto.profile() as profile:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from typing import Any, cast
 
@@ -16,6 +15,7 @@ from torch._dynamo.eval_frame import OptimizeContext
 
 from pypto.error import MachineError
 from pypto.torch_backend.dispatch import SingleOps
+from pypto.torch_backend.fast_paths import WITHOUT_FAST_PATHS
 from pypto.torch_backend.foreach import FOREACH
 from pypto.torch_backend.gradients import GRADIENTS
 from pypto.torch_backend.options import BackendOptions
@@ -52,19 +52,6 @@ def compile_model(
     return compiled
 
 
-@contextmanager
-def _without_fast_paths() -> Iterator[None]:
-    """With them, torch's LSTM and transformer layers would be single ops of the CPU's own."""
-    mha, mkldnn = torch.backends.mha.get_fastpath_enabled(), torch._C._get_mkldnn_enabled()
-    torch.backends.mha.set_fastpath_enabled(False)
-    torch._C._set_mkldnn_enabled(False)
-    try:
-        yield
-    finally:
-        torch.backends.mha.set_fastpath_enabled(mha)
-        torch._C._set_mkldnn_enabled(mkldnn)
-
-
 def _catching_single_ops(context: OptimizeContext, function: Any) -> Any:
     """Torch would silently run whatever dynamo leaves out of its graphs.
 
@@ -81,13 +68,14 @@ def _catching_single_ops(context: OptimizeContext, function: Any) -> Any:
     def call(*args: Any, **kwargs: Any) -> Any:
         if any(map(torch._C._get_dispatch_mode, _TRACING_MODES)):  # then nothing is computed
             return compiled(*args, **kwargs)
-        with _without_fast_paths(), SingleOps(options) as mode:
+        with WITHOUT_FAST_PATHS, SingleOps(options) as mode:
             results = compiled(*args, **kwargs)
         mode.follow_gradients(results)
         return results
 
-    for own in (cast(Any, call), inspect.unwrap(_without_fast_paths)):
-        eval_frame.skip_code(own.__code__)  # for a call from within another compiled function
+    eval_frame.skip_code(
+        cast(Any, call).__code__
+    )  # for a call from within another compiled function
     call.__dict__["_torchdynamo_wrapper_id"] = id(call)
     return call
 

@@ -56,7 +56,7 @@ def _span(tensor: Any) -> int:
     return 1 + sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
 
 
-class _Rows:
+class _StridedRows:
     """Sees the memory under a tensor as rows, and writes the index of those that are its own."""
 
     def __init__(self, tensor: Any) -> None:
@@ -92,13 +92,13 @@ class _Rows:
 
 
 def _gathered(tensor: Any, origin: OpOrigin | None) -> Any:
-    rows = _Rows(tensor)
+    rows = _StridedRows(tensor)
     picked = rows.writer.call(aten._unsafe_index.Tensor, (rows.name, [rows.index]))
     return rows.launch("gather_strided", [picked], [], origin)[0].view(tensor.shape)
 
 
 def _scatter(target: Any, source: Any, origin: OpOrigin | None) -> None:
-    rows = _Rows(target)
+    rows = _StridedRows(target)
     new = rows.operand("new", source := source.view(rows.shape))
     rows.writer.call(aten.index_put_.default, (rows.name, [rows.index], new))
     rows.launch("scatter_strided", [], [source], origin)
