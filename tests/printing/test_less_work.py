@@ -254,3 +254,8 @@ def test_only_what_is_read_once_stays_out_of_l2(tmp_path):
     inputs, body = "x: f32[N, 1024], y: f32[N, 1024], w: f32[1024]", "x * w + y - y.mean(0)"
     launch, _ = run(tmp_path, inputs, body, {"N": 70})
     assert re.findall(r"(\w+)_gm.SetL2CacheHint", launch.source) == ["x"]
+
+
+def test_rows_that_lie_far_apart_reach_the_cube_in_one_copy(tmp_path):
+    launch, _ = run(tmp_path, "x: f16[40, 65540], w: f16[48, 16]", "x[:, 2:50] @ w")
+    assert max(line.calls for line in launch.lines) < 40

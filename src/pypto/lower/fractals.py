@@ -127,6 +127,18 @@ def _load_rows(
             Pipe.MTE2, "DataCopy", target, origin[first * pitch], Struct("Nd2NzParams", shape)
         )
 
+    def copy_words() -> None:
+        shape = (1, u16(rows), u16(scalars.divide(columns, 2)), 0, u16(scalars.divide(pitch, 2)))
+        source = Global(origin.storage, F32, scalars.divide(origin.offset, 2))
+        target, layout = panel.position(top, 0).reinterpret(F32), (*shape, column_block, 1, 0)
+        code.call(Pipe.MTE2, "DataCopy", target, source, Struct("Nd2NzParams", layout))
+
+    # The layout goes by blocks, so pairs may stand in for elements whose pitch is too long.
+    is_even = all(scalars.modulo(n, 2) == 0 for n in (pitch, columns, origin.offset))
+    is_within_twice = isinstance(pitch, int) and _MOST_PITCH < pitch <= 2 * _MOST_PITCH
+    if is_within_twice and is_even and origin.dtype.size == 2 and origin.storage.is_argument:
+        copy_words()
+        return
     in_one = 0 if scalars.at_least(1, rows) else scalars.less_equal(pitch, _MOST_PITCH)
     for pitch_fits in code.cases(in_one):
         if not pitch_fits:

@@ -12,6 +12,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_map
 
 _NARROWING = (torch.Tensor.float, torch.Tensor.half, torch.Tensor.bfloat16)
+_PRODUCTS = ("matmul", "__matmul__", "mm", "bmm", "einsum", "linear")
+_SMALLEST_WIDENED = 1 << 16
 
 
 def _is_rounding_noise(dtype: Any) -> bool:
@@ -66,9 +68,26 @@ _STABLE: dict[str, Callable[..., Any]] = {
 }
 
 
-class _StableOrder(TorchFunctionMode):  # type: ignore[misc]
+class QuickProducts(TorchFunctionMode):  # type: ignore[misc]
+    """Torch adds 16-bit products up in float32, but on most CPUs fifty times slower than BLAS."""
+
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return _STABLE.get(function.__name__, function)(*args, **(kwargs or {}))
+        if function.__name__ not in _PRODUCTS or kwargs or torch.is_autocast_enabled("cpu"):
+            return function(*args, **(kwargs or {}))
+        tensors = [x for x in args if isinstance(x, torch.Tensor)]
+        is_half = {x.dtype for x in tensors} in ({torch.float16}, {torch.bfloat16})
+        is_pair = len(tensors) == 2 or function.__name__ != "einsum"
+        if not (is_half and is_pair) or max(x.numel() for x in tensors) < _SMALLEST_WIDENED:
+            return function(*args)
+        widened = (x.float() if isinstance(x, torch.Tensor) else x for x in args)
+        return function(*widened).to(tensors[0].dtype)
+
+
+class _StableOrder(QuickProducts):
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if stable := _STABLE.get(function.__name__):
+            return stable(*args, **(kwargs or {}))
+        return super().__torch_function__(function, _, args, kwargs)
 
 
 @contextmanager

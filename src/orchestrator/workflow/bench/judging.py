@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext
 from functools import cache, partial
 from typing import Any
 
@@ -70,8 +71,15 @@ class CaseJudge:
         function = self.golden.namespace.get(f"{self.golden.name}_{suffix}", self.golden.function)
         parameters = inspect.signature(function).parameters
         arguments = {key: x for key, x in self.arguments(is_wide).items() if key in parameters}
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), self._quick_products():
             return self._comparable(self._named(self.golden.run(function, **arguments)))
+
+    def _quick_products(self) -> Any:
+        if self.golden.library != "torch":
+            return nullcontext()
+        from orchestrator.design.goldens.torch_settings import QuickProducts
+
+        return QuickProducts()
 
     def _named(self, returned: Any) -> Outputs:
         names = [output.name for output in self.task.outputs]
