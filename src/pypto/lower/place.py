@@ -9,7 +9,7 @@ together start an odd number of repeats apart, or it would take twice as long.
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -168,15 +168,15 @@ def pack(body: list[Statement]) -> Packings:
 
 def _bank_halves(body: list[Statement]) -> dict[Tile, int]:
     """0 or 1 for the long tiles, differing for as many of the pairs read together as it can."""
-    graph = networkx.Graph()
+    pairs: Counter[tuple[Tile, Tile]] = Counter()
     for call in program.walk(body):
         if isinstance(call, program.ApiCall) and call.pipe is Pipe.V:
             read = (x.tile.root for x in call.reads if isinstance(x, program.Local))
             long = [*dict.fromkeys(x for x in read if x.nbytes >= _BANK_ROW)]
             if len(long) == 2 and max(x.nbytes for x in long) >= _SHORTEST_STAGGERED:
-                graph.add_edge(
-                    *long, weight=graph.get_edge_data(*long, {"weight": 0})["weight"] + 1
-                )
+                pairs[long[0], long[1]] += 1
+    graph: networkx.Graph[Tile] = networkx.Graph()
+    graph.add_weighted_edges_from((*pair, count) for pair, count in pairs.items())
     tree, halves = networkx.maximum_spanning_tree(graph), dict[Tile, int]()
     for tile in graph:
         if tile not in halves:

@@ -52,7 +52,7 @@ def _over_inner_trips(spread: plan.Spread, written: set[ir.Storage]) -> list[Ite
     def only_if(condition: Scalar, items: list[Item]) -> list[Item]:
         scalar = [x for x in items if is_scalar(x)]
         work = [x for x in items if not is_scalar(x)]
-        return [*scalar, *[plan.Fork(condition, work, [], None)] * bool(work)]
+        return [*scalar, plan.Fork(condition, work, [], None)] if work else scalar
 
     cell, current = ir.Cell("trips"), ir.Cell("trip")
     reading = [ir.SetCell(current, trip), ir.GetCell(inner.index, current)]

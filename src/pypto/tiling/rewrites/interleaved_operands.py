@@ -41,7 +41,7 @@ def multiply_by_fields(graph: Graph) -> Graph:
 
 def _is_stack(value: Value) -> bool:
     is_last = value.op is ops.concat and value.attrs["axis"] == value.rank - 1
-    return is_last and 1 < len(value.inputs) == value.shape[-1] <= SHORT_ROW
+    return is_last and value.shape[-1] == len(value.inputs) and 1 < len(value.inputs) <= SHORT_ROW
 
 
 def _part_of(shape: Shape, axis: int, ways: int) -> Shape:
