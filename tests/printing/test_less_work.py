@@ -259,3 +259,10 @@ def test_only_what_is_read_once_stays_out_of_l2(tmp_path):
 def test_rows_that_lie_far_apart_reach_the_cube_in_one_copy(tmp_path):
     launch, _ = run(tmp_path, "x: f16[40, 65540], w: f16[48, 16]", "x[:, 2:50] @ w")
     assert max(line.calls for line in launch.lines) < 40
+
+
+def test_residues_are_added_without_a_division(tmp_path):
+    body = "a, b = x % 101, y % 101\nreturn (a + b) % 101, (a - b) % 101, (a + a + b) % 101"
+    x, y = integers((2, 500), 1 << 50) - (1 << 49)
+    operator = Operator(tmp_path, "x: i64[500], y: i64[500]", body).build().agrees(x=x, y=y)
+    assert operator.source.count("pypto.remainder(") == 3

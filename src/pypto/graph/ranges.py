@@ -168,6 +168,8 @@ class Ranges:
         if op in _MONOTONE:
             corners = [*itertools.starmap(_MONOTONE[op], itertools.product(*operands))]
             return min(corners), max(corners)
+        if op is ops.remainder and operands[1][0] > 0:
+            return 0, operands[1][1] - 1
         if op in folds:
             return min(ends[0], 0) * ends[2], max(ends[1], 0) * ends[2]
         reach = max(map(abs, ends))

@@ -55,7 +55,7 @@ def _over_inner_trips(spread: plan.Spread, written: set[ir.Storage]) -> list[Ite
         return [*scalar, plan.Fork(condition, work, [], None)] if work else scalar
 
     cell, current = ir.Cell("trips"), ir.Cell("trip")
-    reading = [ir.SetCell(current, trip), ir.GetCell(inner.index, current)]
+    reading: list[Item] = [ir.SetCell(current, trip), ir.GetCell(inner.index, current)]
     run = plan.Fork(scalars.less(trip, inner.trips), inner.body, [], None)
     first, last = (
         only_if(scalars.equal(trip, 0), core[:at]),

@@ -20,6 +20,7 @@ def simplify(graph: Graph) -> Graph:
         _bytes_by_way_of_words,
         _plain_operands,
         _gathered_first,
+        _near_remainder,
     ):
         graph = rewritten(graph, rule)
     return graph
@@ -100,6 +101,17 @@ def _gathered_first(value: Value) -> Value:
         inputs = [picked if x is operand else x for x in user.inputs]
         picked = again(user, inputs, shape=value.shape)
     return picked
+
+
+def _near_remainder(value: Value) -> Value:
+    """The sum or difference of two residues needs no division."""
+    modulus = ops.constant_of(value.inputs[1]) if value.op is ops.remainder else None
+    if not isinstance(modulus, int) or not value.dtype.is_integer or not value.dtype.lowest:
+        return value
+    x, divisor = value.inputs
+    if x.shape != value.shape or modulus < 1 or not ranges.lies_within(x, -modulus, 2 * modulus):
+        return value
+    return ops.where(ops.lt(x, 0), x + divisor, ops.where(ops.lt(x, divisor), x, x - divisor))
 
 
 def _plain_operands(value: Value) -> Value:
