@@ -55,6 +55,15 @@ def test_only_what_a_mask_hides_for_good_is_skipped(tmp_path, scores, is_skipped
     assert any("mask hides" in each for each in relaxations) == is_skipped
 
 
+@pytest.mark.parametrize("ending", ["", ".half()"])
+def test_probabilities_are_not_narrowed_for_a_float32_result(tmp_path, ending):
+    body = ATTENTION.format(scores="scores").replace("return ", "y = ") + f"return y{ending}"
+    operator = Operator(tmp_path, "q: f16[40, 16], k: f16[1100, 16]", body, "torch").build()
+    is_narrowed = any("rounded to the dtype" in x for x in operator.implementation.relaxations)
+    assert is_narrowed == bool(ending)
+    operator.agrees(error=None if ending else 2e-6)
+
+
 def test_causal_attention_multiplies_little_more_than_half(tmp_path):
     masked = "scores.masked_fill(j > i + (k.shape[-2] - q.shape[-2]), -torch.inf)"
     sizes = {"H": 1, "S": 70, "T": 33}, {"H": 30, "S": 9, "T": 300}, {"H": 1, "S": 1500, "T": 1500}

@@ -46,8 +46,8 @@ class _Weights:
 class OnlineSoftmax:
     """`relaxations` collects what it did that rounds differently from the golden."""
 
-    def __init__(self, exact: bool, resident: frozenset[Scalar]) -> None:
-        self.exact, self.resident = exact, resident
+    def __init__(self, exact: bool, may_narrow: bool, resident: frozenset[Scalar]) -> None:
+        self.exact, self.may_narrow, self.resident = exact, may_narrow and not exact, resident
         self.relaxations: list[str] = []
         self.weights: dict[Value, _Weights] = {}
 
@@ -122,7 +122,7 @@ class OnlineSoftmax:
         operands = [weights.term, *value.inputs[1:]]
         if weights.is_rounded:
             self.relaxations.append(REORDERED)
-        if value.op is ops.matmul and not self.exact and (dtype := narrow_source(operands[1])):
+        if value.op is ops.matmul and self.may_narrow and (dtype := narrow_source(operands[1])):
             operands = [ops.cast(weights.term, dtype), narrowed(operands[1])]
             self.relaxations.append(NARROWED)
         self.relaxations += [SKIPPED] * bool(weights.limits)
