@@ -21,6 +21,7 @@ import re
 import warnings
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import torch
@@ -29,6 +30,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from orchestrator.design.cases.compare import ROUNDING_ALLOWANCE
 from pypto.error import FeError, PyptoGeneralError
+from pypto.runtime.executable import Executable
 from pypto.torch_backend import compiling, kernels
 from pypto.torch_backend.dispatch import SingleOps
 from pypto.torch_backend.kernels import Refusal
@@ -260,14 +262,20 @@ def measure(op, options):
     misses = filter(None, (verdict_of(op, batch, run) for batch in batches))
     if options.evaluate:
         misses = iter(sorted(misses, key=lambda miss: miss[0] == "refused"))
-    missed = next(misses, None)
+    with mock.patch.object(Executable, "run", autospec=True, side_effect=Executable.run) as launch:
+        missed = next(misses, None)
     verdict = (
         "evaluated" if options.evaluate else "pass" if len(chosen) == len(samples) else "partly run"
     )
     verdict, sample, detail = missed or (verdict if samples else "no samples", None, None)
     record = {"op": op.full_name, "verdict": verdict, "sample": sample, "detail": detail}
     seconds = round(cpu_seconds() - started, 1)
-    return record | {"samples": len(samples), "chosen": len(chosen), "cpu_seconds": seconds}
+    return record | {
+        "samples": len(samples),
+        "chosen": len(chosen),
+        "launches": launch.call_count,
+        "cpu_seconds": seconds,
+    }
 
 
 def cpu_seconds():
