@@ -103,3 +103,15 @@ def test_special_functions_on_the_model():
         torch.testing.assert_close(ours, theirs.float(), rtol=1.3e-6, atol=3e-6, equal_nan=True)
     expected = x.nextafter(p), x.angle()
     torch.testing.assert_close((neighbours, angles), expected, rtol=0, atol=0, equal_nan=True)
+
+
+def test_the_maximum_of_each_bag_on_the_model():
+    def bags(table, ids, starts):
+        return torch.nn.functional.embedding_bag(ids, table, starts, mode="max")
+
+    given = (
+        torch.arange(-20.0, 20).reshape(8, 5),
+        torch.tensor([3, 0, 7, 1]),
+        torch.tensor([0, 2, 2]),
+    )
+    assert torch.equal(pypto.compile_function(bags)(*given), bags(*given))

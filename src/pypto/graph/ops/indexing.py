@@ -191,7 +191,7 @@ class IndexSelect(Indexing):
 
 
 class IndexUpdate(Indexing):
-    """Slice `i` of `source` along `axis` replaces slice `index[i]`, or is combined with it.
+    """Slice `i` of `source` along `axis` replaces slice `index[i]`, or is added to it.
 
     With `add` it is `torch.index_add`; without `combine`, `torch.index_copy`.
     """
@@ -207,6 +207,7 @@ class IndexUpdate(Indexing):
     ) -> Value:
         axis = self.normalise_axis(axis, target.rank)
         self.check_index(index, 1)
+        assert combine in (None, add), "only a scatter can combine in other ways"
         self.check_update(target, source, combine)
         expected = (*target.shape[:axis], *index.shape, *target.shape[axis + 1 :])
         if source.shape != expected:

@@ -51,7 +51,11 @@ def bags(
     if per_sample_weights:
         rows = rows * layout.unsqueeze(cast(per_sample_weights, F32), 1)
     blank = ops.full((count + 1, weight.shape[1]), reduction.identity(F32), F32)
-    totals = lookup.put(blank, 0, owners, rows, reduction.combine)
+    if mode == _MAX:
+        places = layout.broadcast_to(layout.unsqueeze(owners, 1), rows.shape)
+        totals = lookup.put_along(blank, 0, places, rows, ops.maximum)
+    else:
+        totals = lookup.put(blank, 0, owners, rows, ops.add)
     sizes = lookup.put(ops.full((count + 1, 1), 0, F32), 0, owners, ops.full((), 1, F32), ops.add)
     totals = totals / ops.maximum(sizes, 1) if mode == _MEAN else totals
     totals = ops.where(ops.gt(sizes, 0), totals, 0) if mode == _MAX else totals
