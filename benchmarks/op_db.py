@@ -78,7 +78,7 @@ def samples_of(op, options):
             arguments = (sample.input, *sample.args), sample.kwargs
             if options.edges:
                 arguments = tree_map_only(torch.Tensor, with_edge_values, arguments)
-            if not options.edges or is_taken(op, arguments):
+            if not (options.edges or options.strided) or is_taken(op, arguments):
                 yield name, arguments
 
 
@@ -326,6 +326,7 @@ def main():
             print(*(x for x in record.values() if x is not None), sep=" | ", flush=True)
     if options.table:
         print_table(done)
+        return
     counts = collections.Counter(record["verdict"] for record in done.values())
     print(", ".join(f"{count} {verdict}" for verdict, count in counts.most_common()))
     raise SystemExit(bool(counts["wrong"] + counts["error"]))
