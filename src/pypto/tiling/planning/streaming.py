@@ -60,5 +60,7 @@ def _is_streamed(stage: VectorStage, walk: plan.Walk, indices: list[Var]) -> boo
 
 def crowd_l2(graph: ir.Graph, l2: int) -> Scalar:
     """Whether the arguments are too large to stay in it together."""
-    storages = {buffer.storage for buffer in graph.parameters.values()}
-    return scalars.greater(sum(storage.nbytes for storage in storages), l2 // 2)
+    storages = dict.fromkeys(buffer.storage for buffer in graph.parameters.values())
+    # A tile kernel takes bare pointers, whose sizes it is not told.
+    known = (x.nbytes for x in storages if scalars.variables_of(x.nbytes) <= {*graph.extents})
+    return scalars.greater(sum(known), l2 // 2)
