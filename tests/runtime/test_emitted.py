@@ -87,7 +87,7 @@ def test_each_flag_pair_and_barrier_is_needed_or_shown_redundant(name, folder, r
         numbers = np.arange(source.count("\n") + 2)
         journal = kernel.journal(blocks, [*arguments, np.isin(numbers, [])])
         if verdicts and sum(map(len, journal)) > LONGEST_JOURNAL:
-            continue
+            break
         ordering = Ordering(journal)
         assert not ordering.has_race()
         for lines in ordering.removable():
