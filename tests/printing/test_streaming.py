@@ -98,9 +98,9 @@ def test_scores_that_grow_by_much_from_block_to_block(tmp_path):
 
 
 def test_probabilities_are_narrowed_only_where_allowed(tmp_path):
-    mask = masks()["sliding window"]
-    fast = attention(tmp_path, dtype="f16").agrees(SIZES, mask=mask, error=1e-3)
-    exact = attention(tmp_path, dtype="f16", exact=True).agrees(SIZES, mask=mask)
+    mask, ending = masks()["sliding window"], "return (probs @ v.astype('f4')).astype(v.dtype)"
+    fast = attention(tmp_path, ending, "f16").agrees(SIZES, mask=mask, error=1e-3)
+    exact = attention(tmp_path, ending, "f16", exact=True).agrees(SIZES, mask=mask)
     assert "rounded" in fast.implementation.relaxations[0]
     assert fast.implementation.relaxations[0] in fast.source
     assert exact.implementation.relaxations == ()

@@ -9,6 +9,7 @@ import faulthandler
 import os
 import pkgutil
 import re
+import signal
 import sys
 import sysconfig
 import traceback
@@ -81,7 +82,7 @@ def _explain_death(activity: _Activity | None, status: int, log: str) -> PyptoGe
         Location(file, int(line)) for file, line in re.findall(r'File "(.+?)", line (\d+) in', log)
     )
     location = next((frame for frame in frames if is_users(frame.file)), activity.location)
-    if re.search(r"^Timeout \(", log, re.MULTILINE):
+    if status == -signal.SIGALRM or re.search(r"^Timeout \(", log, re.MULTILINE):
         message = (
             f"{activity.subject} was still running after {activity.seconds:g} s. Look for an "
             f"endless loop, or raise {limits.TIME_LIMIT_VARIABLE} (in seconds)"
@@ -118,7 +119,10 @@ def limited(
     seconds = limits.seconds_for_user_code() * scale
     _send("activity", _Activity(subject, location, seconds, is_gated))
     if _to_parent:
-        faulthandler.dump_traceback_later(seconds, exit=True, file=2)
+        # The alarm stops the thread whose frames it prints. The watchdog reads them as they change,
+        # so it is only for code that has taken the alarm over.
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        faulthandler.dump_traceback_later(seconds + 1, exit=True, file=2)
     try:
         yield
     except SystemExit as stop:
@@ -131,6 +135,7 @@ def limited(
         ) from None
     finally:
         if _to_parent:
+            signal.setitimer(signal.ITIMER_REAL, 0)
             faulthandler.cancel_dump_traceback_later()
         _send("activity", None)
 
@@ -139,6 +144,7 @@ def serve(connection: Connection) -> None:
     global _to_parent
     _to_parent, inherited = connection, set(sys.modules)
     faulthandler.enable()
+    faulthandler.register(signal.SIGALRM, chain=True)
     try:
         try:
             target, arguments = connection.recv()
