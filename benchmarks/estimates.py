@@ -74,6 +74,7 @@ def attempt(job):
 
     signal.signal(signal.SIGPROF, give_up)
     signal.setitimer(signal.ITIMER_PROF, SECONDS_FOR_A_CASE)
+    resource.setrlimit(resource.RLIMIT_CPU, (SECONDS_FOR_A_CASE + 2,) * 2)  # if it is in the model
     folder.mkdir(parents=True)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", PyptoNote)

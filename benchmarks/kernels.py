@@ -20,7 +20,7 @@ from pypto.chips import find_chip
 PLATFORM = "Ascend910B2"
 HERE = Path(__file__).resolve().parent
 # Device times in microseconds, from the Ascend C manual.
-MANUAL_ADD, MANUAL_MATMUL = 264, 4082 / 8
+MANUAL_ADD, MANUAL_MATMUL = 188, 4082 / 8
 CUBE_OPERATIONS_PER_CYCLE = 8192
 
 Row = tuple[str, str, str, bool | None]
