@@ -73,8 +73,8 @@ class MachineFacts:
 
 def machine_facts() -> MachineFacts:
     # Only what is named by a digest: scratch folders come and go while another process compiles.
-    built = ("*/*/[0-9a-f]*.*o", "*/*/[0-9a-f]*/*.*[oh]")
-    size = sum(path.stat().st_size for pattern in built for path in cache_dir().glob(pattern))
+    patterns = ("*/*/[0-9a-f]*.*o", "*/*/[0-9a-f]*/*.*[oh]")
+    size = sum(path.stat().st_size for pattern in patterns for path in cache_dir().glob(pattern))
     try:
         command = compiler()
     except MachineError:
