@@ -55,13 +55,23 @@ def test_only_what_a_mask_hides_for_good_is_skipped(tmp_path, scores, is_skipped
     assert any("mask hides" in each for each in relaxations) == is_skipped
 
 
-@pytest.mark.parametrize("ending", ["", ".half()"])
-def test_probabilities_are_not_narrowed_for_a_float32_result(tmp_path, ending):
-    body = ATTENTION.format(scores="scores").replace("return ", "y = ") + f"return y{ending}"
+@pytest.mark.parametrize(
+    ("results", "is_narrowed"),
+    [
+        ("y", False),
+        ("y.half()", True),
+        ("y.half().float()", True),
+        ("y, q > 0", False),
+        ("y, q + q", False),
+        ("y.half(), scores.logsumexp(-1)", True),
+    ],
+)
+def test_probabilities_are_narrowed_only_where_no_result_shows_it(tmp_path, results, is_narrowed):
+    body = ATTENTION.format(scores="scores").replace("return ", "y = ") + f"return {results}"
     operator = Operator(tmp_path, "q: f16[40, 16], k: f16[1100, 16]", body, "torch").build()
-    is_narrowed = any("rounded to the dtype" in x for x in operator.implementation.relaxations)
-    assert is_narrowed == bool(ending)
-    operator.agrees(error=None if ending else 2e-6)
+    relaxations = operator.implementation.relaxations
+    assert any("rounded to the dtype" in x for x in relaxations) == is_narrowed
+    operator.agrees(error=1e-3 if is_narrowed else 2e-6)
 
 
 def test_causal_attention_multiplies_little_more_than_half(tmp_path):

@@ -9,6 +9,7 @@ from functools import partial
 from pypto.chips import Chip
 from pypto.graph import ir, ops, scalars
 from pypto.graph.builder import Builder
+from pypto.graph.dtypes import DataType
 from pypto.graph.ir import Buffer, Graph, Shape, Storage, Value
 from pypto.graph.rewriter import rewritten, without_dead_values
 from pypto.graph.scalars import Scalar
@@ -66,12 +67,11 @@ class Scheduler:
         self.buffers: dict[Storage, Buffer] = {}
         self.workspace: list[Storage] = []
         self.cells: dict[Storage, ir.Cell] = {}
-        self.has_narrow_result = False
-        """Only then may probabilities be rounded to 16 bits: a float32 result would show it."""
+        self.results: dict[Storage, DataType] = {}
 
     def run(self, graph: Graph, footprint: Footprint, variants: Sequence[Retyping]) -> Scheduled:
-        stored = (x.value.dtype for x in graph.body if isinstance(x, ir.Store))
-        self.has_narrow_result = any(dtype.size < 4 for dtype in stored)
+        stores = (x for x in graph.body if isinstance(x, ir.Store))
+        self.results = {store.buffer.storage: store.value.dtype for store in stores}
         body, buffers = self._kernel(graph)
         parameters = {name: buffers[x.storage] for name, x in graph.parameters.items()}
         body = without_dead_values(body)
@@ -268,7 +268,7 @@ class Scheduler:
     ) -> tuple[Graph, Placement]:
         bounds = {**bounds, **short_extents(schedule, graph)}
         sizes_for = partial(BlockSizes, schedule=schedule, chip=self.chip, bounds=bounds)
-        online = OnlineSoftmax(schedule.exact, self.has_narrow_result, frozenset(bounds))
+        online = OnlineSoftmax(schedule.exact, self.results, frozenset(bounds))
         graph = self._after("split reductions", split_reductions(graph, sizes_for))
         graph = decode_once(graph, sizes_for)
         graph = self._after("online softmax", online.apply(graph))

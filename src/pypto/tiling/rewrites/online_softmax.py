@@ -7,15 +7,17 @@ along the axis, such as softmax's divisor, move behind it.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from pypto.graph import ops, scalars
-from pypto.graph.dtypes import F32
-from pypto.graph.ir import Graph, Value
+from pypto.graph.dtypes import F32, DataType
+from pypto.graph.ir import Graph, Storage, Value
 from pypto.graph.rewriter import again, rewritten, rewritten_from
 from pypto.graph.scalars import Scalar
 from pypto.tiling.rewrites.masks import limits_of
 from pypto.tiling.rewrites.matmul_operands import narrow_source, narrowed
+from pypto.tiling.rewrites.shown_precision import precision, shown_precisions
 
 LONG_AXIS = 1024
 """Past this, a static axis of scores is streamed as a dynamic one is."""
@@ -46,8 +48,10 @@ class _Weights:
 class OnlineSoftmax:
     """`relaxations` collects what it did that rounds differently from the golden."""
 
-    def __init__(self, exact: bool, may_narrow: bool, resident: frozenset[Scalar]) -> None:
-        self.exact, self.may_narrow, self.resident = exact, may_narrow and not exact, resident
+    def __init__(
+        self, exact: bool, results: Mapping[Storage, DataType], resident: frozenset[Scalar]
+    ) -> None:
+        self.exact, self.results, self.resident = exact, results, resident
         self.relaxations: list[str] = []
         self.weights: dict[Value, _Weights] = {}
 
@@ -64,15 +68,16 @@ class OnlineSoftmax:
 
     def _streamed(self, graph: Graph, takes_short: bool) -> Graph:
         self.relaxations, self.takes_short, self.short = [], takes_short, set[Value]()
-        return rewritten(graph, self._rewrite)
+        self.precisions = shown_precisions(graph, self.results)
+        return rewritten_from(graph, self._rewrite)
 
-    def _rewrite(self, value: Value) -> Value:
+    def _rewrite(self, original: Value, value: Value) -> Value:
         if weights := self._start(value) or self._continue(value):
             self.weights[value] = weights
         elif value.op in (ops.sum, ops.matmul) and value.inputs[0] in self.weights:
             weights = self.weights[value.inputs[0]]
             if ops.folded_axis(value) == weights.axis and value.rank == weights.term.rank:
-                return self._fold(value, weights)
+                return self._fold(value, weights, self.precisions[original])
         return value
 
     def _start(self, value: Value) -> _Weights | None:
@@ -118,11 +123,12 @@ class OnlineSoftmax:
         term = _with_operand(value, place, weights.term)
         return replace(weights, term=term, is_masked=weights.is_masked or is_masked)
 
-    def _fold(self, value: Value, weights: _Weights) -> Value:
+    def _fold(self, value: Value, weights: _Weights, shown: int) -> Value:
         operands = [weights.term, *value.inputs[1:]]
         if weights.is_rounded:
             self.relaxations.append(REORDERED)
-        if value.op is ops.matmul and self.may_narrow and (dtype := narrow_source(operands[1])):
+        dtype = narrow_source(operands[1]) if value.op is ops.matmul and not self.exact else None
+        if dtype and precision(dtype) >= shown:
             operands = [ops.cast(weights.term, dtype), narrowed(operands[1])]
             self.relaxations.append(NARROWED)
         self.relaxations += [SKIPPED] * bool(weights.limits)
