@@ -106,3 +106,44 @@ def test_harmless_float64_costs_nothing(tmp_path, expression):
 
     in_float32 = expression.replace("(u", "(x").replace(" u", " x").replace("np.sqrt(80)", "8.9")
     assert steps(tmp_path / "wide", expression) == steps(tmp_path / "narrow", in_float32)
+
+
+@pytest.mark.parametrize("library", DEFINITIONS)
+@pytest.mark.parametrize(
+    "number",
+    [
+        "int(x[0].item() * 10)",
+        "int(float(x[0]) * len(x))",
+        "math.floor(min(x[0].item(), 1.0) * 10)",
+        "math.ceil(x[1].item() * 10)",
+        "int(1 / x[1].item())",
+        "round(x[2].item() * 10)",
+        "x[0].item() * 10 // 1",
+        "x[1].item() > 0.1",
+        "0.1 >= x[1].item()",
+        "x[0].item() >= 0.7",
+        "x[0].item() < 0.7",
+        "x[0].item() == 0.7",
+        "x[0].item() != 0.7",
+        "x[3].item() == 0.5",
+    ],
+)
+def test_a_python_float_from_a_tensor_decides_as_in_python(tmp_path, number, library):
+    x = np.resize(np.array([0.7, 0.1, 0.35, 0.5], np.float32), 10)
+    operator = understood(tmp_path, x, f"x * 0 + ({number})\nimport math", library)
+    computation = operator.variants[0].computation
+    actual = evaluate_computation(computation, {"x": x})[computation.outputs[0]]
+    np.testing.assert_array_equal(actual, run_golden(operator.golden, {"x": x}).outputs[0])
+
+
+@pytest.mark.parametrize("library", DEFINITIONS)
+def test_a_length_from_a_python_float_is_pythons(tmp_path, library):
+    x = np.resize(np.array([0.7, 0.1, 0.35, 0.5], np.float32), 100)
+    for expression in (
+        "x[: int(x[0].item() * 10)].sum()",
+        "sum(x[: int(x[at].item() * 10)].sum() for at in range(4))",
+    ):
+        operator = understood(tmp_path, x, expression, library)
+        computation = operator.variants[0].computation
+        actual = evaluate_computation(computation, {"x": x})[computation.outputs[0]]
+        np.testing.assert_allclose(actual, run_golden(operator.golden, {"x": x}).outputs[0], 1e-6)

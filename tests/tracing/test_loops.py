@@ -141,6 +141,7 @@ UNROLLABLE = {
     "stacked or": "ys = []\nfor r in x:\n    ys.append(r * 2)\nreturn np.stack(list(reversed(ys)))",
     "`c` changes": "c, y = 1.0, x[0] * 0\nfor r in x:\n    c *= 0.99\n    y = y + c * r\nreturn y",
     "leaves in `r`": "y = x[0] * 0\nfor r in x:\n    y = y + r\nreturn y * r",
+    "in float64": "y = x[0]\nfor r in x:\n    y = y + int(r[0].item() * 10)\nreturn y",
     "float64": "y = np.zeros(8)\nfor r in x:\n    y = y + r\nreturn y.astype(np.float32)",
 }
 

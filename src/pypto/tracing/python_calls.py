@@ -35,7 +35,7 @@ from pypto.tracing.tensors.constants import constant_array
 from pypto.tracing.trace import current_trace, error, only_the_kernel_knows, random_numbers
 
 _GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
-_ROUNDINGS = ("int", "floor", "ceil", "trunc")
+ROUNDINGS = ("int", "floor", "ceil", "trunc", "round")
 _OP_NAMES = {"truediv": "div", "floordiv": "floor_div", "mod": "remainder"} | {
     "min": "minimum",
     "max": "maximum",
@@ -57,6 +57,7 @@ class TracingObserver(LoopWatcher):
             np.isscalar: lambda value: self._inspect(value, np.isscalar),
             id: self._identity,
             pow: power,
+            round: self._round,
             bool: lambda *test: self.truth(*test) if test else False,
             print: lambda *_, **__: None,
             **{pick: functools.partial(self._extreme, pick) for pick in (min, max)},
@@ -164,9 +165,15 @@ class TracingObserver(LoopWatcher):
             return value
         return on_host("int({})" if kind is int else "{}", kind, value)
 
+    def _round(self, number: Any, ndigits: Any = None) -> Any:
+        if ndigits is None and self.is_tensor(number) and not self.is_known(number):
+            require_domain("int", self.value_of(number))
+            return self._math(round, number)
+        return round(number, ndigits)
+
     def on_chip(self, function: Callable[..., Any], *operands: Any) -> Any:
         name = function.__name__.strip("_")
-        if name in _ROUNDINGS:
+        if name in ROUNDINGS:
             return size(to_scalar(operands[0]))
         if name == "truediv" and isinstance(operands[1], Size):
             current_trace().decide(operands[1].expr, True)
@@ -186,11 +193,11 @@ class TracingObserver(LoopWatcher):
 
     def _rounded_quotient(self, rounding: str, number: Any) -> Any:
         """`math.ceil(n / 16)` is worked out in integers."""
-        if rounding not in _ROUNDINGS or not self.is_tensor(number):
+        if rounding not in ROUNDINGS or not self.is_tensor(number):
             return None
         value = self.value_of(number)
         quotients = current_trace().quotients
-        if (sides := quotients.get(value)) is None:
+        if (sides := quotients.get(value)) is None or rounding == "round":
             if quotients and not ancestors([value]).isdisjoint(quotients):
                 raise error("in the kernel's float32 this might round otherwise; use integers")
             return None
@@ -217,7 +224,7 @@ class TracingObserver(LoopWatcher):
             for operand in filter(self.is_tensor, operands):
                 require_domain(function.__name__, self.value_of(operand))
             result = self.elementwise(function.__name__, *operands)
-            return self.elementwise("int", result) if function.__name__ in _ROUNDINGS else result
+            return self.elementwise("int", result) if function.__name__ in ROUNDINGS else result
         if options or not any(isinstance(operand, Symbol) for operand in operands):
             return function(*operands, **options)
         template = call_template(f"math.{function.__name__}", len(operands))

@@ -22,6 +22,7 @@ from pypto.tracing.trace import Trace, current_trace
 from pypto.tracing.trips import Carry, Trip
 
 _EXACT_IN_FLOAT64 = (ops.cast, ops.full, ops.load)
+_FACTORS = (ops.mul, ops.div, ops.sqrt, ops.rsqrt)
 
 
 class Library(Protocol):
@@ -222,7 +223,9 @@ def _plain(name: str) -> str:
 
 
 def _does_without_pairs(value: Value) -> bool:
-    is_factor = not value.rank and value.op in (ops.mul, ops.div, ops.sqrt, ops.rsqrt)
+    if value.op is ops.cast and value.dtype.is_integer:
+        return not value.inputs[0].dtype.is_float or value.inputs[0].op not in _FACTORS
+    is_factor = not value.rank and value.op in _FACTORS
     is_zero_test = value.op is ops.ne and ops.constant_of(value.inputs[1]) == 0
     return (
         is_factor

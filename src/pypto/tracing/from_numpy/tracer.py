@@ -36,7 +36,7 @@ from pypto.tracing.tensors.constants import constant_array
 from pypto.tracing.tensors.handle import Handle
 from pypto.tracing.trace import TracedResult, current_trace, error, unsupported
 
-_UFUNC_NAMES = {"min": "minimum", "max": "maximum", "pow": "power"} | {
+_UFUNC_NAMES = {"round": "rint", "min": "minimum", "max": "maximum", "pow": "power"} | {
     f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")
 }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
@@ -23,10 +23,10 @@ from pypto.tracing.from_torch import autograd
 from pypto.tracing.from_torch.arrays import as_fake_tensor, as_traced_array
 from pypto.tracing.from_torch.layouts import Layouts
 from pypto.tracing.from_torch.numbers import Numbers
+from pypto.tracing.from_torch.python_numbers import ARITHMETIC, FLOOR_DIVISIONS, PythonNumbers
 from pypto.tracing.from_torch.recurrent import recurrent_layers
 from pypto.tracing.from_torch.tensors import Tensors, dtype_of
 from pypto.tracing.observer import current_observer
-from pypto.tracing.python_errors import require_divisor
 from pypto.tracing.regions import Library, Lost
 from pypto.tracing.symbols import (
     Size,
@@ -43,13 +43,6 @@ from pypto.tracing.tensors.handle import Handle, slicing
 from pypto.tracing.tensors.repeats import repeat_by
 from pypto.tracing.trace import current_trace, unsupported
 
-_ARITHMETIC = ("add", "sub", "rsub", "mul", "div", "truediv", "rdiv", "pow", "rpow", "ipow")
-_DIVISORS = {
-    **dict.fromkeys(("div", "truediv", "floordiv", "remainder"), 1),
-    **dict.fromkeys(("rdiv", "rtruediv", "rfloordiv", "rmod"), 0),
-}
-"""By operator, the position of the divisor."""
-
 
 class Shape(tuple[Any, ...]):
     """A `torch.Size` that can hold our symbols."""
@@ -63,8 +56,7 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
         super().__init__()
         self.numbers, self.tensors = numbers, tensors
         self.layouts = Layouts(tensors)
-        self.python_numbers: set[int] = set()
-        """The tensors that stand for the results of `.item()`."""
+        self.python_numbers = PythonNumbers(tensors)
         tensor = torch.Tensor
         self._answers: dict[Any, Callable[..., Any]] = {
             tensor.shape.__get__: self._size,
@@ -110,31 +102,25 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
         if function is torch.from_numpy and isinstance(args[0], TracedArray):
             return self._as_tensor(args[0])
         name = getattr(function, "__name__", "").strip("_")
-        as_operand = name in _ARITHMETIC and any(
+        as_operand = name in ARITHMETIC and any(
             isinstance(arg, torch.Tensor) and arg.is_floating_point()
             for arg in (*args, getattr(function, "__self__", None))
         )
         given = tree_leaves((args, kwargs, getattr(function, "__self__", None)))
         if not any(map(_is_floating, given)):
             keep_floats(given)
-        is_python = self._are_python_numbers(name, args)
-        divisor = args[_DIVISORS[name]] if is_python and name in _DIVISORS else None
-        if isinstance(divisor, torch.Tensor):
-            require_divisor(self.tensors.value(divisor))
-        args = self._for_torch(args, as_operand)
+        is_python = self.python_numbers.are_combined(name, args)
+        args = self._for_torch(self.python_numbers.compared_exactly(name, args), as_operand)
         kwargs = {key: self._for_torch(value, as_operand) for key, value in kwargs.items()}
         result = function(*args, **kwargs)
         self.numbers.settle()
         if is_python:
-            self.python_numbers.add(id(result))
+            self.python_numbers.add(result)
+            if name in FLOOR_DIVISIONS:
+                self.python_numbers.keep_precision(result)
         if isinstance(result, torch.Size):
             return self._shape(map(to_scalar, map(self.numbers.from_torch, result)))
         return self.numbers.from_torch(result)
-
-    def _are_python_numbers(self, operation: str, operands: Sequence[Any]) -> bool:
-        tensors = [id(x) for x in operands if isinstance(x, torch.Tensor)]
-        is_operator = operation in (*_ARITHMETIC, *_DIVISORS, "neg", "abs")
-        return is_operator and bool(tensors) and self.python_numbers.issuperset(tensors)
 
     def _for_torch(self, argument: Any, as_operand: bool = False) -> Any:
         if type(argument) in (tuple, list, Shape):
@@ -208,8 +194,8 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
             return size(read)
         if value.dtype.is_float:
             autograd.note_detour("a Python float that is read from a tensor")
-        number = self.tensors.wrap(Handle(pointwise.widened(value)))
-        self.python_numbers.add(id(number))
+        number = self.tensors.wrap(Handle(read_value := pointwise.widened(value)))
+        self.python_numbers.add(number, read_value)
         return number
 
     def tolist(self, tensor: Any) -> Any:

@@ -27,7 +27,7 @@ from pypto.tracing.from_torch.numbers import Numbers
 from pypto.tracing.from_torch.tensors import Tensors, saturating_types
 from pypto.tracing.function import Traceable
 from pypto.tracing.observer import observing
-from pypto.tracing.python_calls import TracingObserver, is_hashable
+from pypto.tracing.python_calls import ROUNDINGS, TracingObserver, is_hashable
 from pypto.tracing.symbols import HostNumber, Size, example_of
 from pypto.tracing.tensors.handle import Handle
 from pypto.tracing.trace import TracedResult, current_trace
@@ -144,11 +144,23 @@ class _TorchObserver(TracingObserver):
         return self.tensors.handle(tensor)
 
     def elementwise(self, name: str, *operands: Any) -> Any:
-        if name in ("int", "float"):
-            return (operands[0].long() if name == "int" else operands[0].float()).item()
+        numbers, first = self.functions.python_numbers, operands[0]
+        if name == "float":
+            is_float = first in numbers and first.is_floating_point()
+            return first if is_float else first.float().item()
         tensors = [self.functions.make_tensor(torch.as_tensor, x) for x in operands]
-        result = getattr(torch, _TORCH_NAMES.get(name, name))(*tensors)
-        return result if name in ("min", "max") else result.item()
+        result = (
+            first.long()
+            if name == "int"
+            else getattr(torch, _TORCH_NAMES.get(name, name))(*tensors)
+        )
+        if name in ROUNDINGS and first in numbers:
+            numbers.keep_precision(result)
+        if name not in ("min", "max"):
+            return result.item()
+        if all(x in numbers or not self.is_tensor(x) for x in operands):
+            numbers.add(result)
+        return result
 
     def traced(self, function: Any) -> Any:
         autograd.hear_callee(function)
