@@ -11,6 +11,7 @@ from runtime.device_rules import strict_headers, violations
 from runtime.kit import A2, A5
 from runtime.ordering import Ordering
 
+import pypto
 from orchestrator.building.gates.cases import CasePlanner
 from orchestrator.building.gates.gate import load_implementation
 from orchestrator.design.cases.inputs import Inputs
@@ -85,9 +86,13 @@ def test_each_flag_pair_and_barrier_is_needed_or_shown_redundant(name, folder, r
         blocks = min(blocks, 2)  # so that each core goes round its loops and reuses its buffers
         kernel = load_text(switchable(source), platform=A2)
         numbers = np.arange(source.count("\n") + 2)
+        with pypto.profile(trace_limit=0) as profile:
+            kernel[blocks](*arguments, np.isin(numbers, []))
+        if verdicts and sum(line.calls for line in profile.launches[0].lines) > LONGEST_JOURNAL:
+            continue  # it has an entry for each call at least, and takes long to write
         journal = kernel.journal(blocks, [*arguments, np.isin(numbers, [])])
         if verdicts and sum(map(len, journal)) > LONGEST_JOURNAL:
-            break
+            continue
         ordering = Ordering(journal)
         assert not ordering.has_race()
         for lines in ordering.removable():
