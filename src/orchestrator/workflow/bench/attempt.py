@@ -29,11 +29,9 @@ def attempt_case(
     task: BenchTask, case: TaskCase, folder: Path, platform: str, on_event: Callable[[str], None]
 ) -> CaseResult:
     """As `pypto new` and `pypto build` do, into `folder`, but in this one process."""
-    design, out = folder / "design", folder / "build"
-    for earlier in filter(Path.exists, (design, out)):
-        shutil.rmtree(earlier)
-    on_event("writing the design")
-    save(draft(from_case(task, case)).files, design)
+    if (out := folder / "build").exists():
+        shutil.rmtree(out)
+    design = written_design(task, case, folder, on_event)
     started = time.perf_counter()
     report = run_phases(read_design_set(design), BuildOptions(out, platform))
     seconds = round(time.perf_counter() - started, 1)
@@ -55,3 +53,13 @@ def attempt_case(
     result.reason = "; ".join(f"`{x.output}`: {x.fault}" for x in result.outputs if x.fault)
     result.verdict = "fail" if result.reason else "pass"
     return result
+
+
+def written_design(
+    task: BenchTask, case: TaskCase, folder: Path, on_event: Callable[[str], None]
+) -> Path:
+    if (design := folder / "design").exists():
+        shutil.rmtree(design)
+    on_event("writing the design")
+    save(draft(from_case(task, case)).files, design)
+    return design

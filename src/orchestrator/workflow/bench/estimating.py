@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-import shutil
 import time
 import warnings
 from collections.abc import Callable
@@ -24,10 +23,8 @@ from orchestrator.printing import generate
 from orchestrator.tasks.binding import attributes_for, golden_of, tensor_names
 from orchestrator.tasks.folder import BenchTask, TaskCase, Uniform
 from orchestrator.tasks.inputs import Drawing, draw, make_inputs
+from orchestrator.workflow.bench.attempt import written_design
 from orchestrator.workflow.bench.results import CaseResult
-from orchestrator.workflow.scaffold.draft import draft
-from orchestrator.workflow.scaffold.saving import save
-from orchestrator.workflow.scaffold.task import from_case
 from pypto.error import PyptoNote
 from pypto.graph.dtypes import BY_NAME, Array
 from pypto.runtime.profiling import Profile, profile
@@ -40,10 +37,7 @@ def estimate_case(
 ) -> CaseResult:
     """The arithmetic is skipped, unless the kernel reads indices or lengths."""
     os.environ.update(PYPTO_PLATFORM=platform, PYPTO_RUN_MODE="sim")
-    if (design := folder / "design").exists():
-        shutil.rmtree(design)
-    on_event("writing the design")
-    save(draft(from_case(task, case)).files, design)
+    design = written_design(task, case, folder, on_event)
     started = time.perf_counter()
     wrapper = generated_wrapper(understand(read_design_set(design)), folder, platform)
     seconds = round(time.perf_counter() - started, 1)

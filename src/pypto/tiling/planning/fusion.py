@@ -47,6 +47,8 @@ class Group:
     reduced: Axis | None
     is_fusable: bool
     touches: list[Touch] = field(default_factory=list)
+    uses: dict[Value, list[tuple[Node, int]]] = field(default_factory=dict)
+    """Of what other groups make: the members that take it, and as which operand."""
     before: set[Group] = field(default_factory=set)
     after: set[Group] = field(default_factory=set)
 
@@ -129,8 +131,10 @@ class _Fuser:
     def add(self, node: Node) -> None:
         group = self.group_of[node] = _alone(node)
         group.touches = list(_touches(node))
-        bases = (access.strip_movement(operand)[0] for operand in ir.operands_of(node))
-        producers = [base for base in bases if base in self.group_of]
+        for number, operand in enumerate(ir.operands_of(node)):
+            if (base := access.strip_movement(operand)[0]) in self.group_of:
+                group.uses.setdefault(base, []).append((node, number))
+        producers = [base for base, uses in group.uses.items() for _ in uses]
         for base in producers:
             self.group_of[base].precede(group)
         for touch in group.touches:
@@ -230,6 +234,9 @@ class _Fuser:
             kept.axes = [same.get(axis, axis) for axis in gone.axes]
         kept.reduced = kept.reduced or (gone.reduced and same.get(gone.reduced, gone.reduced))
         kept.touches = kept.touches + gone.touches
+        for base, uses in gone.uses.items():
+            kept.uses.setdefault(base, []).extend(uses)
+        kept.uses = {base: uses for base, uses in kept.uses.items() if base not in kept.frames}
         for group in gone.before:
             group.after.remove(gone)
             group.precede(kept)
@@ -253,12 +260,9 @@ def _interleave(first: Touch, second: Touch) -> bool:
 def _handed_over(producer: Group, consumer: Group) -> list[tuple[Axis, Axis]] | None:
     """The axes that the values passed on tie together; None if one cannot stay on chip."""
     pairs = []
-    for node in consumer.frames:
-        for number, operand in enumerate(ir.operands_of(node)):
-            base, chain = access.strip_movement(operand)
-            if base not in producer.frames:
-                continue
-            where = access.traced_axes(base, chain)
+    for base in filter(producer.frames.__contains__, consumer.uses):
+        for node, number in consumer.uses[base]:
+            where = access.traced_axes(*access.strip_movement(ir.operands_of(node)[number]))
             if where is None:
                 return None
             made, used = producer.result_frame(base), consumer.operand_frame(node, number)
