@@ -74,7 +74,8 @@ def compile_graph(graph: ir.Graph, chip: Chip, watch: Watcher = unwatched) -> Co
 
 
 def _footprint(stage: plan.VectorStage, chip: Chip) -> tuple[list[Need], int]:
-    code, on_chip = Code(chip), OnChip()
+    lookups = (walk.rows.lookup for walk in stage.walks if walk.rows)
+    code, on_chip = Code(chip, ir.failures_in([*lookups])), OnChip()
     with code.inside([]):  # the planner has counted what is preloaded
         emit_preload(code, plan.Preload(stage, 1), on_chip)
     emit_vector_stage(code, stage, on_chip)

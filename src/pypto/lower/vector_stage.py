@@ -15,7 +15,7 @@ from dataclasses import dataclass, field, replace
 from pypto.graph import ir, ops, scalars
 from pypto.graph.dtypes import F32
 from pypto.graph.scalars import Scalar
-from pypto.lower import copies, cpp, diagonals, pinned, reduce, vector
+from pypto.lower import copies, cpp, diagonals, lookups, pinned, reduce, vector
 from pypto.lower.builder import Code
 from pypto.lower.pointwise import Geometry, Held, Operand, Selector, Spanned, Splat
 from pypto.lower.program import Global, Pipe, Tile
@@ -236,6 +236,9 @@ class _Tile:
         self.readers_left.clear()  # what an earlier call made is inherited, like the rest
         readers = Counter(x for step in steps for x in step.inputs)
         readers.update(steps if results is None else results)
+        taking = {
+            x: self._start_taking(x) for x in steps if isinstance(x, plan.Read) and x.walk.rows
+        }
         for step in sorted(steps, key=lambda step: not self._is_load(step)):
             self.code.location = step.location
             inherited = set()
@@ -246,12 +249,26 @@ class _Tile:
                         self.readers_left[root] -= 1
                     else:
                         inherited.add(root)
-            result = self.values[step] = self._evaluate(step)
+            result = self.values[step] = taking[step]() if step in taking else self._evaluate(step)
             if isinstance(result, Held) and result.matrix.at.tile.root not in inherited:
                 self.readers_left[result.matrix.at.tile.root] += readers[step]
 
     def _is_load(self, step: Step) -> bool:
         return isinstance(step, plan.Read) and step.walk.region.storage not in self.on_chip.homes
+
+    def _start_taking(self, step: plan.Read) -> Callable[[], Operand]:
+        assert step.walk.rows
+        self.code.location = step.location
+        result = self.selector.new(step.name, step.dtype, self.span(step.axes))
+        take = lookups.start_taking(
+            self.code, result.matrix, self._patch(step.walk), step.walk.rows
+        )
+
+        def finish() -> Operand:
+            take()
+            return result
+
+        return finish
 
     def _evaluate(self, step: Step) -> Operand:
         span = self.span(step.axes)

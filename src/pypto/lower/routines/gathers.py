@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from pypto.graph import ir, ops, scalars
 from pypto.graph.dtypes import F16, F32, I32, U8, U32
-from pypto.graph.ops import ELEMENT
 from pypto.graph.scalars import Scalar
-from pypto.lower import copies, reduce, status, vector
+from pypto.lower import copies, reduce, vector
 from pypto.lower.builder import Code, Cursor
 from pypto.lower.copies import Patch
-from pypto.lower.program import REPEAT, Global, Local, Pipe, i32, u32
+from pypto.lower.lookups import in_a_line, index_words, load_places
+from pypto.lower.program import REPEAT, Local, Pipe, i32, u32
 from pypto.lower.routines.task import (
     RoutineTask,
     chunks,
-    is_below,
     line_of,
     load,
-    load_indices,
     row_of,
     start_of,
 )
@@ -33,39 +30,11 @@ _BYTES_FOR_A_COPY = 2048
 def index_select(task: RoutineTask, value: ir.Value) -> None:
     source, index = task.stage.inputs
     dst, src = task.patch(task.stage.result), task.patch(source, from_top=True)
-    places = _in_a_line(value, start_of(index)[task.starts[task.axis] * _words(value)], task.rows)
+    places = in_a_line(
+        value, start_of(index)[task.starts[task.axis] * index_words(value)], task.rows
+    )
     room = task.most_rows, task.most_columns
     _take_rows(task.code, value, dst, src, places, source.extents[task.axis], room)
-
-
-def _words(value: ir.Value) -> int:
-    size: int = value.attrs.get("index_dtype", I32).size
-    return size // I32.size
-
-
-def _in_a_line(value: ir.Value, at: Global, count: Scalar) -> Patch:
-    return Patch(at, _words(value), 1, count, _words(value))
-
-
-def _load_places(
-    code: Code, value: ir.Value, places: Patch, room: int, length: Scalar
-) -> Callable[[Scalar], Scalar]:
-    """`places` has an index in each row. Gives what reads one, checks it and keeps it in range."""
-    words, dtype = _words(value), value.attrs.get("index_dtype", I32)
-    if places.row_stride == words:
-        wanted, step = load_indices(code, places.at, places.rows * words, room * words), 1
-    else:
-        apart = vector.new_matrix(code, "index", I32, room, words)
-        load(code, apart, replace(places, columns=words))
-        wanted, step = apart.at, apart.pitch // words
-
-    def place_of(row: Scalar) -> Scalar:
-        element = code.get_value("wanted", wanted.reinterpret(dtype)[row * step])
-        place = scalars.substitute(value.attrs.get("position", ELEMENT), {ELEMENT: element})
-        status.check(code, is_below(place, length), value.attrs["failure"])
-        return scalars.clamp(place, 0, length - 1)
-
-    return place_of
 
 
 def _take_rows(
@@ -80,7 +49,7 @@ def _take_rows(
 ) -> None:
     """One copy for each row, straight from where it lies. `src` moves on by `shift` each time."""
     with code.turn():
-        place_of = _load_places(code, value, places, room[0], length)
+        place_of = load_places(code, value, places, room[0], length)
         taken = vector.new_matrix(code, "taken", dst.at.dtype, *room)
         with code.loop("row", dst.rows, disjoint=True) as row:
             line = row_of(replace(src, at=src.at[row * shift]), place_of(row))
@@ -128,7 +97,7 @@ def _gather_from_long_row(
             _gather_in_passes(task, dst, Patch(src.at[low], reach), wanted)
             continue
         elements, room = (x.elements_of(0) for x in (dst, src)), (task.most_columns, 1)
-        line = _in_a_line(value, places.at, count)
+        line = in_a_line(value, places.at, count)
         _take_rows(code, value, next(elements), next(elements), line, src.columns, room)
 
 
@@ -180,7 +149,7 @@ def _pick_on_chip(
     )
     load(code, table, src)
     if "position" in value.attrs:
-        place_of = _load_places(code, value, places, task.most_rows, src.columns)
+        place_of = load_places(code, value, places, task.most_rows, src.columns)
         with code.loop("row", rows, disjoint=True) as row:
             code.set_value(offsets.at[row], i32((row * table.pitch + place_of(row)) * dtype.size))
     else:

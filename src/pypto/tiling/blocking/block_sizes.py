@@ -31,6 +31,8 @@ SHORTEST_ROW_BLOCK = 512
 SHORTEST_COPY = 128
 FEWEST_ROWS = 8
 FEW_TRIPS_SHARE = 4
+BUSY_SHARE = 0.7
+"""Of the cores' turns, counting those of a last round in which only some have a block."""
 MATRIX_ROWS, FEWEST_MATRIX_ROWS, MATRIX_COLUMNS = 128, 32, 256
 QUERY_ROWS, MATRIX_DEPTH = 256, 1024
 """Attention is bound by what goes through L2, and large blocks read keys and values less often."""
@@ -353,6 +355,10 @@ class BlockSizes:
         on_cube = any(self.axes[value, cut.axis].is_matrix for cut in parallel)
         cores = self.chip.cube_cores if on_cube else self.chip.vector_cores
 
+        def leaves_idle(trips: int) -> bool:
+            is_uneven = not on_cube and trips < BUSY_SHARE * round_up(trips, cores)
+            return trips < cores or is_uneven
+
         for cut in parallel:
-            while self.trips(value, parallel) < cores and cut.block // 2 >= cut.smallest:
+            while leaves_idle(self.trips(value, parallel)) and cut.block // 2 >= cut.smallest:
                 cut.block //= 2

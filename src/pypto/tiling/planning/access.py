@@ -43,6 +43,8 @@ class Access:
     """Zero when an axis that was dropped or stretched is empty, so that nothing may be touched."""
     pages: PageTable | None = None
     """If set, addresses count `ROW`s, which lie in these pages."""
+    rows: RowIndex | None = None
+    """If set, addresses count `ROW`s, each of which this names."""
 
     @property
     def storage(self) -> ir.Storage:
@@ -69,6 +71,16 @@ class PageTable:
     rows: int
     page_stride: Scalar
     row_stride: Scalar
+
+
+@dataclass(frozen=True)
+class RowIndex:
+    lookup: Value
+    index: Access
+    """As 32-bit words."""
+    count: Scalar
+    stride: Scalar
+    """Those two are of the table's rows."""
 
 
 def box_access(buffer: ir.Buffer, starts: Shape, extents: Shape) -> Access:

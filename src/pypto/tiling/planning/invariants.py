@@ -76,7 +76,7 @@ def _frontier(stage: VectorStage, level: _Level) -> list[Step]:
         needs = [axis.extent for axis in step.axes]
         if isinstance(step, plan.Read):
             walk = step.walk
-            if walk.region.storage in level.storages:
+            if walk.rows or walk.region.storage in level.storages:
                 continue
             needs += [walk.offset, walk.present, *walk.strides.values(), *walk.extents.values()]
         elif isinstance(step, plan.Constant) and isinstance(step.fill, Expr):

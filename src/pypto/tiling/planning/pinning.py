@@ -34,6 +34,7 @@ def storages_to_keep(spread: plan.Spread) -> dict[ir.Storage, Pinned]:
         if isinstance(item, VectorStage):
             for walk in item.walks:
                 walks[walk.region.storage].append((item, walk))
+                barred.update(x.storage for x in walk.regions if walk.rows)
             barred |= {write.walk.region.storage for write in item.writes if write.combine}
         else:
             barred |= {region.storage for region, _ in plan.effects_of(item)}

@@ -15,7 +15,7 @@ from pypto.graph import ir, ops, scalars
 from pypto.graph.dtypes import DataType, Number
 from pypto.graph.scalars import Expr, Scalar, Var
 from pypto.source import Location
-from pypto.tiling.planning.access import Access, Region
+from pypto.tiling.planning.access import Access, Region, RowIndex
 
 
 class Unit(Enum):
@@ -65,6 +65,11 @@ class Walk:
     strides: dict[Axis, Scalar]
     extents: dict[Axis, Scalar]
     present: Scalar
+    rows: RowIndex | None = None
+
+    @property
+    def regions(self) -> list[Region]:
+        return [self.region, *([self.rows.index.region] if self.rows else [])]
 
 
 @dataclass(eq=False)
@@ -184,7 +189,8 @@ class VectorStage:
 
     @property
     def effects(self) -> list[tuple[Region, bool]]:
-        reads = [(step.walk.region, False) for step in self.steps if isinstance(step, Read)]
+        walks = (step.walk for step in self.steps if isinstance(step, Read))
+        reads = [(region, False) for walk in walks for region in walk.regions]
         return reads + [(write.walk.region, True) for write in self.writes]
 
     @property

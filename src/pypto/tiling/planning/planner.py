@@ -14,6 +14,7 @@ from pypto.tiling.planning.invariants import preload_invariants
 from pypto.tiling.planning.overlap import overlap_trips
 from pypto.tiling.planning.pipeline import pipeline_group
 from pypto.tiling.planning.plan import Item, Team
+from pypto.tiling.planning.relays import relay_crumbs
 from pypto.tiling.planning.routine_tiles import choose_routine_tiles
 from pypto.tiling.planning.split_stages import share_reductions
 from pypto.tiling.planning.spread import spread_loops
@@ -30,9 +31,12 @@ def make_plan(graph: ir.Graph, chip: Chip, footprint: Footprint) -> plan.Plan:
     body = form_stages(graph)
     notes = _choose_tiles(body, chip, footprint)
     body = spread_loops(body, chip)  # whether that pays depends on how many tiles there are
-    cores = chip.vector_cores
-    body = share_reductions(
-        body, cores, lambda x: vector_tiles.choose_vector_tiles(x, cores, chip.ub, footprint)
+
+    def choose(stage: plan.VectorStage, cores: int = chip.vector_cores) -> None:
+        vector_tiles.choose_vector_tiles(stage, cores, chip.ub, footprint)
+
+    body = relay_crumbs(
+        share_reductions(body, chip.vector_cores, choose), choose, chip.vector_cores
     )
     for group in _spreads(body, Team.GROUP):
         pipeline_group(group, plan.written_in(body), chip.cube_cores)

@@ -11,6 +11,7 @@ from pypto.graph.ir import Value
 from pypto.tiling.planning import access, plan
 from pypto.tiling.planning.access import Access
 from pypto.tiling.planning.fusion import Group, Node, Touch, fuse
+from pypto.tiling.planning.lookups import access_by_rows, can_take_rows
 from pypto.tiling.planning.pages import paged_accesses
 from pypto.tiling.planning.routine_tiles import scratch_for
 from pypto.tiling.planning.vector_stage import build_vector_stage
@@ -31,6 +32,7 @@ class _Stager:
         self.users: dict[Value, list[ir.Statement]] = defaultdict(list)
         self.homes: dict[Value, ir.Buffer] = {}
         self.paged = paged_accesses(graph)
+        self.by_rows: dict[Value, Access] = {}
         # Backwards, so that a value whose only users are dead has none.
         for statement in reversed(list(filter(_is_node, ir.walk(graph.body)))):
             if not isinstance(statement, Value) or self.users[statement]:
@@ -71,7 +73,9 @@ class _Stager:
         skipped = {store for store, _ in direct.values()}
         for group in groups:
             first = next(iter(group.frames))
-            if first in skipped:
+            if first in skipped or (
+                first not in direct and self._leave_to_user(first, groups, nodes)
+            ):
                 continue
             spilled = [
                 value
@@ -94,6 +98,16 @@ class _Stager:
                 assert isinstance(first, Value)
                 result = direct[first][1] if first in direct else self._find(first)
                 yield from self._lone_stage(first, result)
+
+    def _leave_to_user(self, node: Node, groups: list[Group], nodes: list[Node]) -> bool:
+        """Whether it is a lookup that the one stage which uses it will make."""
+        if not isinstance(node, Value) or node.op is not ops.index_select:
+            return False
+        stage = next((x for x in groups if x.frames.keys() >= {*self.users[node]}), None)
+        found = access_by_rows(node, *self._operands(node))
+        if stage and can_take_rows(stage, found, nodes):
+            self.by_rows[node] = found
+        return node in self.by_rows
 
     def _spent_target(self, value: Value, nodes: list[Node]) -> Value | None:
         """The temporary that an update may change in place, since nothing else needs it."""
@@ -123,8 +137,10 @@ class _Stager:
     def _find(self, value: Value) -> Access:
         """Where `value` can be read in global memory."""
         base, chain = access.strip_movement(value)
-        if base.op is ops.load or base in self.paged:
-            found = access.fold(self.paged.get(base) or access.load_access(base), chain)
+        if indirect := self.paged.get(base) or self.by_rows.get(base):
+            found = access.fold(indirect, chain)
+        elif base.op is ops.load:
+            found = access.fold(access.load_access(base), chain)
         else:
             found = access.fold_temporary(self.homes[base], base, chain)
         assert found, "prepare() leaves only movements that fold"

@@ -52,7 +52,7 @@ def _is_streamed(stage: VectorStage, walk: plan.Walk, indices: list[Var]) -> boo
     columns, reduced = stage.columns, stage.reduced
     has_one_pass = not reduced or reduced.is_resident or stage.passes < 2
     moves = walk.strides.keys() >= {*stage.axes} and scalars.variables_of(walk.offset) >= {*indices}
-    if not (has_one_pass and moves and columns and walk.strides[columns] == 1):
+    if walk.rows or not (has_one_pass and moves and columns and walk.strides[columns] == 1):
         return False
     is_dense = stage.rows is not None and walk.strides[stage.rows] == columns.tile
     return is_dense or columns.tile * walk.dtype.size >= _SHORTEST_RUN

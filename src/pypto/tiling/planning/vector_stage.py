@@ -62,7 +62,7 @@ def build_vector_stage(
     steps_of_work = (x for x in stage.steps if not isinstance(x, plan.Constant))
     is_fill = all(isinstance(x, plan.Compute) and x.value.op is ops.copy for x in steps_of_work)
     stage.hint = () if is_fill else _note_hints(group)
-    _flatten(stage)
+    join_axes(stage)
     return stage
 
 
@@ -99,13 +99,13 @@ def _leaf(
         walk.present = scalars.logical_and(walk.present, scalars.greater(extent, 0))
         del walk.strides[axis]
     moves = (frozenset(part.items()) for part in (walk.strides, walk.extents))
-    key = (walk.region.storage, dtype, walk.offset, walk.present, *moves)
+    key = (walk.region.storage, dtype, walk.offset, walk.present, walk.rows, *moves)
     name = name or walk.region.storage.name
     return key, plan.Read(name, dtype, frozenset(walk.strides), (), location, walk)
 
 
 def _walk(found: Access, frame: Frame) -> Walk:
-    walk = Walk(found.region, found.dtype, found.offset, {}, {}, found.present)
+    walk = Walk(found.region, found.dtype, found.offset, {}, {}, found.present, found.rows)
     for axis, stride, extent in zip(frame, found.strides, found.extents, strict=True):
         if axis:
             walk.strides[axis], walk.extents[axis] = stride, extent
@@ -148,7 +148,7 @@ def _is_in_words(node: object) -> bool:
     return isinstance(value, Value) and value.dtype is I32 and value.shape[-1] in (1, 2)
 
 
-def _flatten(stage: plan.VectorStage) -> None:
+def join_axes(stage: plan.VectorStage) -> None:
     """Joins axes that all accesses step through as one, so that copies and calls are long."""
     for outer, inner in itertools.permutations(stage.parallel, 2):
         if not _are_one_run(stage, outer, inner):
@@ -164,7 +164,7 @@ def _flatten(stage: plan.VectorStage) -> None:
             inner.hint_places = outer.hint_places + inner.hint_places
         inner.extent, inner.box = outer.extent * inner.box, outer.box * inner.box
         stage.axes.remove(outer)
-        _flatten(stage)
+        join_axes(stage)
         return
 
 

@@ -17,7 +17,7 @@ MOST_ROWS = 255
 MOST_COLUMNS = 1 << 16
 _TABLES = 256
 # Copies reach full speed from about 16 KiB, so smaller tiles are not worth another core.
-_WORTHWHILE_ELEMENTS = 4096
+_WORTHWHILE_ELEMENTS, _SMALL_TILE = 4096, 1024
 _COLUMN_STEP, _NARROW = 64, 4
 # Of UB, for what outlives a turn: running totals and tables.
 _RESIDENT_SHARE = 12
@@ -30,6 +30,12 @@ def choose_vector_tiles(
     stage: VectorStage, cores: int, ub: int, footprint: Footprint
 ) -> str | None:
     """Returns a note if the user's tile had to change."""
+    note = _follow_hint(stage, cores, ub, footprint)
+    _use_hinted_room(stage, ub, footprint)
+    return note
+
+
+def _follow_hint(stage: VectorStage, cores: int, ub: int, footprint: Footprint) -> str | None:
     spanned, cut_by = _start_from_hint(stage)
     asked = [axis.tile for axis in spanned]
     wanted = fit(stage, ub, 0, footprint) * cut_by
@@ -48,7 +54,7 @@ def fitting_hint(stage: VectorStage, ub: int, footprint: Footprint) -> tuple[int
     spanned, cut_by = _start_from_hint(stage)
     if not any(axis.hint for axis in spanned) or _share(stage, ub, 0, footprint, 1) * cut_by <= 1:
         return None
-    choose_vector_tiles(stage, 1, ub, footprint)
+    _follow_hint(stage, 1, ub, footprint)
     hint = list(stage.hint)
     for axis in (axis for axis in spanned if axis.hint and axis.tile != _within(axis, axis.hint)):
         room = axis.tile
@@ -74,6 +80,27 @@ def _start_from_hint(stage: VectorStage) -> tuple[list[Axis], float]:
     if stage.rows and stage.rows.tile > MOST_ROWS:
         _resize(stage, stage.rows, MOST_ROWS)
     return spanned, asked / math.prod(axis.tile for axis in spanned)
+
+
+def _use_hinted_room(stage: VectorStage, ub: int, footprint: Footprint) -> None:
+    """A tile shape may be long on axes that the tiles do not span, or that the block lacks."""
+    spanned = [axis for axis in (stage.columns, stage.rows) if axis]
+    elements = math.prod(axis.tile for axis in spanned)
+    if (
+        len(spanned) < 2
+        or elements >= _SMALL_TILE
+        or (room := math.prod(stage.hint) // elements) < 2
+    ):
+        return
+    for axis in spanned:
+        before = axis.tile
+        most = min(before * room, MOST_COLUMNS if axis is stage.columns else MOST_ROWS)
+        if (whole := _within(axis, most + 1)) <= most:
+            axis.tile = whole
+        elif room > 1:
+            _resize(stage, axis, most)
+        room = max(room * before // axis.tile, 1)
+    fit(stage, ub, 0, footprint)
 
 
 def _hold_reduced_axis_whole(stage: VectorStage, ub: int, footprint: Footprint) -> None:

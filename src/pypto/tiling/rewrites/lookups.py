@@ -8,7 +8,7 @@ from pypto.graph.dtypes import F32, I32
 from pypto.graph.ir import Graph, Value
 from pypto.graph.rewriter import again, rewritten
 from pypto.tiling.rewrites.matmul_operands import narrow_source, narrowed
-from pypto.tiling.rewrites.simplify import LAYOUT
+from pypto.tiling.rewrites.simplify import LAYOUT, without_repeats
 from pypto.tiling.rewrites.transposes import is_transpose
 
 FEW_BINS, MANY_UPDATES = 32, 1 << 12
@@ -26,7 +26,8 @@ def rearrange_lookups(graph: Graph) -> Graph:
 
 def transpose_once(graph: Graph) -> Graph:
     """Each block of a lookup needs all of its table, and would otherwise transpose it anew."""
-    return rewritten(graph, _from_packed_rows)
+    packed = rewritten(graph, _from_packed_rows)
+    return without_repeats(packed) if len(packed.body) > len(graph.body) else packed
 
 
 def _as_slice(value: Value) -> Value:

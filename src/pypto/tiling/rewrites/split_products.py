@@ -1,4 +1,4 @@
-"""Splits the depth of a matmul whose result has too few blocks for the cores."""
+"""Finds work for all cores in a matmul whose result has too few blocks."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ SHORTEST_STORED, PIECE_GRAIN = 512, 128
 # Costs, in the time that one block takes to load one step of its depth.
 BLOCK_COST, PIECE_COST, BARRIER_COST = 64, 16, 256
 FEW_TURNS = 2
+LARGE_WEIGHTS = 1 << 21
 
 
 def split_products(graph: Graph, sizes_for: Callable[[Graph], BlockSizes]) -> Graph:
@@ -25,7 +26,8 @@ def split_products(graph: Graph, sizes_for: Callable[[Graph], BlockSizes]) -> Gr
         return graph
     blocking = sizes_for(graph)
     rule = partial(_in_pieces, blocking)
-    return rewritten_from(graph, lambda x, y: _stored_terms(blocking, x, rule(x, y)))
+    stored = partial(_stored_if_wide, blocking)
+    return rewritten_from(graph, lambda x, y: stored(x, _stored_terms(blocking, x, rule(x, y))))
 
 
 def _stored_terms(blocking: BlockSizes, original: Value, value: Value) -> Value:
@@ -42,6 +44,17 @@ def _stored_terms(blocking: BlockSizes, original: Value, value: Value) -> Value:
     )
     is_deep = scalars.at_least(original.inputs[0].shape[-1], SHORTEST_STORED)
     return ops.spill(value) if is_few and is_deep else value
+
+
+def _stored_if_wide(blocking: BlockSizes, original: Value, value: Value) -> Value:
+    """Where whole rows are needed, few of them fall to a core, and each core reads all weights."""
+    if value.op is not ops.matmul or scalars.variables_of(*value.shape, value.inputs[0].shape[-1]):
+        return value
+    cuts = {cut.axis: cut for cut in blocking.nest(original)}
+    rows, is_whole = cuts.get(value.rank - 2), value.rank - 1 not in cuts
+    is_large = scalars.at_least(value.shape[-1] * value.inputs[0].shape[-1], LARGE_WEIGHTS)
+    is_thin = rows is not None and rows.block < MATRIX_ROWS
+    return ops.spill(value) if is_whole and is_thin and is_large and value.rank == 2 else value
 
 
 def _in_pieces(blocking: BlockSizes, original: Value, value: Value) -> Value:
