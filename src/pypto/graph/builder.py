@@ -61,8 +61,10 @@ class Builder:
             self.block = outer
 
     @contextmanager
-    def loop(self, trips: Scalar, name: str = "i") -> Iterator[Var]:
-        loop = self.add(ir.Loop(Var(name, 0, trips - 1), trips, location=self.location))
+    def loop(self, trips: Scalar, name: str = "i", proceed: ir.Cell | None = None) -> Iterator[Var]:
+        loop = self.add(
+            ir.Loop(Var(name, 0, trips - 1), trips, location=self.location, proceed=proceed)
+        )
         with self.inside(loop.body):
             yield loop.index
 

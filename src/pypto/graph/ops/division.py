@@ -168,7 +168,9 @@ def _gcd(x: Value, y: Value) -> Value:
     if dtype is not I64:
         x, y = cast(x, I32), cast(y, I32)
     steps = math.ceil(8 * dtype.size / math.log2(1 + math.sqrt(2))) + 2
-    x, y = iterate(lambda a, b: (b, _reduce(a, b)), steps, (x, y))
+    x, y = iterate(
+        lambda a, b: (b, _reduce(a, b)), steps, (x, y), lambda a, b: logical_and(ne(a, 0), ne(b, 0))
+    )
     return cast(abs(x + y), dtype)
 
 

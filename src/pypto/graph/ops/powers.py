@@ -114,7 +114,9 @@ def _integer_power(x: Value, y: Value) -> Value:
         product = where(eq(bitwise_and(bits, 1), 0), product, product * square)
         return square * square, shift_right(bits, 1), product
 
-    *_, result = iterate(step, 8 * x.dtype.size, (x, y, full((), 1, x.dtype)))
+    *_, result = iterate(
+        step, 8 * x.dtype.size, (x, y, full((), 1, x.dtype)), lambda _, bits, __: lt(0, bits)
+    )
     return where(lt(y, 0), where(eq(abs(x), 1), result, 0), result)
 
 

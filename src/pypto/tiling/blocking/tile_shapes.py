@@ -14,6 +14,7 @@ from pypto.graph import ir, ops, scalars
 from pypto.graph.dtypes import DataType
 from pypto.graph.ir import Value
 from pypto.graph.rewriter import Rewriter
+from pypto.tiling.blocking.block_sizes import SMALLEST_VECTOR_BLOCK, static_shape
 from pypto.tiling.blocking.cube_shapes import cube_fault, cube_tiles_for
 from pypto.tiling.blocking.steps import Call, ModuleStep, in_steps
 from pypto.tiling.blocking.vector_shapes import (
@@ -28,6 +29,8 @@ from pypto.tiling.planning.plan import VectorStage
 from pypto.tiling.planning.planner import fitting_hints
 from pypto.tiling.planning.vector_tiles import Footprint
 from pypto.tiling.schedule import Schedule
+
+_TINY_SHARE = 16
 
 Retyping: TypeAlias = Mapping[DataType, DataType]
 """The dtypes that stand for some of the graph's, in another variant that the same code serves."""
@@ -119,12 +122,19 @@ class _Chooser:
         return max(retyping.get(dtype, dtype).size for retyping in ({}, *self.variants))
 
     def _copy(self, call: Call) -> None:
-        """The tile in force will do for a view or a store, if it has the right rank."""
+        """The tile in force will do for a view or a store, if it is of its rank and not tiny."""
         is_move = isinstance(call, ir.Store) and call.buffer.storage.is_accumulator
-        if not (is_move or _is_unblocked(call)) and len(self.in_force or ()) != rank_of(call):
+        if not (is_move or _is_unblocked(call) or self._suits(call)):
             shapes = VectorShapes([call], self.chip, self._size)
             self.in_force = self._handed_out(shapes, shapes.first_guess([call]))[0]
         call.hints = replace(call.hints, vector_tile=self.in_force)
+
+    def _suits(self, call: Call) -> bool:
+        if not self.in_force or len(self.in_force) != rank_of(call):
+            return False
+        elements = math.prod(static_shape(blocks_of(call)[0]))
+        is_tiny = math.prod(self.in_force) * _TINY_SHARE <= min(elements, SMALLEST_VECTOR_BLOCK)
+        return not (is_tiny and isinstance(call, ir.Store))
 
     def _step(self, step: ModuleStep, stage: Sequence[Value]) -> None:
         """One tile for the calls of each rank, between one matmul and the next."""

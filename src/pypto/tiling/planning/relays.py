@@ -50,7 +50,11 @@ def _relayed(stage: VectorStage, choose_tiles: Callable[[VectorStage], object]) 
 
 def _is_in_crumbs(stage: VectorStage, walk: Walk) -> bool:
     packed = next((axis for axis, stride in walk.strides.items() if stride == 1), None)
-    if not packed or not all(isinstance(axis.box, int) for axis in walk.strides):
+    if (
+        not packed
+        or len(walk.strides) < 2
+        or not all(isinstance(axis.box, int) for axis in walk.strides)
+    ):
         return False
     spanned = [x for x in (stage.columns, stage.rows) if x in walk.strides and x.tile > 1]
     run = packed.tile if packed in spanned else 1

@@ -129,11 +129,11 @@ def _plain_operands(value: Value) -> Value:
 
 
 def without_repeats(graph: Graph) -> Graph:
-    """Casts and reductions that rewriting has made equal are done once."""
+    """Casts, spills and reductions that rewriting has made equal are done once."""
     first: dict[object, Value] = {}
 
     def rule(value: Value) -> Value:
-        if not isinstance(value.op, ops.Reduction) and value.op is not ops.cast:
+        if not isinstance(value.op, ops.Reduction) and value.op not in (ops.cast, ops.spill):
             return value
         return first.setdefault((value.op, value.inputs, value.dtype, *value.attrs.values()), value)
 

@@ -45,8 +45,9 @@ def count_below(edges: Value, value: Value, inclusive: bool) -> Value:
         return reductions.reduce(ops.sum, below, [-1], False)
     count = ops.full(value.shape, 0, I32)
     for bit in reversed(range(length.bit_length())):
-        further = ops.minimum(count + (1 << bit), length)
-        count = ops.where(is_below(lookup.take(edges, 0, further - 1), value), further, count)
+        # Both bounds, so that the lookup is seen to need no check.
+        place = ops.maximum(ops.minimum(count + ((1 << bit) - 1), length - 1), 0)
+        count = ops.where(is_below(lookup.take(edges, 0, place), value), place + 1, count)
     return count
 
 

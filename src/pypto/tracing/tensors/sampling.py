@@ -49,10 +49,14 @@ def grid_sample(
     terms = []
     for corner in itertools.product(*reversed(neighbours)):
         term = cast(lookup.take(pixels, 0, sum((x.offset for x in corner), start)), F32)
-        if weights := [x.weight for x in reversed(corner) if x.weight]:
-            term = term * layout.unsqueeze(functools.reduce(ops.mul, weights), -1)
         is_inside = functools.reduce(ops.logical_and, (x.is_inside for x in corner))
-        terms.append(ops.where(layout.unsqueeze(is_inside, -1), term, 0))
+        term = ops.where(layout.unsqueeze(is_inside, -1), term, 0)
+        if weights := [x.weight for x in reversed(corner) if x.weight]:
+            weight = functools.reduce(ops.mul, weights)
+            # Torch weighs the zeros outside an image, and skips those outside a volume.
+            weight = weight if len(extents) == 2 else ops.where(is_inside, weight, 0)
+            term = term * layout.unsqueeze(weight, -1)
+        terms.append(term)
     samples = layout.permute(cast(functools.reduce(ops.add, terms), image.dtype), [0, 2, 1])
     return layout.reshape(samples, [batch, channels, *grid.shape[1:-1]])
 
@@ -86,3 +90,16 @@ def _neighbours(position: Value, extent: int, stride: int, is_nearest: bool) -> 
     below = ops.floor(position)
     above = below + 1
     return [at(below, above - position), at(above, position - below)]
+
+
+def resampled(value: Value, axis: int, count: int, step: float, align_corners: bool) -> Value:
+    """Linear interpolation at `count` places, `step` apart, rounded as torch's CPU does it."""
+    last = layout.static(value.shape[axis], "the image of interpolate") - 1
+    places = cast(ops.iota(count), F32)
+    places = places * step if align_corners else ops.maximum((places + 0.5) * step - 0.5, 0)
+    below = ops.minimum(ops.maximum(cast(places, I32), 0), last)
+    weight = layout.along(ops.minimum(places - cast(below, F32), 1), axis, value.rank)
+    left, right = (
+        cast(lookup.take(value, axis, x), F32) for x in (below, ops.minimum(below + 1, last))
+    )
+    return left * (1 - weight) + right * weight

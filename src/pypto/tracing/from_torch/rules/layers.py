@@ -71,13 +71,25 @@ def _per_channel(x: Value, *vectors: Value | None) -> list[Any]:
     return [vector and layout.along(cast(vector, F32), 1, x.rank) for vector in vectors]
 
 
+def _by_channel(
+    x: Value, mean: Value, scale: Value, weight: Value | None, bias: Value | None
+) -> Value:
+    """Torch takes `x * scale + (bias - mean * scale)`: less exact, but it decides infinities."""
+    scale, bias = scale * weight if weight else scale, bias or ops.full((), 0, F32)
+    is_finite = ops.lt(ops.abs(scale), math.inf)
+    mean, bias = ops.where(is_finite, mean, 0), ops.where(is_finite, bias, bias - mean * scale)
+    return (cast(x, F32) - mean) * scale + bias
+
+
 def _by_groups(x: Value, count: int, weight: Any, bias: Any, eps: Any) -> list[Value]:
     groups = layout.reshape(
         x, layout.replaced(x.shape, 1, count, scalars.divide(x.shape[1], count))
     )
-    unit, *statistics = _standardised(groups, range(2, groups.rank), eps)
-    result = _affine(layout.reshape(unit, x.shape), *_per_channel(x, weight, bias))
-    return [result, *(layout.reshape(value, groups.shape[:2]) for value in statistics)]
+    _, mean, scale = _standardised(groups, range(2, groups.rank), eps)
+    statistics = [layout.reshape(value, groups.shape[:2]) for value in (mean, scale)]
+    channels = (*groups.shape[1:3], *[1] * (x.rank - 2))
+    weight, bias = (v and layout.reshape(cast(v, F32), channels) for v in (weight, bias))
+    return [layout.reshape(_by_channel(groups, mean, scale, weight, bias), x.shape), *statistics]
 
 
 @rule("group_norm")
@@ -92,7 +104,8 @@ def native_group_norm(x: Value, group: int, weight: Any, bias: Any, eps: Any) ->
 
 @rule("instance_norm", applies=lambda given: given["use_input_stats"] and not given["running_mean"])
 def instance_norm(x: Value, weight: Any, bias: Any, eps: Any) -> Value:
-    return _affine(_standardised(x, range(2, x.rank), eps)[0], *_per_channel(x, weight, bias))
+    _, mean, scale = _standardised(x, range(2, x.rank), eps)
+    return _by_channel(x, mean, scale, *_per_channel(x, weight, bias))
 
 
 @rule("batch_norm", applies=lambda given: not (given["training"] and given["running_mean"]))
@@ -100,11 +113,11 @@ def batch_norm(
     x: Value, weight: Any, bias: Any, running_mean: Any, running_var: Any, training: bool, eps: Any
 ) -> Value:
     if training:
-        unit = _standardised(x, [0, *range(2, x.rank)], eps)[0]
+        _, mean, scale = _standardised(x, [0, *range(2, x.rank)], eps)
     else:
         mean, variance = _per_channel(x, running_mean, running_var)
-        unit = (cast(x, F32) - mean) * ops.rsqrt(variance + number(eps, F32))
-    return _affine(unit, *_per_channel(x, weight, bias))
+        scale = ops.rsqrt(variance + number(eps, F32))
+    return _by_channel(x, mean, scale, *_per_channel(x, weight, bias))
 
 
 @rule("scaled_dot_product_attention", applies=lambda given: given["dropout_p"] == 0)

@@ -164,6 +164,8 @@ def log_cumsum_exp(x: Value, dim: int) -> Value:
 @rule("cdist", "_cdist_forward")
 def distances(x1: Value, x2: Value, p: Any) -> Value:
     differences = layout.unsqueeze(cast(x1, F32), -2) - layout.unsqueeze(cast(x2, F32), -3)
+    if float(p) == 0:  # unlike a norm's count, this one keeps NaN
+        differences, p = ops.minimum(ops.ceil(ops.abs(differences)), 1), 1
     return reductions.norm(differences, float(p), [-1], False)
 
 

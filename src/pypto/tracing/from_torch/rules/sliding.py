@@ -1,4 +1,4 @@
-"""Convolution, pooling and `unfold`."""
+"""Convolution, pooling, resizing and `unfold`."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from pypto.graph.dtypes import F32
 from pypto.graph.ir import Value
 from pypto.tracing.from_torch.rules.registry import Arguments, rule
 from pypto.tracing.gradients.sweep import pulled_back
-from pypto.tracing.symbols import size, to_scalar
-from pypto.tracing.tensors import convolution, layout, lookup, reductions, windows
+from pypto.tracing.symbols import Symbol, size, to_scalar
+from pypto.tracing.tensors import convolution, layout, lookup, reductions, sampling, windows
 from pypto.tracing.tensors.handle import Lens, stretching
 from pypto.tracing.tensors.pointwise import cast
 
@@ -157,3 +157,38 @@ def _pooling(rank: int) -> None:
 
 for _rank in (1, 2, 3):
     _pooling(_rank)
+
+
+def _sizes_and_scales(given: Arguments) -> list[tuple[Any, Any]]:
+    """Of each axis of an image, from either overload."""
+    extents = next(iter(given.values())).shape[2:]
+    scales = [x for name, x in given.items() if name.startswith("scales")]
+    scales = scales or given["scale_factors"] or [None] * len(extents)
+    sizes = given["output_size"] or [
+        int(n * scale) if isinstance(n, int) and isinstance(scale, float) else None
+        for n, scale in zip(extents, scales, strict=True)
+    ]
+    return [*zip(sizes, scales, strict=True)]
+
+
+def _is_static_resize(given: Arguments) -> bool:
+    x = next(iter(given.values()))
+    is_known = (
+        isinstance(n, int) and not isinstance(s, Symbol) for n, s in _sizes_and_scales(given)
+    )
+    return x.dtype.is_float and not scalars.variables_of(*x.shape[2:]) and all(is_known)
+
+
+@rule("upsample_linear1d", "upsample_bilinear2d", "upsample_trilinear3d", applies=_is_static_resize)
+def upsample_linear(arguments: Arguments) -> Value:
+    """Torch's decomposition takes differences of neighbours, which rounds more than its kernel."""
+    x, is_aligned = next(iter(arguments.values())), arguments["align_corners"]
+    *outer, last = enumerate(_sizes_and_scales(arguments), 2)
+    # The last axis is gathered by the element, and so where there are fewest rows.
+    shrinking = [entry for entry in outer if entry[1][0] < x.shape[entry[0]]]
+    for axis, (count, scale) in (*shrinking, last, *(x for x in outer if x not in shrinking)):
+        extent = x.shape[axis]
+        step = 1 / scale if scale and scale > 0 else extent / count
+        step = (extent - 1) / max(count - 1, 1) if is_aligned else step
+        x = x if count == extent else sampling.resampled(x, axis, count, step, is_aligned)
+    return cast(x, F32)
