@@ -13,12 +13,13 @@ from pypto.lower import vector
 from pypto.lower.builder import Code
 from pypto.lower.program import BLOCK, Global, Local, Pipe, Struct, u16, u32
 from pypto.lower.vector import Matrix
+from pypto.tiling.planning.plan import Margin
 from pypto.tiling.planning.routine_tiles import WIDEST_CLOSED_UP
 
 _MOST_GAP = 2**32 - 1
 _MOST_ROWS = 4095
 MOST_INTERLEAVED = 8
-_FEWEST_CLOSED_UP = 16
+_FEWEST_CLOSED_UP = 6
 
 
 @dataclass(frozen=True)
@@ -120,10 +121,12 @@ def _may_read_between(code: Code, patch: Patch, step: int) -> bool:
     return is_constant and 0 < step * patch.at.dtype.size <= BLOCK
 
 
-def store(code: Code, src: Matrix, patch: Patch) -> None:
+def store(code: Code, src: Matrix, patch: Patch, margin: Margin | None = None) -> None:
     name = f"{src.at.tile.name}_out"
     with code.when(patch.has_data):
-        if patch.is_packed:
+        if margin and _spans_margins(src, patch, margin):
+            _store_with_margins(code, src, patch, margin)
+        elif patch.is_packed:
             _store_rows(code, src, patch)
         elif ways := _interleaved_rows(patch):
             run = vector.closed_up(code, src, (1, src.pitch), src.pitch, patch.columns, ways)
@@ -138,6 +141,22 @@ def store(code: Code, src: Matrix, patch: Patch) -> None:
             with code.loop("row", patch.rows, disjoint=True) as row:
                 first = blocks[row * src.pitch * per_block]
                 _copy(code, first, per_block, patch.elements_of(row), inwards=False)
+
+
+def _spans_margins(src: Matrix, patch: Patch, margin: Margin) -> bool:
+    is_whole = (patch.columns, patch.row_stride) == (margin.width, margin.pitch)
+    return is_whole and patch.is_packed and _FEWEST_CLOSED_UP <= src.rows <= 255
+
+
+def _store_with_margins(code: Code, src: Matrix, patch: Patch, margin: Margin) -> None:
+    wide = vector.new_matrix(code, "padded", src.dtype, src.rows, margin.pitch)
+    blocks = -(-margin.width * src.dtype.size // BLOCK)
+    gaps = (u16(x.stride_blocks - blocks) for x in (src, wide))
+    shape = Struct("DataCopyParams", (u16(patch.rows), u16(blocks), *gaps))
+    code.call(Pipe.V, "DataCopy", wide.at, src.at, shape)
+    vector.fill_tails(code, wide, margin.fill, margin.width, patch.rows)
+    run = vector.closed_up(code, wide, (wide.pitch, 1), src.rows, patch.rows, margin.pitch)
+    _copy(code, run, 0, Patch(patch.at, (patch.rows - 1) * margin.pitch + margin.width), False)
 
 
 def _store_rows(code: Code, src: Matrix, patch: Patch) -> None:

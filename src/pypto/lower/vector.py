@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pypto.graph import scalars
-from pypto.graph.dtypes import BF16, F16, F32, I16, I32, U16, U32, DataType, Number
+from pypto.graph.dtypes import BF16, F16, F32, I16, I32, U16, U32, U64, DataType, Number
 from pypto.graph.ops import CastMode
 from pypto.graph.scalars import Expr, Scalar, Var
 from pypto.lower.builder import Code
@@ -17,6 +17,7 @@ from pypto.lower.program import (
     BLOCK,
     REPEAT,
     AddressList,
+    Array,
     Local,
     Pipe,
     Struct,
@@ -127,6 +128,16 @@ def fill(code: Code, dst: Local, value: Number | Expr, count: Scalar) -> None:
         fill(code, dst.reinterpret(_SIGNED[dtype.size]), int(bits), count)
     else:
         apply(code, "Duplicate", dst, Typed(value, dtype), count=count)
+
+
+def fill_tails(code: Code, dst: Matrix, value: Number, first: int, rows: Scalar) -> None:
+    """Each row from its column `first` on, which leaves less than a repeat."""
+    words, lead = dst.reinterpret(_SIGNED[dst.dtype.size]), first % (BLOCK // dst.dtype.size)
+    lanes = (1 << dst.pitch - first + lead) - (1 << lead)
+    mask = Array("lanes", U64, (lanes & U64.highest, lanes >> 64))
+    bits = Typed(int(np.array(value, dst.dtype.numpy).view(words.dtype.numpy)), words.dtype)
+    steps = u8(rows), u16(1), u8(dst.stride_blocks)
+    code.call(Pipe.V, "Duplicate", words.at[first - lead], bits, mask, *steps)
 
 
 def _as_scalar(value: Number | Expr) -> Scalar:

@@ -203,7 +203,7 @@ class _Tile:
             return
         if write.combine:
             code.call(Pipe.S, f"SetAtomic{_ATOMICS[write.combine]}<{cpp.type_name(matrix.dtype)}>")
-        copies.store(code, matrix, patch)
+        copies.store(code, matrix, patch, write.margin)
         if write.combine:
             code.call(Pipe.S, "SetAtomicNone")
 

@@ -111,12 +111,22 @@ class Reduce(Step):
     count: Scalar
 
 
+@dataclass(frozen=True)
+class Margin:
+    """What lies between rows of `width` that are `pitch` apart, and may be written with them."""
+
+    fill: Number
+    width: int
+    pitch: int
+
+
 @dataclass(eq=False)
 class Write:
     step: Step
     walk: Walk
     location: Location | None
     combine: ops.Op | None = None
+    margin: Margin | None = None
 
 
 @dataclass(eq=False)

@@ -38,7 +38,9 @@ def relay_crumbs(
 
 def _relayed(stage: VectorStage, choose_tiles: Callable[[VectorStage], object]) -> Iterator[Item]:
     copies = []
-    for write in (x for x in stage.writes if not x.combine and _is_in_crumbs(stage, x.walk)):
+    for write in (
+        x for x in stage.writes if not (x.combine or x.margin) and _is_in_crumbs(stage, x.walk)
+    ):
         relay = _relay_for(stage, write)
         choose_tiles(copy := _copy_stage(write, relay))
         if not _is_in_crumbs(copy, copy.writes[0].walk):

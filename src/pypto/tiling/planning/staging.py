@@ -12,13 +12,15 @@ from pypto.tiling.planning import access, plan
 from pypto.tiling.planning.access import Access
 from pypto.tiling.planning.fusion import Group, Node, Touch, fuse
 from pypto.tiling.planning.lookups import access_by_rows, can_take_rows
+from pypto.tiling.planning.margins import note_margins
 from pypto.tiling.planning.pages import paged_accesses
 from pypto.tiling.planning.routine_tiles import scratch_for
 from pypto.tiling.planning.vector_stage import build_vector_stage
 
 
 def form_stages(graph: ir.Graph) -> list[plan.Item]:
-    return _Stager(graph).block(graph.body)
+    note_margins(body := _Stager(graph).block(graph.body))
+    return body
 
 
 def _is_node(statement: ir.Statement) -> bool:

@@ -5,6 +5,7 @@ Images are `[N, C, ...]`, and weights `[K, C / groups, ...]`.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -123,8 +124,11 @@ def _weight_gradient_by_rows(image: Value, gradient: Value, window: Window) -> V
     columns = layout.permute(slid, layout.swapped(slid.rank, -1, -2))
     terms = contraction.matmul(rows, columns, wide=True)
     total = reductions.reduce(ops.sum, terms, [0, *range(1 + outer, 2 * outer)], False)
-    total = layout.reshape(total, [*window.sizes[:-1], kernels, window.sizes[-1], -1])
-    return layout.permute(total, [outer, outer + 2, *range(outer), outer + 1])
+    # In two steps, each of which moves whole rows. A row of taps alone is too short for a store.
+    channels, taps = image.shape[1], math.prod(window.sizes)
+    total = layout.reshape(total, [taps // window.sizes[-1], kernels, -1])
+    total = layout.reshape(layout.permute(total, [1, 0, 2]), [kernels, taps, channels])
+    return layout.reshape(layout.permute(total, [0, 2, 1]), [kernels, channels, *window.sizes])
 
 
 def _group_axis(groups: int) -> list[int]:
