@@ -173,8 +173,11 @@ class PhaseRun:
         folder, files = self.folder, self.files
         source = None
         if self.count is not None:
-            arguments = self.shared.runs.inputs.arguments(candidate.trials[0].listed()[0])
-            source = module_golden.cut_golden(self.operator, self.count, arguments)
+            runs, (trial, *_) = self.shared.runs, candidate.trials
+            case, origins = trial.listed()[0], self.operator.origins(trial.variant, self.count)
+            expected = runs.expected(trial.variant, case, origins.values())
+            arguments = runs.inputs.arguments(case)
+            source = module_golden.cut_golden(self.operator, self.count, arguments, expected)
             folder.write(
                 files.golden, source or module_golden.watching_golden(self.operator, self.count)
             )

@@ -191,7 +191,7 @@ class Gate:
                 raise TypeError(f"the wrapper must return {wanted}, not {count} values")
         if self.outcome.failure:
             return []
-        comparisons, second = [], self.runs.second_opinion(case, origins.values())
+        comparisons, second = [], self.runs.second_opinion(variant, case, origins.values())
         for at, (name, origin) in enumerate(origins.items()):
             tolerance = operator.tolerance(
                 variant, name, origin.value_in(variant.computation).dtype
@@ -311,7 +311,7 @@ class Gate:
         self, variant: Variant, case: Case, origin: Origin, miss: Comparison, actual: Array
     ) -> bool:
         (expected,) = self.runs.expected(variant, case, [origin])
-        exact = partial(self.runs.second_opinion(case, [origin]).exact, 0)
+        exact = partial(self.runs.second_opinion(variant, case, [origin]).exact, 0)
         return detailed_tensor_compare(actual, expected, "", miss.rtol, miss.atol, exact).all_close
 
     def _crashed(self, error: Exception, case: str | None, top: Location) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 import numpy as np
@@ -14,7 +14,9 @@ from orchestrator.design.documents.facts import Note
 from orchestrator.design.goldens.native import GoldenRun, run_golden
 from orchestrator.design.understanding.cutting import Origin
 from orchestrator.design.understanding.operator import Operator, Variant
+from pypto.graph import ops
 from pypto.graph.dtypes import Array
+from pypto.graph.ir import Value
 from pypto.source import Location
 from pypto.tracing.computation import final_state
 
@@ -51,10 +53,18 @@ class GoldenRuns:
             (run.variables[o.variable] if o.variable else run.outputs)[o.position] for o in origins
         ]
 
-    def second_opinion(self, case: Case, origins: Iterable[Origin]) -> SecondOpinion:
+    def second_opinion(
+        self, variant: Variant, case: Case, origins: Iterable[Origin]
+    ) -> SecondOpinion:
         sources = [(origin.variable, origin.position) for origin in origins]
         arguments = partial(self.inputs.shared, case)
-        return SecondOpinion(self.operator.golden, arguments, sources, case.is_jittered)
+        return SecondOpinion(
+            self.operator.golden,
+            arguments,
+            sources,
+            case.is_jittered,
+            _may_choose(variant.computation.values),
+        )
 
     def refuse_inconclusive(self, variant: Variant, cases: list[Case]) -> None:
         """A kernel that returned nothing but NaN would pass against such results."""
@@ -82,6 +92,19 @@ class GoldenRuns:
             "`non_finite_outputs: expected` there",
             next(lines, Location(self.operator.documents.spec.file, 1)),
         )
+
+
+def _may_choose(values: Sequence[Value]) -> bool:
+    """Whether floats become positions or whole numbers. A maximum alone is the same either way."""
+    from_floats: set[Value] = set()
+    for value in values:
+        if value.op in (ops.loop, ops.recurrence, ops.round, ops.floor, ops.ceil, ops.trunc):
+            return True
+        if any(x.dtype.is_float or x in from_floats for x in value.inputs):
+            if value.dtype.is_integer or value.dtype.is_low_bit:
+                return True
+            from_floats.add(value)
+    return False
 
 
 def _is_mostly_undefined(array: Array) -> bool:

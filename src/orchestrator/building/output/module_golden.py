@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from orchestrator.base import worker
 from orchestrator.building.output.rendering import render
-from orchestrator.design.cases.reference import Source, expected_outputs
+from orchestrator.design.cases.reference import Source
 from orchestrator.design.goldens.golden import load_golden
 from orchestrator.design.goldens.native import run_golden
 from orchestrator.design.understanding.operator import Operator
@@ -25,8 +25,10 @@ def sources_of(operator: Operator, count: int) -> list[Source]:
     return [(origin.variable, origin.position) for origin in origins.values()]
 
 
-def cut_golden(operator: Operator, count: int, arguments: Mapping[str, Any]) -> str | None:
-    """A standalone file that has been run on `arguments` and agrees with the golden.
+def cut_golden(
+    operator: Operator, count: int, arguments: Mapping[str, Any], expected: Sequence[Array]
+) -> str | None:
+    """A standalone file that has been run on `arguments` and gives what is `expected`.
 
     None where no cut does, as when an output is a variable inside a helper function.
     """
@@ -34,7 +36,6 @@ def cut_golden(operator: Operator, count: int, arguments: Mapping[str, Any]) -> 
     if golden.importer.data_digests():  # a file in another folder would not find them
         return None
     with worker.limited("the golden", golden.location, scale=5):
-        expected = expected_outputs(golden, arguments, sources_of(operator, count))
         for source in _candidates(operator, count):
             with tempfile.TemporaryDirectory() as folder, imports_from(golden.path.parent):
                 path = Path(folder, f"{operator.stem(count)}_golden.py")

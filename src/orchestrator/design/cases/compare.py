@@ -16,7 +16,10 @@ ROUNDING_ALLOWANCE = 4
 """How many times the golden's own worst error a kernel's may be, against float64."""
 
 _MOST_STEPS, _IDLE_STEPS = 32, 3
-"""Ties are tried among ever more elements, until some steps in a row explain nothing more."""
+"""Ties are tried among ever more elements, until many steps in a row explain nothing more.
+
+The further apart those were that did, the more steps that takes.
+"""
 
 _FLOATS = ("float16", "bfloat16", "float32", "float64")
 _PIECE = 1 << 15
@@ -206,19 +209,18 @@ def _following_ties(
     alternatives: Callable[[int], Iterable[Array]],
 ) -> Array:
     """The elements of `bad` that the golden gives too, if it settles a near tie the other way."""
-    tied, idle = np.zeros_like(bad), 0
+    tied, last_useful = np.zeros_like(bad), 0
     # Either of two tied positions may come first, but a row of positions cannot hold one twice.
     is_doubled = _has_repeats(actual) & ~_has_repeats(expected)
     for step in range(1, _MOST_STEPS + 1):
-        idle += 1
         for other in alternatives(step):
             if other.shape == expected.shape:
                 is_allowed = ~is_doubled | _has_repeats(other)
                 if (found := bad & ~tied & matches(other) & is_allowed).any():
-                    tied, idle = tied | found, 0
+                    tied, last_useful = tied | found, step
             if np.array_equal(tied, bad):
                 return tied
-        if idle == _IDLE_STEPS:
+        if step == _IDLE_STEPS * (last_useful + 1):
             break
     return tied
 

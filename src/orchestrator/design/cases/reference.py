@@ -40,11 +40,13 @@ class SecondOpinion:
         arguments: Callable[[], Mapping[str, Any]],
         sources: Sequence[Source],
         jitter: bool = False,
+        may_choose: bool = True,
     ) -> None:
+        """Without `may_choose`, no result depends on how the golden orders or rounds."""
         self._golden, self._arguments, self._sources = golden, arguments, sources
-        self._jitter = jitter
+        self._jitter, self._may_choose = jitter, may_choose
 
-    def _run(self, replay: Replay, **options: bool) -> list[Array] | None:
+    def _run(self, replay: Replay | None, **options: bool) -> list[Array] | None:
         try:
             return expected_outputs(
                 self._golden, self._arguments(), self._sources, choices=replay, **options
@@ -55,6 +57,8 @@ class SecondOpinion:
     @cached_property
     def _in_float64(self) -> tuple[list[Array] | None, list[Tie]]:
         """It follows the golden's own choices, so that the two differ by rounding alone."""
+        if not self._may_choose:
+            return self._run(None, exact=True, jitter=self._jitter), []
         free, native = Replay(), Replay()
         outputs = self._run(free, exact=True, jitter=self._jitter)
         if not free.made or self._run(native) is None:
