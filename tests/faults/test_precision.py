@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from orchestrator.building.gates.cases import CasePlanner
+from orchestrator.design.cases.compare import detailed_tensor_compare
 from orchestrator.design.cases.inputs import Inputs
 from orchestrator.design.documents.design_set import read_design_set
 from orchestrator.design.understanding.understand import understand
@@ -216,3 +217,20 @@ def test_a_raise_that_the_operator_cannot_make_stops_the_build(tmp_path):
     """
     outcome = build(tmp_path, spec_of("x: [64] fp32"), golden, status=1)
     assert "op_golden.py:6" in outcome.stdout and "but the wrapper gives a result" in outcome.stdout
+
+
+def test_a_tie_far_from_its_place_is_found_where_nearer_ones_were():
+    def swapped(*pairs):
+        order = np.arange(40, dtype=np.int32)
+        for pair in pairs:
+            order[[*pair]] = pair[::-1]
+        return order
+
+    ties = {2: (0, 2), 8: (10, 18)}
+
+    def alternatives(step):
+        return [swapped(ties[step])] if step in ties else []
+
+    for pairs, is_explained in (([*ties.values()], True), ([(0, 2), (20, 28)], False)):
+        found = detailed_tensor_compare(swapped(*pairs), swapped(), "", 0, 0, None, alternatives)
+        assert found.all_close == is_explained

@@ -9,6 +9,7 @@ import ml_dtypes
 import numpy as np
 from tracing.golden_kit import Case
 
+import pypto
 from orchestrator.design.goldens.native import run_golden
 from orchestrator.printing import generate
 from orchestrator.printing.phase import Module, Phase
@@ -170,3 +171,19 @@ def _to_numpy(tensor):
     if str(tensor.dtype) == "torch.bfloat16":
         return tensor.float().numpy().astype(ml_dtypes.bfloat16)
     return tensor.numpy()
+
+
+def run(folder, inputs, body, *sizes, error=None, **given):
+    """The last launch, and the operator."""
+    operator = Operator(folder, inputs, body, "torch", lowest=1).build(on_model=True)
+    with pypto.profile(trace_limit=0) as profile:
+        operator.agrees(*sizes, error=error, **given)
+    return profile.launches[-1], operator
+
+
+def plan_of(operator):
+    return operator.module.kernel.get_compiled().levels["plan.txt"]
+
+
+def integers(shape, end, dtype=np.int64):
+    return np.random.default_rng(0).integers(0, end, shape).astype(dtype)

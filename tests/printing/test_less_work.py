@@ -5,9 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from printing.kit import Operator
-
-import pypto
+from printing.kit import Operator, integers, plan_of, run
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -16,22 +14,6 @@ i, j = torch.arange(q.shape[-2])[:, None], torch.arange(k.shape[-2])
 scores = q.float() @ k.float().transpose(-1, -2) * 0.25
 return ({scores}).softmax(-1) @ k.float()
 """
-
-
-def run(folder, inputs, body, *sizes, error=None, **given):
-    """The last launch, and the operator."""
-    operator = Operator(folder, inputs, body, "torch", lowest=1).build(on_model=True)
-    with pypto.profile(trace_limit=0) as profile:
-        operator.agrees(*sizes, error=error, **given)
-    return profile.launches[-1], operator
-
-
-def plan_of(operator):
-    return operator.module.kernel.get_compiled().levels["plan.txt"]
-
-
-def integers(shape, end, dtype=np.int64):
-    return np.random.default_rng(0).integers(0, end, shape).astype(dtype)
 
 
 @pytest.mark.parametrize(
@@ -285,3 +267,16 @@ def test_residues_are_added_without_a_division(tmp_path):
     x, y = integers((2, 500), 1 << 50) - (1 << 49)
     operator = Operator(tmp_path, "x: i64[500], y: i64[500]", body).build().agrees(x=x, y=y)
     assert operator.source.count("pypto.remainder(") == 3
+
+
+@pytest.mark.parametrize("dtype", ["i32", "i64"])
+def test_euclids_steps_end_when_all_are_done(tmp_path, dtype):
+    fibonacci = [1, 1]
+    while sum(fibonacci[-2:]) < 2 ** (int(dtype[1:]) - 1):
+        fibonacci.append(sum(fibonacci[-2:]))
+    x = np.full(300, 6, f"int{dtype[1:]}")
+    operator_inputs = f"x: {dtype}[300], y: {dtype}[300]", "torch.gcd(x, y)"
+    quick, _ = run(tmp_path, *operator_inputs, x=x, y=x * 2)
+    x[-1], y = fibonacci[-1], np.append(x[1:], x.dtype.type(fibonacci[-2]))
+    slow, _ = run(tmp_path, *operator_inputs, x=x, y=y)
+    assert 2 * quick.vector_operations < slow.vector_operations

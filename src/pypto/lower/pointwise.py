@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from pypto.error import InternalError
 from pypto.graph import ir, ops, scalars
-from pypto.graph.dtypes import F16, F32, U8, U16, DataType, Number
+from pypto.graph.dtypes import F16, F32, I16, I32, U8, U16, DataType, Number
 from pypto.graph.scalars import Expr, Scalar
 from pypto.lower import vector
 from pypto.lower.builder import Code
@@ -210,7 +210,25 @@ class Selector:
         self, name: str, value: ir.Value, operands: Sequence[Operand], span: Spanned
     ) -> Held:
         left, right, if_true, if_false = operands
-        comparison = value.attrs["comparison"].name
+        comparison, tested = value.attrs["comparison"].name, left.span | right.span
+        data, other = (if_false, if_true) if _is_zero(if_true) else (if_true, if_false)
+        if tested != span and span.rows and span.columns and _is_zero(other):
+            # A mask of bits is broadcast for free, where a comparison would be repeated.
+            bits = I32 if value.dtype.size == 4 else I16
+            arms = (Splat(-1 if arm is data else 0, bits) for arm in (if_true, if_false))
+            mask = self._select("keeps", comparison, bits, [left, right, *arms], tested)
+            return self._with_tensors(name, "And", value.dtype, [data, mask], span)
+        return self._select(name, comparison, value.dtype, operands, span)
+
+    def _select(
+        self,
+        name: str,
+        comparison: str,
+        dtype: DataType,
+        operands: Sequence[Operand],
+        span: Spanned,
+    ) -> Held:
+        left, right, if_true, if_false = operands
         if isinstance(left, Splat):
             left, right, comparison = right, left, _MIRRORED[comparison]
         count = self.geometry.count(span)
@@ -224,11 +242,11 @@ class Selector:
             Pipe.V, call, bits, compared, limit, f"CMPMODE::{comparison.upper()}", rounded
         )
 
-        seen_as = F32 if value.dtype.size == 4 else F16
+        seen_as = F32 if dtype.size == 4 else F16
         chosen = self.stretch(if_true, span).at.reinterpret(seen_as)
         other = self._scalar_or_tensor(if_false, span, seen_as)
         mode = f"SELMODE::VSEL_TENSOR_{'SCALAR' if isinstance(other, Typed) else 'TENSOR'}_MODE"
-        result = self.new(name, value.dtype, span, over=[if_true, if_false, left, right])
+        result = self.new(name, dtype, span, over=[if_true, if_false, left, right])
         target = result.matrix.at.reinterpret(seen_as)
         self.code.call(Pipe.V, "Select", target, bits, chosen, other, mode, u32(count))
         return result
@@ -239,6 +257,12 @@ class Selector:
             if operand.dtype is dtype or is_zero_bits:
                 return Typed(operand.fill, dtype)
         return self.stretch(operand, span).at.reinterpret(dtype)
+
+
+def _is_zero(operand: Operand) -> bool:
+    """In all its bits."""
+    fill = operand.fill if isinstance(operand, Splat) else None
+    return isinstance(fill, int | float) and fill == 0 and math.copysign(1, fill) > 0
 
 
 def _scalar_form(

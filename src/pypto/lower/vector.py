@@ -134,7 +134,7 @@ def fill_tails(code: Code, dst: Matrix, value: Number, first: int, rows: Scalar)
     """Each row from its column `first` on, which leaves less than a repeat."""
     words, lead = dst.reinterpret(_SIGNED[dst.dtype.size]), first % (BLOCK // dst.dtype.size)
     lanes = (1 << dst.pitch - first + lead) - (1 << lead)
-    mask = Array("lanes", U64, (lanes & U64.highest, lanes >> 64))
+    mask = Array("lanes", U64, divmod(lanes, 1 << 64)[::-1])
     bits = Typed(int(np.array(value, dst.dtype.numpy).view(words.dtype.numpy)), words.dtype)
     steps = u8(rows), u16(1), u8(dst.stride_blocks)
     code.call(Pipe.V, "Duplicate", words.at[first - lead], bits, mask, *steps)

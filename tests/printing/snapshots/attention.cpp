@@ -731,23 +731,24 @@ extern "C" __global__ __mix__(1, 2) void attention_kernel_npu(
                             PipeBarrier<PIPE_V>();
                             Select(choose_ub, mask_ub, constant_ub_2, static_cast<half>(0.0f),
                                    SELMODE::VSEL_TENSOR_SCALAR_MODE, 1);
-                            LocalTensor<half> choose_wide_ub(TPosition::VECCALC, ub_slot * 67072 + 17152, 4096);
-                            LocalTensor<half> choose_blocks_ub(TPosition::VECCALC, ub_slot * 67072 + 16384, 128);
+                            LocalTensor<uint8_t> mask_ub_2(TPosition::VECCALC, ub_slot * 67072 + 16384, 256);
                             PipeBarrier<PIPE_V>();
-                            Brcb(choose_blocks_ub, choose_ub, 1, BrcbRepeatParams(1, 8));
+                            CompareScalar(mask_ub_2, choose_ub, static_cast<half>(0.0f), CMPMODE::GT, 128);
+                            LocalTensor<int32_t> constant_ub_3(TPosition::VECCALC, ub_slot * 67072 + 16640, 64);
+                            Duplicate(constant_ub_3, -1, 1);
+                            LocalTensor<int32_t> keeps_ub(TPosition::VECCALC, ub_slot * 67072 + 16896, 64);
                             PipeBarrier<PIPE_V>();
-                            Copy(choose_wide_ub.ReinterpretCast<uint16_t>(),
-                                 choose_blocks_ub.ReinterpretCast<uint16_t>(), 64,
-                                 static_cast<uint8_t>(Most(Least(valid - sub_block * 64, 64), 1)),
-                                 CopyRepeatParams(1, 0, 4, 0));
-                            LocalTensor<uint8_t> mask_ub_2(TPosition::VECCALC, ub_slot * 67072 + 16640, 512);
+                            Select(keeps_ub.ReinterpretCast<float>(), mask_ub_2,
+                                   constant_ub_3.ReinterpretCast<float>(), 0.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 1);
+                            LocalTensor<int32_t> keeps_blocks_ub(TPosition::VECCALC, ub_slot * 67072 + 16384, 64);
                             PipeBarrier<PIPE_V>();
-                            CompareScalar(mask_ub_2, choose_wide_ub, static_cast<half>(0.0f), CMPMODE::GT,
-                                        static_cast<uint32_t>((Most(Least(valid - sub_block * 64, 64), 1) * 64 + 127) / 128 * 128));
+                            Brcb(keeps_blocks_ub, keeps_ub, 1, BrcbRepeatParams(1, 8));
                             LocalTensor<float> out_where_ub(TPosition::VECCALC, ub_slot * 67072, 4096);
                             PipeBarrier<PIPE_V>();
-                            Select(out_where_ub, mask_ub_2, out_ratio_ub, 0.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE,
-                                   static_cast<uint32_t>(Most(Least(valid - sub_block * 64, 64), 1) * 64));
+                            And(out_where_ub.ReinterpretCast<uint16_t>(), out_ratio_ub.ReinterpretCast<uint16_t>(),
+                                keeps_blocks_ub.ReinterpretCast<uint16_t>(), 128,
+                                static_cast<uint8_t>(Most(Least(valid - sub_block * 64, 64), 1)),
+                                BinaryRepeatParams(1, 1, 0, 8, 8, 0));
                             // attention_impl.py:120: out = pypto.cast(out_where, dtype) # [128, 64]
                             LocalTensor<half> out_ub(TPosition::VECCALC, ub_slot * 67072 + 16384, 4096);
                             PipeBarrier<PIPE_V>();

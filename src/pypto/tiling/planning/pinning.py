@@ -29,7 +29,7 @@ def split_between_pair(stage: VectorStage) -> None:
 def storages_to_keep(spread: plan.Spread) -> dict[ir.Storage, Pinned]:
     """Smallest first."""
     walks: dict[ir.Storage, list[tuple[VectorStage, Walk]]] = defaultdict(list)
-    barred = set()
+    barred = set[ir.Storage]()
     for item in plan.walk(spread.body):
         if isinstance(item, VectorStage):
             for walk in item.walks:
