@@ -9,10 +9,13 @@ from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_map
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 _NARROWING = (torch.Tensor.float, torch.Tensor.half, torch.Tensor.bfloat16)
-_PRODUCTS = ("matmul", "__matmul__", "mm", "bmm", "einsum", "linear")
+_PRODUCTS = (
+    *("matmul", "__matmul__", "mm", "bmm", "einsum", "linear"),
+    *("conv1d", "conv2d", "conv3d", "convolution_backward"),
+)
 _SMALLEST_WIDENED = 1 << 16
 
 
@@ -72,15 +75,22 @@ class QuickProducts(TorchFunctionMode):  # type: ignore[misc]
     """Torch adds 16-bit products up in float32, but on most CPUs fifty times slower than BLAS."""
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if function.__name__ not in _PRODUCTS or kwargs or torch.is_autocast_enabled("cpu"):
-            return function(*args, **(kwargs or {}))
-        tensors = [x for x in args if isinstance(x, torch.Tensor)]
+        kwargs = kwargs or {}
+        if (
+            function.__name__ not in _PRODUCTS
+            or "out" in kwargs
+            or torch.is_autocast_enabled("cpu")
+        ):
+            return function(*args, **kwargs)
+        tensors = [x for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor)]
         is_half = {x.dtype for x in tensors} in ({torch.float16}, {torch.bfloat16})
         is_pair = len(tensors) == 2 or function.__name__ != "einsum"
         if not (is_half and is_pair) or max(x.numel() for x in tensors) < _SMALLEST_WIDENED:
-            return function(*args)
-        widened = (x.float() if isinstance(x, torch.Tensor) else x for x in args)
-        return function(*widened).to(tensors[0].dtype)
+            return function(*args, **kwargs)
+        args, kwargs = tree_map_only(torch.Tensor, torch.Tensor.float, (args, kwargs))
+        return tree_map_only(
+            torch.Tensor, lambda x: x.to(tensors[0].dtype), function(*args, **kwargs)
+        )
 
 
 class _StableOrder(QuickProducts):
