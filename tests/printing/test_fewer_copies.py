@@ -55,3 +55,10 @@ def test_cores_share_the_columns_of_a_product_whose_rows_are_needed_whole(tmp_pa
     launch, _ = run(tmp_path, "x: f16[256, 1024], w: f16[1024, 2048]", body, error=2e-3)
     weights = sum(core.pipes["MTE2"].bytes_read for core in launch.cores if core.is_cube)
     assert weights < 6 * 1024 * 2048 * 2
+
+
+def test_a_product_is_not_made_a_few_columns_at_a_time(tmp_path):
+    body = """scores = torch.einsum("snd,nijd->snij", q, k)
+return scores.reshape(140, 2, 4, 70, 4).sum(2).amax(-1)"""
+    launch, _ = run(tmp_path, "q: f32[140, 8, 16], k: f32[8, 70, 4, 16]", body)
+    assert sum(line.calls for line in launch.lines if line.pipe == "M") < 200

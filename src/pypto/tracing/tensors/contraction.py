@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import string
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import BOOL, F32
 from pypto.graph.ir import Value
+from pypto.graph.scalars import Scalar
 from pypto.tracing.tensors import creation, integer_products, layout, pointwise, reductions
 from pypto.tracing.trace import error
+
+_FEWEST_COLUMNS = 16
 
 _Labelled = tuple[Value, str]
 
@@ -150,8 +153,22 @@ def _contract(left: _Labelled, right: _Labelled, needed: str) -> _Labelled:
     if labels.index(rows[-1]) > labels.index(columns[-1]):
         left, right, rows, columns = right, left, columns, rows
     # Spare row and column labels broadcast as batch axes, so that no dynamic axis is merged.
-    batch = "".join(label for label in labels if label not in summed + rows[-1] + columns[-1])
-    b = _arranged(right, *batch, summed, columns[-1])
+    merged = _enough_columns(columns, ours | theirs)
+    batch = "".join(label for label in labels if label not in summed + rows[-1] + merged)
+    b = _arranged(right, *batch, summed, merged)
     if all(extent == 1 for extent in b.shape[:-2]):
         b = layout.reshape(b, b.shape[-2:])
-    return matmul(_arranged(left, *batch, rows[-1], summed), b), batch + rows[-1] + columns[-1]
+    product = matmul(_arranged(left, *batch, rows[-1], summed), b)
+    shape = [*product.shape[:-1], *((ours | theirs)[label] for label in merged)]
+    return layout.reshape(product, shape), batch + rows[-1] + merged
+
+
+def _enough_columns(labels: str, extents: Mapping[str, Scalar]) -> str:
+    """The last one, and static ones before it while they would leave the cube mostly empty."""
+    first = len(labels) - 1
+    while first and isinstance(extents[labels[first - 1]], int):
+        count = scalars.product(extents[label] for label in labels[first:])
+        if not isinstance(count, int) or count >= _FEWEST_COLUMNS:
+            break
+        first -= 1
+    return labels[first:]
