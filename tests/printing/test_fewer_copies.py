@@ -62,3 +62,10 @@ def test_a_product_is_not_made_a_few_columns_at_a_time(tmp_path):
 return scores.reshape(140, 2, 4, 70, 4).sum(2).amax(-1)"""
     launch, _ = run(tmp_path, "q: f32[140, 8, 16], k: f32[8, 70, 4, 16]", body)
     assert sum(line.calls for line in launch.lines if line.pipe == "M") < 200
+
+
+def test_a_tile_may_span_two_axes_of_the_index(tmp_path):
+    inputs = "x: f16[19, 32], i: i32[40, 40], y: f32[32, 40, 40], z: f32[32, 40, 40]"
+    body = "(z + x[i].permute(2, 0, 1) + y.mT).contiguous()"
+    _, operator = run(tmp_path, inputs, body, i=integers((40, 40), 19, "i4"))
+    assert "index_select" not in plan_of(operator)

@@ -161,3 +161,12 @@ def test_a_chunk_is_planned_for_its_full_length():
     assert typical(minimum(length, 64 * chunk + 64) - 64 * chunk) == 64
     assert typical(chunk + 1) == 3
     assert typical(clamp(end - start, 0, length)) == 150
+
+
+def test_a_length_from_a_python_float_is_pythons_in_a_loop(tmp_path):
+    body = """y = torch.zeros_like(ratios)
+for b in range(len(ratios)):
+    y[b] = x[: int(ratios[b].item() * 100 * scale)].sum()
+return y"""
+    operator = Operator(tmp_path, "x: f32[100], ratios: f32[N]", body, "torch", scale=0.7).build()
+    operator.agrees({"N": 4}, ratios=np.array([0.7, 0.5, 0.1, 0.9], np.float32))

@@ -15,10 +15,11 @@ from dataclasses import dataclass, field, replace
 from pypto.graph import ir, ops, scalars
 from pypto.graph.dtypes import F32
 from pypto.graph.scalars import Scalar
-from pypto.lower import copies, cpp, diagonals, lookups, pinned, reduce, vector
+from pypto.lower import copies, cpp, diagonals, pinned, reduce, vector
 from pypto.lower.builder import Code
 from pypto.lower.pointwise import Geometry, Held, Operand, Selector, Spanned, Splat
 from pypto.lower.program import Global, Pipe, Tile
+from pypto.lower.routines import lookups
 from pypto.lower.tile_shape import TileShape, fixed_shape, tile_shape
 from pypto.tiling.planning import plan
 from pypto.tiling.planning.plan import Axis, Step

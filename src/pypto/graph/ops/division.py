@@ -7,6 +7,7 @@ where it is exact however rough the estimate. Integer division by zero gives 0, 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -159,19 +160,31 @@ def _ceil_divide(x: Array, y: Array) -> Any:
     return -(-x // y) if x.dtype.kind == "f" else x // y + (x % y != 0)
 
 
-def _gcd(x: Value, y: Value) -> Value:
-    """Euclid's steps with the nearest quotient gain a factor of 1 + sqrt(2) each, at worst.
+def _euclid(x: Value, y: Value, goes_on: Callable[[Value, Value], Value]) -> Sequence[Value]:
+    """Steps with the nearest quotient gain a factor of 1 + sqrt(2) each, at worst.
 
     Once one side is zero, further steps change nothing.
     """
-    dtype = x.dtype
-    if dtype is not I64:
-        x, y = cast(x, I32), cast(y, I32)
-    steps = math.ceil(8 * dtype.size / math.log2(1 + math.sqrt(2))) + 2
-    x, y = iterate(
-        lambda a, b: (b, _reduce(a, b)), steps, (x, y), lambda a, b: logical_and(ne(a, 0), ne(b, 0))
-    )
-    return cast(abs(x + y), dtype)
+    steps = math.ceil(8 * x.dtype.size / math.log2(1 + math.sqrt(2))) + 2
+    return iterate(lambda a, b: (b, _reduce(a, b)), steps, (x, y), goes_on)
+
+
+def _has_no_zero(x: Value, y: Value) -> Value:
+    return logical_and(ne(x, 0), ne(y, 0))
+
+
+def _needs_long_steps(x: Value, y: Value) -> Value:
+    x, y = abs(cast(x, F32)), abs(cast(y, F32))
+    return logical_and(_has_no_zero(x, y), gt(maximum(x, y), 2.0**30))
+
+
+def _gcd(x: Value, y: Value) -> Value:
+    """Steps in 64 bits are far dearer, and are taken only until 32 hold the numbers."""
+    if x.dtype is I64:
+        x, y = _euclid(x, y, _needs_long_steps)
+        return where(_has_no_zero(x, y), cast(_gcd(cast(x, I32), cast(y, I32)), I64), abs(x + y))
+    a, b = _euclid(cast(x, I32), cast(y, I32), _has_no_zero)
+    return cast(abs(a + b), x.dtype)
 
 
 fmod = Elementwise("fmod", 2, np.fmod, NUMBERS, expand=_fmod)

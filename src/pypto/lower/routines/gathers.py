@@ -10,8 +10,8 @@ from pypto.graph.scalars import Scalar
 from pypto.lower import copies, reduce, vector
 from pypto.lower.builder import Code, Cursor
 from pypto.lower.copies import Patch
-from pypto.lower.lookups import in_a_line, index_words, load_places
 from pypto.lower.program import REPEAT, Local, Pipe, i32, u32
+from pypto.lower.routines.lookups import in_a_line, index_words, load_places
 from pypto.lower.routines.task import (
     RoutineTask,
     chunks,

@@ -354,9 +354,10 @@ class BlockSizes:
         parallel = [cut for cut in cuts if not cut.carried]
         on_cube = any(self.axes[value, cut.axis].is_matrix for cut in parallel)
         cores = self.chip.cube_cores if on_cube else self.chip.vector_cores
+        is_fixed = not scalars.variables_of(*value.shape)
 
         def leaves_idle(trips: int) -> bool:
-            is_uneven = not on_cube and trips < BUSY_SHARE * round_up(trips, cores)
+            is_uneven = is_fixed and not on_cube and trips < BUSY_SHARE * round_up(trips, cores)
             return trips < cores or is_uneven
 
         for cut in parallel:

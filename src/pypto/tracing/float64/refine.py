@@ -21,7 +21,7 @@ from pypto.tracing.float64.pairs import Pair
 from pypto.tracing.number_types import fitted
 from pypto.tracing.trace import S, unrounded
 
-_ONE_TO_ONE: dict[ops.Op, Callable[..., Pair]] = {
+ONE_TO_ONE: dict[ops.Op, Callable[..., Pair]] = {
     ops.add: pairs.add,
     ops.sub: pairs.sub,
     ops.mul: pairs.mul,
@@ -46,7 +46,7 @@ _ONE_TO_ONE: dict[ops.Op, Callable[..., Pair]] = {
     ops.rsqrt: lambda x: pairs.div(pairs.constant(1), pairs.sqrt(x)),
     ops.exp2: lambda x: pairs.power(pairs.constant(2), x),
 }
-_LOW_PART = "math.isfinite({0}) and math.remainder({0}, math.ulp({0}) * 2**29)"
+LOW_PART = "math.isfinite({0}) and math.remainder({0}, math.ulp({0}) * 2**29)"
 """What a Python float loses as a float32, which has 29 bits fewer."""
 
 
@@ -181,8 +181,8 @@ class _Refiner(Builder):
         op = value.op
         if op is ops.table:
             return Pair(value, value.attrs["rest"] and ops.table(value.attrs["rest"]))
-        if op in _ONE_TO_ONE:
-            return _ONE_TO_ONE[op](*operands)
+        if op in ONE_TO_ONE:
+            return ONE_TO_ONE[op](*operands)
         if op in SUMS:
             return pairs.summed(operands[0], value.attrs["axis"], op)
         if op in (ops.amax, ops.amin):
@@ -199,7 +199,7 @@ class _Refiner(Builder):
             return pairs.from_integer(value.inputs[0])
         if value in self.expressions:
             low = ops.load(argument(f"host_low_part_{len(self.low_scalars)}", (), F32))
-            self.low_scalars.append(HostScalar(low, _LOW_PART.format(self.expressions[value])))
+            self.low_scalars.append(HostScalar(low, LOW_PART.format(self.expressions[value])))
             return Pair(value, low)
         return Pair(value)
 

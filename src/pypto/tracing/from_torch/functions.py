@@ -115,9 +115,8 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
         result = function(*args, **kwargs)
         self.numbers.settle()
         if is_python:
+            result = self.python_numbers.refined(result) if name in FLOOR_DIVISIONS else result
             self.python_numbers.add(result)
-            if name in FLOOR_DIVISIONS:
-                self.python_numbers.keep_precision(result)
         if isinstance(result, torch.Size):
             return self._shape(map(to_scalar, map(self.numbers.from_torch, result)))
         return self.numbers.from_torch(result)

@@ -10,10 +10,11 @@ import numpy as np
 import torch
 
 from pypto.graph.dtypes import F32
-from pypto.graph.ir import Value, ancestors
+from pypto.graph.ir import Value
+from pypto.tracing.float64.python_floats import rounded_in_pairs
 from pypto.tracing.from_torch.tensors import Tensors
 from pypto.tracing.python_errors import require_divisor
-from pypto.tracing.trace import current_trace
+from pypto.tracing.tensors.handle import Handle
 
 ARITHMETIC = ("add", "sub", "rsub", "mul", "div", "truediv", "rdiv", "pow", "rpow", "ipow")
 FLOOR_DIVISIONS = {"floordiv": 1, "remainder": 1, "rfloordiv": 0, "rmod": 0}
@@ -61,10 +62,8 @@ class PythonNumbers:
         )
         return number, float(beyond)
 
-    def keep_precision(self, rounded: Any) -> None:
-        """`int(ratio.item() * 10)` is 6 for a ratio of 0.7, and would be 7 in float32."""
-        trace = current_trace()
-        steps = ancestors([self.tensors.value(rounded)], self._reads) - self._reads
-        if any(len(step.inputs) > 1 and step.dtype is F32 for step in steps):
-            trace.float64 |= steps
-            trace.float64_line = trace.float64_line or trace.location
+    def refined(self, rounded: Any) -> Any:
+        """The result of rounding one of them, as Python's float64 has it."""
+        value = rounded_in_pairs(self.tensors.value(rounded), self._reads)
+        self._reads.add(value)
+        return self.tensors.wrap(Handle(value), rounded.dtype)

@@ -155,7 +155,7 @@ class _TorchObserver(TracingObserver):
             else getattr(torch, _TORCH_NAMES.get(name, name))(*tensors)
         )
         if name in ROUNDINGS and first in numbers:
-            numbers.keep_precision(result)
+            result = numbers.refined(result)
         if name not in ("min", "max"):
             return result.item()
         if all(x in numbers or not self.is_tensor(x) for x in operands):
