@@ -263,3 +263,19 @@ def test_a_pipeline_of_four_phases_runs_again_without_a_barrier(steps):
             program.store(ops.reshape(result, (1, 16, 16)), out, [task, step * 16, 0])
     plan = plan_of(program.check())
     assert "pipelined" in plan and "barrier" not in plan
+
+
+@pytest.mark.parametrize("start", [0, 2])
+def test_a_padded_local_keeps_its_padding(start):
+    @pypto.jit
+    def kernel(x: pypto.Tensor(), y: pypto.Tensor()):
+        pypto.set_vec_tile_shapes(8, 32)
+        for at in pypto.loop(50):
+            padded = pypto.full([8, 32], 5.0, pypto.DT_FP32)
+            pypto.assemble(x[at * 8 : at * 8 + 8] + 1, [0, start], padded)
+            y[at * 8 : at * 8 + 8] = padded * 2
+
+    x, y = np.arange(400 * 29, dtype=np.float32).reshape(400, 29), np.zeros((400, 32), np.float32)
+    kernel(x, y)
+    padded = np.pad(x + 1, [(0, 0), (start, 3 - start)], constant_values=5)
+    np.testing.assert_array_equal(y, padded * 2)

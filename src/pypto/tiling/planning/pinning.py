@@ -77,7 +77,13 @@ def _layout(
     written = [(s, w) for s, w in uses if any(w is write.walk for write in s.writes)]
     # A copy inside UB moves whole blocks, so it must not run on into what another write left.
     tails = {walk.region.extents for _, walk in written}
-    one_tail = len(tails) == 1 and not any(scalars.variables_of(*tail) & changing for tail in tails)
+    # A margin has widened its write's region, so equal regions no longer mean equal tails.
+    has_margin = any(x.margin and x.walk is walk for s, walk in written for x in s.writes)
+    one_tail = (
+        len(tails) == 1
+        and not has_margin
+        and not any(scalars.variables_of(*tail) & changing for tail in tails)
+    )
     if all(_is_aligned(*use) for use in uses) and (
         one_tail or all(_ends_on_block(*w) for w in written)
     ):
