@@ -6,6 +6,7 @@ import textwrap
 
 import numpy as np
 import pytest
+from printing.kit import Operator
 
 from orchestrator.building.gates.cases import CasePlanner
 from orchestrator.design.cases.compare import detailed_tensor_compare
@@ -234,3 +235,12 @@ def test_a_tie_far_from_its_place_is_found_where_nearer_ones_were():
     for pairs, is_explained in (([*ties.values()], True), ([(0, 2), (20, 28)], False)):
         found = detailed_tensor_compare(swapped(*pairs), swapped(), "", 0, 0, None, alternatives)
         assert found.all_close == is_explained
+
+
+@pytest.mark.parametrize("body", ["1 + x.tanh()", "x.tanh() + 1"])
+def test_one_plus_tanh_does_not_cancel(tmp_path, body):
+    x = np.linspace(-9, 9, 256, dtype=np.float32)
+    operator = Operator(tmp_path, "x: f32[256]", body, "torch").build(on_model=True)
+    np.testing.assert_allclose(
+        operator.run({"x": x})[0], 2 / (1 + np.exp(-2.0 * x.astype("f8"))), 1e-6
+    )

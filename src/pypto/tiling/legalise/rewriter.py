@@ -8,7 +8,7 @@ looks through the stand-in, which so ends up unused.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import cast
@@ -35,6 +35,13 @@ _RULES = (
     conversions.rewrite,
     widths.rewrite,
 )
+
+
+_PLUS_ONE: dict[ops.Op, Callable[[ir.Value], ir.Value]] = {
+    ops.erf: ops.one_plus_erf,
+    ops.tanh: lambda x: 2 / (ops.exp(x * -2) + 1),
+}
+"""As in GELU. These are shorter than the sum, and do not cancel where the function nears -1."""
 
 
 def legalise(graph: ir.Graph, chip: Chip) -> ir.Graph:
@@ -95,10 +102,8 @@ class _Legaliser(ChipRewriter):
                 self.hints = product.hints
                 self.visit(narrow := replace(product, dtype=statement.dtype))
                 self.replacements[statement] = self.replacements[narrow]
-            case ir.Value(ops.add, (ir.Value(ops.erf, (x,)), one), dtype=DataType.DT_FP32) if (
-                ops.constant_of(one) == 1
-            ):
-                result = ops.one_plus_erf(self.replacements[x])
+            case ir.Value(ops.add, dtype=DataType.DT_FP32) if shifted := _plus_one(statement):
+                result = _PLUS_ONE[shifted.op](self.replacements[shifted.inputs[0]])
                 self.replacements[statement] = fit(result, statement.shape, statement.valid)
             case ir.Value() if routines.reads_indices_singly(statement, statement in self.in_loops):
                 result = routines.with_scalar_index(statement, self.replacements)
@@ -117,6 +122,11 @@ class _Legaliser(ChipRewriter):
                 self.add(replace(statement, buffer=replace(statement.buffer, dtype=U8)))
             case _:
                 super().visit(statement)
+
+
+def _plus_one(total: ir.Value) -> ir.Value | None:
+    pairs = (total.inputs, total.inputs[::-1])
+    return next((x for x, one in pairs if x.op in _PLUS_ONE and ops.constant_of(one) == 1), None)
 
 
 def _as_bytes(value: ir.Value) -> ir.Value:
