@@ -1,8 +1,10 @@
 """Plans that spare copies, or make them longer: each gives the golden's result on the model."""
 
+import re
+
 import numpy as np
 import pytest
-from printing.kit import integers, plan_of, run
+from printing.kit import Operator, integers, plan_of, run
 
 
 @pytest.mark.parametrize(
@@ -69,3 +71,9 @@ def test_a_tile_may_span_two_axes_of_the_index(tmp_path):
     body = "(z + x[i].permute(2, 0, 1) + y.mT).contiguous()"
     _, operator = run(tmp_path, inputs, body, i=integers((40, 40), 19, "i4"))
     assert "index_select" not in plan_of(operator)
+
+
+def test_rows_that_an_inverted_permutation_names_are_copied_whole(tmp_path):
+    body = "back = torch.empty_like(i)\nback[i] = torch.arange(len(i))\nreturn x[back]"
+    operator = Operator(tmp_path, "x: f16[131072, 2048], i: i64[131072]", body, "torch").build()
+    assert re.search(r"index_select\(.*# \[\d+, 2048\]", operator.source)

@@ -253,7 +253,8 @@ class BlockSizes:
     def _leaves_columns_to_cut(self, extent: Scalar, traits: AxisClass) -> bool:
         """Whether an update needs all of an axis, behind which lies more than a block holds."""
         is_updated = any(
-            x.op is ops.index_update and x.attrs["axis"] == at for x, at in traits.places
+            x.op is ops.index_update and x.attrs["axis"] == at < x.rank - 1
+            for x, at in traits.places
         )
         if not is_updated or not isinstance(extent, int):
             return False
