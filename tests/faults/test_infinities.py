@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from printing.kit import run
+from printing.kit import Operator, run
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -22,3 +22,14 @@ def test_nan_reaches_a_sample_and_a_count(tmp_path):
     grid = np.resize(np.array([np.nan, 0.5, -0.2, 2, 0.1], "f4"), (1, 3, 3, 2))
     body = "F.grid_sample(x, g, align_corners=False), torch.cdist(g[0], g[0] + 1, 0)"
     run(tmp_path, "x: f32[1, 2, 5, 5], g: f32[1, 3, 3, 2]", body, g=grid)
+
+
+@pytest.mark.parametrize("rank", [2, 3])
+def test_where_a_padded_grid_samples_for_nan(tmp_path, rank):
+    grid = np.resize(np.array([np.nan, 0.4, -0.2, np.inf, 0.1], "f4"), (1, *[3] * rank, rank))
+    calls = (
+        f"F.grid_sample(x, g, '{mode}', '{padding}', False)"
+        for mode, padding in [("bilinear", "border"), ("nearest", "reflection")]
+    )
+    inputs = f"x: f32{[1, 2, *[5] * rank]}, g: f32{[*grid.shape]}"
+    Operator(tmp_path, inputs, ", ".join(calls), "torch").build().agrees(g=grid)

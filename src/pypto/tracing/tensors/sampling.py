@@ -43,6 +43,9 @@ def grid_sample(
     for at, extent in enumerate(reversed(extents)):
         normalised = layout.reshape(layout.narrow(places, 2, at, 1), places.shape[:2])
         position = _position(cast(normalised, F32), extent, padding, align_corners)
+        if padding != "zeros":
+            # Torch takes NaN for the first pixel of an image, and for the last of a volume.
+            position = _clamped(position, extent - 1, sends_nan_low=len(extents) == 2)
         neighbours.append(_neighbours(position, extent, stride, is_nearest))
         stride *= extent
     start = layout.along(ops.iota(batch) * area, 0, 2)
@@ -72,11 +75,13 @@ def _position(normalised: Value, extent: int, padding: Padding, align_corners: b
         turns = ops.floor(distance / span)
         rest = distance - turns * span
         position = ops.where(ops.eq(ops.floor(turns * 0.5) * 2, turns), rest, span - rest) + edge
-    return position if padding == "zeros" else _clamped(position, last)
+    return position
 
 
-def _clamped(position: Value, last: int) -> Value:
-    """NaN becomes `last`."""
+def _clamped(position: Value, last: int, sends_nan_low: bool = False) -> Value:
+    """NaN becomes `last`, or else 0."""
+    if sends_nan_low:
+        return ops.where(ops.gt(position, 0), ops.minimum(position, last), 0)
     return ops.where(ops.lt(position, last), ops.maximum(position, 0), last)
 
 
