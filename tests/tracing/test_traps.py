@@ -275,3 +275,9 @@ def test_float64_guard_constants_survive_float32(tmp_path):
 
 def test_a_large_table_is_part_of_the_trace(tmp_path):
     Case(tmp_path, "x: f32[999]", "x * TABLE", footer="TABLE = np.sin(np.arange(999))").check()
+
+
+def test_a_raise_inside_a_branch_on_a_tensor_is_not_said_to_be_certain(tmp_path):
+    body = "if x.sum() > 0:\n    x = x * 2\n    if x.ndim == 1:\n        raise ValueError('no')"
+    with pytest.raises(FeError, match="raised ValueError: no\nThis is inside a branch on a tensor"):
+        Case(tmp_path, "x: f32[B]", body + "\nreturn x").trace()
