@@ -18,6 +18,7 @@ from pypto.graph.dtypes import BOOL
 from pypto.graph.ir import Shape, Value
 from pypto.tracing.computation import TensorType
 from pypto.tracing.from_torch.compacting import SIZED_BY_DATA, owners_of_repeats
+from pypto.tracing.from_torch.complex_numbers import ComplexRules, is_complex_call
 from pypto.tracing.from_torch.layouts import MAY_COPY
 from pypto.tracing.from_torch.numbers import Numbers
 from pypto.tracing.from_torch.rules import RULES, Rule
@@ -55,6 +56,8 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             return self._element(args[0], name)
         if name.startswith(("sym_", "is_")) and name not in RULES:
             return self.tensors.unrecorded(op, *args, **kwargs)
+        if is_complex_call(op, args, kwargs):
+            return self._by_parts(op, args, kwargs)
         if name in SIZED_BY_DATA or op is torch.ops.aten.repeat_interleave.Tensor:
             return self._sized_by_data(op, args, kwargs)
         rule = RULES.get(name) or RULES.get(_functional_name(name))
@@ -99,6 +102,13 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         made = SIZED_BY_DATA.get(op.overloadpacket.__name__, rule)(*given.values())
         results = [self.tensors.wrap(Handle(value)) for value in made]
         return results[0] if len(results) == 1 else tuple(results)
+
+    def _by_parts(self, op: Any, args: Any, kwargs: Any) -> Any:
+        args, kwargs = tree_map(_settled, (args, kwargs))
+        fakes = partial(self.tensors.unrecorded, op, *args, **kwargs)
+        with self:
+            result = ComplexRules(self.tensors)(op, _by_name(op, args, kwargs), fakes)
+        return self._by_decomposition(op, args, kwargs) if result is NotImplemented else result
 
     def _convert(self, argument: Any) -> Any:
         if isinstance(argument, torch.Tensor):

@@ -63,7 +63,7 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
             tensor.size: self._size,
             tensor.numel: self._count,
             torch.numel: self._count,
-            tensor.__len__: lambda x: layout.static(self.tensors.value(x).shape[0], "this `len`"),
+            tensor.__len__: lambda x: layout.static(to_scalar(self._size(x, 0)), "this `len`"),
             tensor.__getitem__: self._read,
             tensor.__setitem__: self._write,
             tensor.item: self.item,
@@ -103,7 +103,7 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
             return self._as_tensor(args[0])
         name = getattr(function, "__name__", "").strip("_")
         as_operand = name in ARITHMETIC and any(
-            isinstance(arg, torch.Tensor) and arg.is_floating_point()
+            isinstance(arg, torch.Tensor) and (arg.is_floating_point() or arg.is_complex())
             for arg in (*args, getattr(function, "__self__", None))
         )
         given = tree_leaves((args, kwargs, getattr(function, "__self__", None)))
@@ -128,6 +128,8 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
         if isinstance(argument, slice):
             return slice(*self._for_torch((argument.start, argument.stop, argument.step)))
         if isinstance(argument, torch.Tensor) and not isinstance(argument, FakeTensor):
+            if argument.dtype.is_complex:
+                return self.tensors.complex_of(self.tensors.parts(argument), argument)
             return self.tensors.wrap(self.tensors.handle(argument), argument.dtype)
         return self.numbers.to_torch(argument, as_operand)
 
@@ -137,8 +139,9 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
         return sizes if any(isinstance(extent, Size) for extent in sizes) else torch.Size(sizes)
 
     def _size(self, tensor: Any, dim: Any = None) -> Any:
-        is_real = not isinstance(tensor, FakeTensor)
-        shape = tensor.shape if is_real else self._shape(self.tensors.value(tensor).shape)
+        is_fake = isinstance(tensor, FakeTensor)
+        value = self.tensors.value(self.tensors.real_part(tensor)) if is_fake else None
+        shape = self._shape(value.shape) if value else tensor.shape
         return shape if dim is None else shape[dim]
 
     def _count(self, tensor: Any) -> Any:
@@ -236,7 +239,7 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
     # Subscripts
 
     def _read(self, tensor: Any, key: Any) -> Any:
-        if tensor.requires_grad:
+        if tensor.requires_grad or tensor.dtype.is_complex:
             return self.call(operator.getitem, tensor, key)
         plain, advanced = self._split_key(key)
         view = self.tensors.handle(tensor).view(slicing(plain))
@@ -280,7 +283,7 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
         return self.tensors.wrap(Handle(result), input.dtype)
 
     def _write(self, tensor: Any, key: Any, new: Any) -> None:
-        if tensor.requires_grad or getattr(new, "requires_grad", False):
+        if tensor.dtype.is_complex or tensor.requires_grad or getattr(new, "requires_grad", False):
             return self.call(operator.setitem, tensor, key, new)  # type: ignore[no-any-return]
         plain, advanced = self._split_key(key)
         handle, value = self.tensors.handle(tensor), self._value(new, dtype_of(tensor.dtype))

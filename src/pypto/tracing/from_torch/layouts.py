@@ -43,7 +43,7 @@ class Layouts:
             return
         if name in _ABOUT_MEMORY:
             raise unsupported(f"`{name}`, which tells where or how a tensor is stored,")
-        handle = self._tensors.handle(args[0])
+        handle = self._tensors.handle(self._tensors.real_part(args[0]))
         if _REVEALING.get(name) == "no_grad":
             current_trace().loops.need_autograd()
         if name in _REVEALING:

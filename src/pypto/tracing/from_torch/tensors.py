@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensor
@@ -43,10 +43,18 @@ def elements_of(tensor: Any) -> Array:
     return array
 
 
+class Parts(NamedTuple):
+    """The tensors that a complex one stands for."""
+
+    real: Any
+    imag: Any
+
+
 class Tensors:
     def __init__(self, numbers: Numbers) -> None:
         self._numbers = numbers
         self._handles: dict[int, tuple[Any, Handle]] = {}
+        self._parts: dict[int, tuple[Any, Parts]] = {}
         self.is_recording = True
         """Off while we make or shape a fake tensor ourselves."""
 
@@ -58,6 +66,11 @@ class Tensors:
 
     def handle(self, tensor: Any) -> Handle:
         if tensor._cdata not in self._handles:
+            if tensor.dtype.is_complex:
+                raise error(
+                    "a complex tensor cannot be used in this way; take `.real` and `.imag`, or "
+                    "`torch.view_as_real`"
+                )
             if isinstance(tensor, FakeTensor):
                 raise unsupported("making a tensor in this way")
             value = creation.table(fitted(elements_of(tensor)), dtype_of(tensor.dtype))
@@ -68,6 +81,28 @@ class Tensors:
         value = self.handle(tensor).value
         current_trace().settle(tensor.dtype == torch.float64)
         return value
+
+    def complex_of(self, parts: Parts, like: Any) -> Any:
+        """Laid out as `like`, but never a lazy conjugate: that is in the parts already."""
+        tensor = self.unrecorded(
+            lambda: torch.empty_strided(like.shape, like.stride(), dtype=like.dtype)
+        )
+        self._parts[tensor._cdata] = tensor, parts
+        return tensor
+
+    def parts(self, tensor: Any) -> Parts:
+        if tensor._cdata not in self._parts:
+            if isinstance(tensor, FakeTensor):
+                raise unsupported("making a complex tensor in this way")
+            with no_dispatch(), torch._C.DisableTorchFunction():
+                constants = tensor.resolve_conj().real, tensor.resolve_conj().imag
+            parts = Parts(*(self.wrap(self.handle(x), x.dtype) for x in constants))
+            self._parts[tensor._cdata] = tensor, parts
+        return self._parts[tensor._cdata][1]
+
+    def real_part(self, tensor: Any) -> Any:
+        """It has the shape and the memory of the tensor."""
+        return self.parts(tensor).real if tensor.dtype.is_complex else tensor
 
     def in_scope(self) -> list[Any]:
         """All but those of trips that have ended."""

@@ -183,7 +183,7 @@ class _TorchObserver(TracingObserver):
     def bound(self, name: str, value: Any) -> None:
         super().bound(name, value)
         if self.is_tensor(value):
-            if id(value) not in self.functions.python_numbers:
+            if id(value) not in self.functions.python_numbers and not value.dtype.is_complex:
                 current_trace().bind(name, self.tensors.value(value))
         elif isinstance(example_of(value), torch.Tensor | np.ndarray | np.generic):
             current_trace().bind_constant(name)

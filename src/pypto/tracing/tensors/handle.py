@@ -18,8 +18,9 @@ _DOUBT = (
     "of them is written in place. Add `.copy()` to the reshape, or assign a new variable instead"
 )
 _TWINS = (
-    "whether this tensor shares memory with another depends on a branch that only the kernel can "
-    "take, and one of them is written in place. Assign a new variable instead"
+    "in the golden, this tensor shares memory with another, or may: after a branch that only the "
+    "kernel can take, or as a view of a complex one. One of them is written in place, which the "
+    "other would not show. Assign a new variable instead"
 )
 
 
@@ -72,7 +73,7 @@ class Handle:
         self._doubt = ""
         self.writes = 0
         self.twins: list[Handle] = []
-        """The roots that it may or may not share memory with, after a branch."""
+        """The roots that it may share memory with in the golden, though it does not here."""
         self.made_in = tuple(current_trace().trips)
 
     def view(self, lens: Lens) -> Handle:
@@ -94,6 +95,13 @@ class Handle:
                 self._value, self._base_when_read = lens.read(current), current
                 self._assume_shared(self._value)
         return self._value
+
+    def may_share_with(self, other: Handle) -> None:
+        """It is a copy, where the golden has a view. A write to one must not go unseen."""
+        for twin in (other.root, *other.root.twins):
+            if twin is not self and twin not in self.twins:
+                self.twins.append(twin)
+                twin.twins.append(self)
 
     def _enter_loops(self) -> None:
         """In a loop, an older tensor is whatever the trips before have made of it."""

@@ -45,18 +45,17 @@ def _affine(x: Value, weight: Value | None, bias: Value | None) -> Value:
     return x + cast(bias, F32) if bias else x
 
 
-def _standardised(x: Value, axes: Sequence[int], eps: Any) -> list[Value]:
-    """With the mean and the reciprocal of the deviation."""
+def _statistics(x: Value, axes: Sequence[int], eps: Any) -> list[Value]:
+    """The mean and the reciprocal of the deviation."""
     x = cast(x, F32)
     mean = reductions.mean(x, axes, True)
-    scale = ops.rsqrt(reductions.variance(x, axes, True, None) + number(eps, F32))
-    return [(x - mean) * scale, mean, scale]
+    return [mean, ops.rsqrt(reductions.variance(x, axes, True, None) + number(eps, F32))]
 
 
 @rule("layer_norm", "native_layer_norm")
 def layer_norm(x: Value, normalized_shape: Any, weight: Any, bias: Any, eps: Any) -> list[Value]:
-    unit, mean, scale = _standardised(x, range(-len(normalized_shape), 0), eps)
-    return [_affine(unit, weight, bias), mean, scale]
+    mean, scale = _statistics(x := cast(x, F32), range(-len(normalized_shape), 0), eps)
+    return [_affine((x - mean) * scale, weight, bias), mean, scale]
 
 
 @rule("rms_norm")
@@ -85,7 +84,7 @@ def _by_groups(x: Value, count: int, weight: Any, bias: Any, eps: Any) -> list[V
     groups = layout.reshape(
         x, layout.replaced(x.shape, 1, count, scalars.divide(x.shape[1], count))
     )
-    _, mean, scale = _standardised(groups, range(2, groups.rank), eps)
+    mean, scale = _statistics(groups, range(2, groups.rank), eps)
     statistics = [layout.reshape(value, groups.shape[:2]) for value in (mean, scale)]
     channels = (*groups.shape[1:3], *[1] * (x.rank - 2))
     weight, bias = (v and layout.reshape(cast(v, F32), channels) for v in (weight, bias))
@@ -104,7 +103,7 @@ def native_group_norm(x: Value, group: int, weight: Any, bias: Any, eps: Any) ->
 
 @rule("instance_norm", applies=lambda given: given["use_input_stats"] and not given["running_mean"])
 def instance_norm(x: Value, weight: Any, bias: Any, eps: Any) -> Value:
-    _, mean, scale = _standardised(x, range(2, x.rank), eps)
+    mean, scale = _statistics(x, range(2, x.rank), eps)
     return _by_channel(x, mean, scale, *_per_channel(x, weight, bias))
 
 
@@ -113,7 +112,7 @@ def batch_norm(
     x: Value, weight: Any, bias: Any, running_mean: Any, running_var: Any, training: bool, eps: Any
 ) -> Value:
     if training:
-        _, mean, scale = _standardised(x, [0, *range(2, x.rank)], eps)
+        mean, scale = _statistics(x, [0, *range(2, x.rank)], eps)
     else:
         mean, variance = _per_channel(x, running_mean, running_var)
         scale = ops.rsqrt(variance + number(eps, F32))
