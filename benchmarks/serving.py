@@ -1,5 +1,6 @@
 """The serving designs at full size: what they move and compute, against what their data needs."""
 
+import itertools
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -29,12 +30,15 @@ def launched(name: str, *arguments: torch.Tensor, page: int = 16):
     return profile.launches[0]
 
 
-def paged(page: int) -> Iterator[Row]:
+def paged(page: int, is_shuffled: bool = False) -> Iterator[Row]:
     lengths, pages = torch.linspace(1, 4096, 32).int(), 32 * 4096 // page
-    table = torch.randperm(pages, generator=torch.Generator().manual_seed(0)).int().reshape(32, -1)
+    generator = torch.Generator().manual_seed(0)
+    table = torch.randperm(pages, generator=generator).int().reshape(32, -1)
+    lengths = lengths[torch.randperm(32, generator=generator)] if is_shuffled else lengths
     q, caches = torch.zeros(32, 8, 4, 128).half(), torch.zeros(2, pages, page, 8, 128).half()
     launch = launched("paged_decode_attention", q, *caches, table, lengths, page=page)
     live, what = int(lengths.sum()) * 2 * 8 * 128 * 2, f"Paged attention, pages of {page}"
+    what += ", shuffled" * is_shuffled
     read = launch.gm_bytes_read / live
     yield f"{what}: bytes read", f"{read:.2f}x the live keys and values", "1.1x", read <= 1.1
     time, needed = launch.estimated_us, live / launch.chip.timing.memory_gb_per_s / 1000
@@ -59,7 +63,7 @@ def grouped() -> Row:
 
 
 def rows() -> Iterator[Row]:
-    yield from paged(16)
-    yield from paged(128)
+    for page, is_shuffled in itertools.product((16, 128), (False, True)):
+        yield from paged(page, is_shuffled)
     yield cache_write()
     yield grouped()

@@ -395,6 +395,11 @@ def walk(block: Block) -> Iterator[Statement]:
             yield from walk(nested)
 
 
+def in_loops(block: Block) -> set[Statement]:
+    loops = (x for x in walk(block) if isinstance(x, Loop))
+    return {x for loop in loops for x in walk(loop.body)}
+
+
 def ancestors(roots: Iterable[Value], stop_at: Collection[Value] = ()) -> set[Value]:
     """`roots` and all that they are computed from, as far as `stop_at` inclusive."""
     found: set[Value] = set()

@@ -33,12 +33,14 @@ class Share:
     workers: Scalar
     tasks: Scalar
     is_uneven: bool
-    """Every other turn then goes backwards, which evens out tasks that grow or shrink."""
+    """Every other turn then goes backwards, which evens out tasks that grow or shrink. The last
+    tasks go first: under a causal mask they are the longest, and the last turn may not be full."""
 
     def task(self, turn: Scalar) -> Scalar:
+        if not self.is_uneven:
+            return turn * self.workers + self.worker
         distance = self.worker - scalars.modulo(turn, 2) * (self.workers - 1)
-        place = scalars.maximum(distance, -distance) if self.is_uneven else self.worker
-        return turn * self.workers + place
+        return self.tasks - 1 - turn * self.workers - scalars.maximum(distance, -distance)
 
     @property
     def turns(self) -> Scalar:
@@ -112,6 +114,11 @@ class Code:
         self.add(program.ApiCall(Pipe.S, ".GetValue", args, (at,), (), self.location, result))
         return result
 
+    def get_fresh_value(self, name: str, at: Global) -> Var:
+        """Of memory that copies have written, which the scalar unit's cache does not see."""
+        self.add(program.ApiCall(Pipe.S, "DataCacheCleanAndInvalid", (at,), (), (), self.location))
+        return self.get_value(name, at)
+
     def set_value(self, at: Local, value: Argument) -> None:
         self.call(Pipe.S, ".SetValue", at[-at.offset], at.offset, value)
 
@@ -182,6 +189,13 @@ class Code:
         self.add(loop)
         with self.inside(loop.body):
             yield loop.index
+
+    def unrolled(self, name: str, trips: Scalar, factor: int) -> Iterator[list[Scalar]]:
+        """Yields the trips of a loop in groups of `factor`, and then those left over, singly."""
+        with self.loop(f"{name}_group", groups := scalars.divide(trips, factor)) as group:
+            yield [group * factor + at for at in range(factor)]
+        with self.loop(name, scalars.modulo(trips, factor)) as rest:
+            yield [groups * factor + rest]
 
     @contextmanager
     def deal(

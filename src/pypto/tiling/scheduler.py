@@ -29,6 +29,7 @@ from pypto.tiling.rewrites.dynamic_axes import block_whole_axes
 from pypto.tiling.rewrites.flatten import flatten
 from pypto.tiling.rewrites.interleaved_operands import multiply_by_fields
 from pypto.tiling.rewrites.long_products import products_in_range
+from pypto.tiling.rewrites.long_scans import split_long_scans
 from pypto.tiling.rewrites.lookups import rearrange_lookups, transpose_once
 from pypto.tiling.rewrites.matmul_operands import direct_operands
 from pypto.tiling.rewrites.matmul_rows import group_rows
@@ -214,6 +215,7 @@ class Scheduler:
         passes += [
             ("output shapes", _without_last_reshapes),
             ("flatten", partial(flatten, fixed=fixed, keep_rows=keeps_layout)),
+            ("long scans", partial(split_long_scans, schedule=schedule)),
             ("sorting", partial(reshape_sorts, schedule=schedule)),
             ("simplify", simplify),
         ]

@@ -71,7 +71,7 @@ extern "C" __global__ __mix__(1, 2) void attention_kernel_npu(
                 if (steps > beat) {
                     const int64_t turn = turn_cell;
                     const int64_t trip = trip_cell;
-                    const int64_t task = blocks * turn + Most(blocks * (turn % 2) - core - turn % 2, core + turn % 2 - blocks * (turn % 2));
+                    const int64_t task = q_dim0 * ((q_dim2 + 127) / 128) * 4 - blocks * turn - Most(blocks * (turn % 2) - core - turn % 2, core + turn % 2 - blocks * (turn % 2)) - 1;
                     const int64_t b_idx = Quotient(task, (q_dim2 + 127) / 128 * 4);
                     const int64_t j_idx = Quotient(task, (q_dim2 + 127) / 128) % 4;
                     const int64_t s_idx = Remainder(task, (q_dim2 + 127) / 128);
@@ -141,7 +141,7 @@ extern "C" __global__ __mix__(1, 2) void attention_kernel_npu(
                     const int64_t step = beat - 2;
                     const int64_t turn = turn_cell_2;
                     const int64_t trip = trip_cell_2;
-                    const int64_t task = blocks * turn + Most(blocks * (turn % 2) - core - turn % 2, core + turn % 2 - blocks * (turn % 2));
+                    const int64_t task = q_dim0 * ((q_dim2 + 127) / 128) * 4 - blocks * turn - Most(blocks * (turn % 2) - core - turn % 2, core + turn % 2 - blocks * (turn % 2)) - 1;
                     const int64_t b_idx = Quotient(task, (q_dim2 + 127) / 128 * 4);
                     const int64_t j_idx = Quotient(task, (q_dim2 + 127) / 128) % 4;
                     const int64_t s_idx = Remainder(task, (q_dim2 + 127) / 128);
@@ -277,7 +277,7 @@ extern "C" __global__ __mix__(1, 2) void attention_kernel_npu(
                 if (steps > beat) {
                     const int64_t turn = turn_cell;
                     const int64_t trip = trip_cell;
-                    const int64_t task = blocks * turn + Most(group + turn % 2 - blocks * (turn % 2), blocks * (turn % 2) - group - turn % 2);
+                    const int64_t task = q_dim0 * ((q_dim2 + 127) / 128) * 4 - blocks * turn - Most(group + turn % 2 - blocks * (turn % 2), blocks * (turn % 2) - group - turn % 2) - 1;
                     const int64_t s_idx = Remainder(task, (q_dim2 + 127) / 128);
                     trips_cell = 1;
                     CrossCoreWaitFlag(3);
@@ -599,7 +599,7 @@ extern "C" __global__ __mix__(1, 2) void attention_kernel_npu(
                     const int64_t step = beat - 2;
                     const int64_t turn = turn_cell_2;
                     const int64_t trip = trip_cell_2;
-                    const int64_t task = blocks * turn + Most(group + turn % 2 - blocks * (turn % 2), blocks * (turn % 2) - group - turn % 2);
+                    const int64_t task = q_dim0 * ((q_dim2 + 127) / 128) * 4 - blocks * turn - Most(group + turn % 2 - blocks * (turn % 2), blocks * (turn % 2) - group - turn % 2) - 1;
                     const int64_t b_idx = Quotient(task, (q_dim2 + 127) / 128 * 4);
                     const int64_t j_idx = Quotient(task, (q_dim2 + 127) / 128) % 4;
                     const int64_t s_idx = Remainder(task, (q_dim2 + 127) / 128);

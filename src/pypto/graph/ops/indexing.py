@@ -36,6 +36,12 @@ ELEMENT = Var("element")
 """In a lookup's `position`, the element of the index that was read."""
 
 
+def index_words(lookup: Value) -> int:
+    """How many int32 of its second input make one index."""
+    size: int = lookup.attrs.get("index_dtype", I32).size
+    return size // I32.size
+
+
 def _all_but(axis: int, rank: int) -> AxisMap:
     return tuple(Role.WHOLE if other == axis else other for other in range(rank))
 

@@ -11,7 +11,7 @@ from pypto.lower import copies, reduce, vector
 from pypto.lower.builder import Code, Cursor
 from pypto.lower.copies import Patch
 from pypto.lower.program import REPEAT, Local, Pipe, i32, u32
-from pypto.lower.routines.lookups import in_a_line, index_words, load_places
+from pypto.lower.routines.lookups import in_a_line, load_places
 from pypto.lower.routines.task import (
     RoutineTask,
     chunks,
@@ -31,7 +31,7 @@ def index_select(task: RoutineTask, value: ir.Value) -> None:
     source, index = task.stage.inputs
     dst, src = task.patch(task.stage.result), task.patch(source, from_top=True)
     places = in_a_line(
-        value, start_of(index)[task.starts[task.axis] * index_words(value)], task.rows
+        value, start_of(index)[task.starts[task.axis] * ops.index_words(value)], task.rows
     )
     room = task.most_rows, task.most_columns
     _take_rows(task.code, value, dst, src, places, source.extents[task.axis], room)

@@ -7,20 +7,15 @@ from dataclasses import replace
 
 from pypto.graph import ir, scalars
 from pypto.graph.dtypes import I32
-from pypto.graph.ops import ELEMENT
+from pypto.graph.ops import ELEMENT, index_words
 from pypto.graph.scalars import Scalar
 from pypto.lower import copies, status, vector
 from pypto.lower.builder import Code
 from pypto.lower.copies import Patch
 from pypto.lower.program import Global
-from pypto.lower.routines.task import is_below, load, start_of
+from pypto.lower.routines.task import is_below, load, load_indices, start_of
 from pypto.lower.vector import Matrix
 from pypto.tiling.planning.access import ROW, RowIndex
-
-
-def index_words(value: ir.Value) -> int:
-    size: int = value.attrs.get("index_dtype", I32).size
-    return size // I32.size
 
 
 def in_a_line(value: ir.Value, at: Global, count: Scalar) -> Patch:
@@ -33,9 +28,7 @@ def load_places(
     """`places` has an index in each row. Gives what reads one, checks it and keeps it in range."""
     words, dtype = index_words(value), value.attrs.get("index_dtype", I32)
     if places.row_stride == words:
-        line = vector.new_matrix(code, "index", I32, 1, room * words)
-        copies.load(code, line, Patch(places.at, places.rows * words))
-        wanted, step = line.at, 1
+        wanted, step = load_indices(code, places.at, places.rows * words, room * words), 1
     else:
         apart = vector.new_matrix(code, "index", I32, room, words)
         load(code, apart, replace(places, columns=words))

@@ -22,6 +22,7 @@ from pypto.lower.program import (
     OutParameter,
     Pipe,
     Struct,
+    Typed,
     i32,
     u32,
 )
@@ -41,6 +42,8 @@ from pypto.tiling.planning.access import Access
 
 _UNSIGNED = {1: U8, 2: U16, 4: U32}
 _INDICES_AT_ONCE = 256
+_READS_AT_ONCE = 8
+"""The scalar unit waits once for reads that follow each other."""
 _OPERATORS = {ops.add: "+", ops.mul: "*"}
 _WINS = {ops.maximum: ">", ops.minimum: "<"}
 
@@ -67,10 +70,11 @@ def scatter(task: RoutineTask, value: ir.Value) -> None:
                 load(code, matrix, replace(patch, rows=rows, columns=width))
             with code.loop("row", rows) as row:
                 lines = line_of(places, row), line_of(updates, row)
-                columns, news, own = _own_updates(task, *lines, width)
-                with code.loop("i", own) as i:
-                    old = line_of(tile, row).at[code.get_value("column", columns[i])]
-                    _update_element(task, old, news[i], value.attrs["combine"])
+                tensors = line_of(tile, row).at, *_own_updates(task, *lines, width)
+                if combine := value.attrs["combine"]:
+                    _combine_elements(code, combine, *tensors)
+                else:
+                    _place_elements(code, *tensors)
         copies.store(code, tile, task.patch(task.stage.result))
 
 
@@ -104,22 +108,32 @@ def _own_updates(
     return nearest, kept.reinterpret(updates.dtype), own
 
 
-def _update_element(
-    task: RoutineTask, old: Local, new: Local, combine: ops.Elementwise | None
+def _place_elements(code: Code, row: Local, columns: Local, news: Local, count: Scalar) -> None:
+    row, news = (x.reinterpret(_UNSIGNED[x.dtype.size]) for x in (row, news))
+    for group in code.unrolled("i", count, _READS_AT_ONCE):
+        for column, bits in [
+            (code.get_value("column", columns[i]), code.get_value("bits", news[i])) for i in group
+        ]:
+            code.set_value(row[column], Typed(bits, row.dtype))
+
+
+def _combine_elements(
+    code: Code, combine: ops.Elementwise, row: Local, columns: Local, news: Local, count: Scalar
 ) -> None:
-    # Unsigned integers wrap, and move the bits of any type.
-    is_number = combine in _WINS or (combine and old.dtype is F32)
-    dtype = old.dtype if is_number else _UNSIGNED[old.dtype.size]
-    old, new = old.reinterpret(dtype), new.reinterpret(dtype)
-    before, update = (
-        CppExpression("{}.GetValue({})", (x[-x.offset], x.offset)) for x in (old, new)
-    )
-    if combine in _WINS:
-        text = f"{{}} {_WINS[combine]} {{}} || {{}} != {{}} ? {{}} : {{}}"  # NaN always wins
-        update = CppExpression(text, (update, before, update, update, update, before))
-    elif combine:
-        update = CppExpression(f"{{}} {_OPERATORS[combine]} {{}}", (before, update))
-    task.code.call(Pipe.S, ".SetValue", old[-old.offset], old.offset, update, also_reads=[new])
+    # Unsigned integers wrap.
+    dtype = row.dtype if combine in _WINS or row.dtype is F32 else _UNSIGNED[row.dtype.size]
+    with code.loop("i", count) as i:
+        old = row.reinterpret(dtype)[code.get_value("column", columns[i])]
+        new = news.reinterpret(dtype)[i]
+        before, update = (
+            CppExpression("{}.GetValue({})", (x[-x.offset], x.offset)) for x in (old, new)
+        )
+        if combine in _WINS:
+            text = f"{{}} {_WINS[combine]} {{}} || {{}} != {{}} ? {{}} : {{}}"  # NaN always wins
+            update = CppExpression(text, (update, before, update, update, update, before))
+        else:
+            update = CppExpression(f"{{}} {_OPERATORS[combine]} {{}}", (before, update))
+        code.call(Pipe.S, ".SetValue", old[-old.offset], old.offset, update, also_reads=[new])
 
 
 def store_rows(task: RoutineTask) -> None:

@@ -1,13 +1,14 @@
 """A stable merge sort, largest first. A record is two words: a key, and its position in the row.
 
 Chunks of a row are sorted in UB. The runs of a longer row are then merged in pairs, back and forth
-between the two halves of its scratch memory. No run keeps more records than the result has.
+in memory, by one core or by all. No run keeps more records than the result has.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -34,6 +35,10 @@ from pypto.lower.program import (
 )
 from pypto.lower.routines.task import RoutineTask, chunks, line_of
 from pypto.lower.vector import Matrix, Strided
+from pypto.tiling.planning.plan import SortLevel
+
+Run: TypeAlias = tuple[Global, Scalar]
+"""Sorted records, and how many they are."""
 
 _FIRST_RUN = 32
 _PER_BLOCK = 8
@@ -45,6 +50,9 @@ _MINUS_INFINITY = int(np.array(-np.inf, np.float32).view(np.int32))
 
 def sort_keys(task: RoutineTask, value: ir.Value) -> None:
     code, stage, most = task.code, task.stage, task.stage.chunk
+    if stage.level:
+        (_first_runs if stage.level.run == 1 else _merge_part)(task, stage.level)
+        return
     length = code.named("length", stage.inputs[0].extents[-1])
     kept = code.named("kept", scalars.minimum(stage.result.extents[-1], length))
     keys = replace(task.patch(stage.inputs[0]), columns=length)
@@ -64,6 +72,58 @@ def sort_keys(task: RoutineTask, value: ir.Value) -> None:
         with chunks(code, kept, most) as (first, count), code.turn():
             records = _load_records(code, merged[2 * first], count, most)
             _store_positions(code, Patch(result.at[first], count), records)
+
+
+def _first_runs(task: RoutineTask, level: SortLevel) -> None:
+    code, first, count = task.code, task.starts[-1], task.columns
+    with code.turn():
+        records = _sort_rows(task, task.patch(task.stage.inputs[0]), first)
+        dst = task.patch(task.stage.result, from_left=True).at[2 * first]
+        _store_records(code, dst, records, scalars.minimum(count, level.kept))
+
+
+def _merge_part(task: RoutineTask, level: SortLevel) -> None:
+    """The task's part of what two runs merge into. The last level stores only positions."""
+    code, first = task.code, task.starts[-1]
+    src, dst = (task.patch(x, from_left=True).at for x in (*task.stage.inputs, task.stage.result))
+    before = code.named("before", scalars.modulo(first, 2 * level.run))
+    pair = _pair_of_runs(src, first - before, level.run, level.length, level.kept)
+    count = code.let("count", scalars.clamp(level.kept - before, 0, task.columns), 0, task.columns)
+
+    def store(at: Scalar, records: Matrix, size: Scalar) -> None:
+        if dst.dtype is I32:
+            _store_positions(code, Patch(dst[first + at], size), records)
+        else:
+            _store_records(code, dst[2 * (first + at)], records, size)
+
+    with code.when(scalars.greater(count, 0)):
+        left = _split_point(code, pair, before, level.run)
+        rests = [
+            (run[2 * skipped], code.named("rest", scalars.clamp(size - skipped, 0, count)))
+            for (run, size), skipped in zip(pair, (left, before - left), strict=True)
+        ]
+        _merge_pair(code, store, rests, count)
+
+
+def _split_point(code: Code, pair: Sequence[Run], count: Scalar, most: int) -> Scalar:
+    """How many of the first `count` merged records come from the left run, by bisection."""
+    (left, left_size), (right, right_size) = pair
+    lows = Cursor(code, "low", scalars.maximum(count - right_size, 0))
+    highs = Cursor(code, "high", scalars.minimum(count, left_size))
+    with code.loop("halving", most.bit_length()):
+        low, high = lows.get(), highs.get()
+        with code.when(scalars.less(low, high)):
+            middle = code.named("middle", scalars.divide(low + high, 2))
+            keys = _rank_of(code, left[2 * middle]), _rank_of(code, right[2 * (count - middle - 1)])
+            for is_taken in code.cases(scalars.greater_equal(*keys)):
+                (lows if is_taken else highs).set(middle + is_taken)
+    return lows.get()
+
+
+def _rank_of(code: Code, key: Global) -> Scalar:
+    """An integer that orders as the float does."""
+    bits = code.get_fresh_value("key", replace(key, dtype=I32))
+    return scalars.select(scalars.less(bits, 0), int(I32.lowest) - bits, bits)
 
 
 def _load_keys(code: Code, dst: Matrix, keys: Patch) -> None:
@@ -150,19 +210,27 @@ def _merge_in_memory(
             code.add(Fence(Pipe.MTE2))
             code.add(Fence(Pipe.MTE3))
             with code.loop("pair", scalars.ceil_divide(length, 2 * width)) as pair:
-                starts = (2 * pair * width, (2 * pair + 1) * width)
-                runs = [
-                    (src[2 * at], scalars.clamp(length - at, 0, scalars.minimum(width, kept)))
-                    for at in starts
-                ]
-                _merge_pair(code, dst[2 * starts[0]], runs, scalars.minimum(2 * width, kept))
+                first = 2 * pair * width
+                _merge_pair(
+                    code,
+                    lambda at, *records: _store_records(code, dst[2 * (first + at)], *records),
+                    _pair_of_runs(src, first, width, length, kept),
+                    scalars.minimum(2 * width, kept),
+                )
             widths.set(2 * width)
             halves.set(1 - half)
     return scratch[2 * length * halves.get()]
 
 
+def _pair_of_runs(
+    row: Global, first: Scalar, width: Scalar, length: Scalar, kept: Scalar
+) -> list[Run]:
+    most = scalars.minimum(width, kept)
+    return [(row[2 * at], scalars.clamp(length - at, 0, most)) for at in (first, first + width)]
+
+
 def _merge_pair(
-    code: Code, dst: Global, runs: Sequence[tuple[Global, Scalar]], kept: Scalar
+    code: Code, store: Callable[[Scalar, Matrix, Scalar], None], runs: Sequence[Run], kept: Scalar
 ) -> None:
     """Each step merges a window of both runs until one window is used up."""
     counters = [Cursor(code, f"{name}_done", 0) for name in ("left", "right")]
@@ -179,24 +247,23 @@ def _merge_pair(
                 for (run, _), at, size in zip(runs, done, sizes, strict=True)
             ]
             for has_both in code.cases(scalars.greater(scalars.minimum(*sizes), 0)):
-                taken = _merge_windows(code, dst[2 * sum(done)], windows) if has_both else sizes
-                for records, size in () if has_both else windows:
-                    _store_records(code, dst[2 * sum(done)], records, size)
+                merged, taken = _merge_windows(code, windows) if has_both else (None, sizes)
+                for records, size in [(merged, sum(taken))] if merged else windows:
+                    store(sum(done), records, scalars.minimum(size, kept - sum(done)))
                 for counter, at, count in zip(counters, done, taken, strict=True):
                     counter.set(at + count)
 
 
 def _merge_windows(
-    code: Code, dst: Global, windows: Sequence[tuple[Matrix, Scalar]]
-) -> list[Scalar]:
-    """How many records of each window were stored."""
+    code: Code, windows: Sequence[tuple[Matrix, Scalar]]
+) -> tuple[Matrix, list[Scalar]]:
+    """With how many records of each window it took."""
     merged = vector.new_matrix(code, "merged", F32, 1, 2 * len(windows) * _WINDOW)
     _merge(code, merged.at, [(records.at, size) for records, size in windows], until_one_ends=True)
     taken = [Var("taken", 0, _WINDOW) for _ in range(_WAYS)]
     outputs = tuple(OutParameter(variable, U16) for variable in taken)
     code.add(ApiCall(Pipe.S, "GetMrgSortResult", outputs, (merged.at,), (), code.location))
-    _store_records(code, dst, merged, taken[0] + taken[1])
-    return [taken[0], taken[1]]
+    return merged, [taken[0], taken[1]]
 
 
 def _load_records(code: Code, src: Global, count: Scalar, most: int) -> Matrix:

@@ -54,8 +54,7 @@ class _Legaliser(ChipRewriter):
         super().__init__(graph, chip)
         self.failures = graph.failures
         self.fillings = routines.tails_that_steer(graph.body)
-        loops = (x for x in ir.walk(graph.body) if isinstance(x, ir.Loop))
-        self.in_loops = {x for loop in loops for x in ir.walk(loop.body)}
+        self.in_loops = ir.in_loops(graph.body)
         self.narrowed = widths.narrowed_products(graph.body)
         self.known: dict[Hashable, ir.Value] = {}
         """Of this block only: reusing an outer block's value would force it through memory."""

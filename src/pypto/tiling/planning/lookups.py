@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pypto.graph import ir, ops, scalars
-from pypto.graph.dtypes import I32
 from pypto.graph.ir import Value
 from pypto.tiling.planning import access
 from pypto.tiling.planning.access import ROW, Access, RowIndex
@@ -16,7 +15,7 @@ _SHORTEST_ROW = 32
 
 
 def access_by_rows(lookup: Value, table: Access, index: Access) -> Access:
-    axis, words = lookup.attrs["axis"], lookup.attrs.get("index_dtype", I32).size // I32.size
+    axis, words = lookup.attrs["axis"], ops.index_words(lookup)
     count = table.extents[axis]
     places = ops.replace_axis(table.extents, axis, scalars.divide(index.extents[0], words))
     return replace(

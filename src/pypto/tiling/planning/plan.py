@@ -298,6 +298,16 @@ class CubeStage:
         return [self.value.location]
 
 
+@dataclass(frozen=True)
+class SortLevel:
+    """One stage of a sort whose rows the cores share. It is given sorted runs of `run` keys."""
+
+    run: int
+    length: Scalar
+    kept: Scalar
+    """How many of a row's first keys the sort is to find."""
+
+
 @dataclass(eq=False)
 class RoutineStage:
     """An op that brings its own loops, such as a sort or a gather."""
@@ -306,6 +316,7 @@ class RoutineStage:
     inputs: tuple[Access, ...]
     result: Access
     scratch: Access | None = None
+    level: SortLevel | None = None
     space: ir.Shape = ()
     """What is cut into tasks. A tile spans `row_axis` and the last axis."""
     tile: tuple[int, ...] = ()

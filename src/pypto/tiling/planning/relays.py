@@ -16,7 +16,9 @@ from pypto.tiling.planning import access, plan
 from pypto.tiling.planning.plan import Axis, Item, VectorStage, Walk, Write
 from pypto.tiling.planning.vector_stage import join_axes
 
-_BLOCK, _SHORTEST_BURST, _FEWEST_BURSTS = 32, 64, 128
+_BLOCK, _SHORTEST_BURST = 32, 64
+_FEWEST_CRUMBS = 64
+"""For each core. Fewer take less time than the copy stage and its barriers."""
 
 
 def relay_crumbs(
@@ -28,29 +30,27 @@ def relay_crumbs(
             nested[:] = relay_crumbs(
                 nested, choose_tiles, 1 if isinstance(item, plan.Spread) else cores
             )
-        result += (
-            _relayed(item, lambda x: choose_tiles(x, cores))
-            if isinstance(item, VectorStage)
-            else [item]
-        )
+        result += _relayed(item, choose_tiles, cores) if isinstance(item, VectorStage) else [item]
     return result
 
 
-def _relayed(stage: VectorStage, choose_tiles: Callable[[VectorStage], object]) -> Iterator[Item]:
+def _relayed(
+    stage: VectorStage, choose_tiles: Callable[[VectorStage, int], object], cores: int
+) -> Iterator[Item]:
     copies = []
-    for write in (
-        x for x in stage.writes if not (x.combine or x.margin) and _is_in_crumbs(stage, x.walk)
-    ):
+    for write in stage.writes:
+        if write.combine or write.margin or not _is_in_crumbs(stage, write.walk, cores):
+            continue
         relay = _relay_for(stage, write)
-        choose_tiles(copy := _copy_stage(write, relay))
-        if not _is_in_crumbs(copy, copy.writes[0].walk):
+        choose_tiles(copy := _copy_stage(write, relay), cores)
+        if not _is_in_crumbs(copy, copy.writes[0].walk, cores):
             yield ir.Declare(relay.region.storage, write.location)
             write.walk = relay
             copies.append(copy)
     yield from (stage, *copies)
 
 
-def _is_in_crumbs(stage: VectorStage, walk: Walk) -> bool:
+def _is_in_crumbs(stage: VectorStage, walk: Walk, cores: int) -> bool:
     packed = next((axis for axis, stride in walk.strides.items() if stride == 1), None)
     if (
         not packed
@@ -65,7 +65,8 @@ def _is_in_crumbs(stage: VectorStage, walk: Walk) -> bool:
     )
     nbytes, bursts = run * walk.dtype.size, math.prod(map(_box, walk.strides)) // run
     is_short = nbytes < _SHORTEST_BURST and nbytes % _BLOCK != 0
-    return is_short and not is_closed_up and bursts >= _FEWEST_BURSTS
+    sharers = min(cores, math.prod(-(-_box(axis) // axis.tile) for axis in walk.strides))
+    return is_short and not is_closed_up and bursts >= _FEWEST_CRUMBS * sharers
 
 
 def _relay_for(stage: VectorStage, write: Write) -> Walk:

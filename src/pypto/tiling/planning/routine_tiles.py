@@ -11,23 +11,25 @@ import math
 from dataclasses import replace
 
 from pypto.graph import ir, ops, scalars
-from pypto.graph.dtypes import F32, I32
+from pypto.graph.dtypes import F32
 from pypto.graph.scalars import Scalar
 from pypto.tiling.planning.access import Access, box_access
 from pypto.tiling.planning.plan import RoutineStage
 
 WIDEST_CLOSED_UP = 128
 """Of rows that are gathered into one run to be stored."""
+SORT_CHUNK = 4096
+"""The longest row that is sorted on chip."""
 
 _TILE_BYTES = 64 * 1024
 _ROW_BYTES = 16 * 1024
 _FULL_SPEED_BYTES = 512
-_SORT_CHUNK = 4096
 _SCAN_CHUNK = 2048
 _GATHERED_COLUMNS = 1024
 _SCANNED_COLUMNS = 1024
 _SCATTERED_BYTES, _FEWEST_SCATTERED_COLUMNS = 48 * 1024, 1024
 _UPDATES_PER_OWNER = 8
+_MERGES_PER_CORE = 4
 _TYPICAL_EXTENT = 1024
 _HUGE = 1 << 24
 _COPY_COST_BYTES = 1600
@@ -36,7 +38,7 @@ _COPY_COST_BYTES = 1600
 
 def scratch_for(value: ir.Value) -> Access | None:
     """Room for two 8-byte records of each key, where a row may be too long to sort on chip."""
-    if value.op is not ops.sort_keys or scalars.at_least(_SORT_CHUNK, value.inputs[0].shape[-1]):
+    if value.op is not ops.sort_keys or scalars.at_least(SORT_CHUNK, value.inputs[0].shape[-1]):
         return None
     shape = (*value.shape[:-1], 4 * value.inputs[0].shape[-1])
     storage = ir.Storage("runs", scalars.product(shape) * F32.size)
@@ -130,13 +132,18 @@ def _cut_rows(stage: RoutineStage, value: ir.Value, cores: int) -> None:
         stage.chunk = _up_to(_ROW_BYTES // 8, stage.inputs[1].extents[-1])
         row_bytes = _stored_row(columns, size) + 2 * _in_blocks(stage.chunk, 4)
         most_rows = max(_SCATTERED_BYTES // row_bytes, 1)
+    elif level := stage.level:
+        space[-1], stage.chunk, most_rows = level.length, SORT_CHUNK, 1
+        share = math.prod(map(_typical, space)) // (_MERGES_PER_CORE * cores)
+        # A power of two, as the runs are, so that no task's part spans two pairs of them.
+        columns = max(min(1 << (share // 2).bit_length(), 2 * level.run), SORT_CHUNK)
     else:
         space[-1], columns = scalars.minimum(space[-1], 1), 1
         if value.op is ops.sort_keys:
-            stage.chunk = math.ceil(_up_to(_SORT_CHUNK, length) / 32) * 32
+            stage.chunk = math.ceil(_up_to(SORT_CHUNK, length) / 32) * 32
             pitch = source.strides[-2]
             in_one_copy = scalars.at_least(pitch, length) and scalars.at_least(_HUGE, pitch)
-            most_rows = _SORT_CHUNK // stage.chunk if in_one_copy and not stage.scratch else 1
+            most_rows = SORT_CHUNK // stage.chunk if in_one_copy and not stage.scratch else 1
         else:
             stage.chunk = max(1 << (_up_to(_SCAN_CHUNK, length) - 1).bit_length(), 8)
             most_rows = _SCAN_CHUNK // stage.chunk
@@ -145,7 +152,7 @@ def _cut_rows(stage: RoutineStage, value: ir.Value, cores: int) -> None:
 
 def _index_extents(stage: RoutineStage, value: ir.Value) -> ir.Shape:
     *outer, words = stage.inputs[1].extents
-    return (*outer, scalars.divide(words, value.attrs.get("index_dtype", I32).size // I32.size))
+    return (*outer, scalars.divide(words, ops.index_words(value)))
 
 
 def _as_row(access: Access) -> Access:

@@ -15,6 +15,7 @@ from pypto.tiling.planning.lookups import access_by_rows, can_take_rows
 from pypto.tiling.planning.margins import note_margins
 from pypto.tiling.planning.pages import paged_accesses
 from pypto.tiling.planning.routine_tiles import scratch_for
+from pypto.tiling.planning.shared_sorts import is_shared_sort, shared_sort
 from pypto.tiling.planning.vector_stage import build_vector_stage
 
 
@@ -35,6 +36,7 @@ class _Stager:
         self.homes: dict[Value, ir.Buffer] = {}
         self.paged = paged_accesses(graph)
         self.by_rows: dict[Value, Access] = {}
+        self.in_loops = ir.in_loops(graph.body)
         # Backwards, so that a value whose only users are dead has none.
         for statement in reversed(list(filter(_is_node, ir.walk(graph.body)))):
             if not isinstance(statement, Value) or self.users[statement]:
@@ -124,6 +126,9 @@ class _Stager:
             yield replace(stage, addends=tuple(others))
             return
         operands = self._operands(value)
+        if is_shared_sort(value) and value not in self.in_loops:
+            yield from shared_sort(value, operands[0], result)
+            return
         if scratch := scratch_for(value):
             yield ir.Declare(scratch.storage, value.location)
         yield plan.RoutineStage(value, operands, result, scratch)

@@ -1,16 +1,17 @@
-"""Other ways to sort, for the shapes that suit the chip's sort of one row at a time badly."""
+"""Other ways to sort and to reorder, for shapes that suit working on one row at a time badly."""
 
 from __future__ import annotations
 
 import math
+from typing import cast
 
 from pypto.graph import ops, scalars
-from pypto.graph.dtypes import BOOL, F32, I32
+from pypto.graph.dtypes import BF16, BOOL, F16, F32, I32
 from pypto.graph.ir import Graph, Value
 from pypto.graph.rewriter import rewritten
 from pypto.tiling.schedule import Schedule
 
-SHORT_AXIS, MANY_COLUMNS = 32, 64
+SHORT_AXIS, MANY_COLUMNS, FEW_UPDATES = 32, 64, 16
 CHUNK = 4096
 """The longest row that is sorted on chip."""
 FEW_ROWS, FEWEST_CHUNKS = 16, 4
@@ -18,6 +19,8 @@ FEW_ROWS, FEWEST_CHUNKS = 16, 4
 
 def reshape_sorts(graph: Graph, schedule: Schedule) -> Graph:
     def rule(value: Value) -> Value:
+        if value.op is ops.scatter:
+            return _by_masks(value) if _has_few_updates(value, schedule) else value
         if value.op not in (ops.argsort, ops.gather):
             return value
         operand, axis = value.inputs[0], value.attrs["axis"]
@@ -83,6 +86,29 @@ def _by_selecting(gathered: Value) -> Value:
     wide = table if table.dtype.is_integer and table.dtype.size == 4 else ops.cast(table, F32)
     places = ops.cast(ops.positions(table, axis), F32)
     return ops.cast(_picked(wide, places, ops.cast(index, F32), axis), gathered.dtype)
+
+
+def _has_few_updates(scatter: Value, schedule: Schedule) -> bool:
+    """Whether each of many columns is short, and takes only a few."""
+    (target, index, _), axis = scatter.inputs, scatter.attrs["axis"]
+    extent, count = target.shape[axis], index.shape[axis]
+    is_short = (
+        isinstance(extent, int) and extent <= SHORT_AXIS and count in range(1, FEW_UPDATES + 1)
+    )
+    is_wide = schedule.typical(scalars.product(target.shape[axis + 1 :])) >= MANY_COLUMNS
+    is_aligned = index.shape == ops.replace_axis(target.shape, axis, count)
+    return is_short and is_wide and is_aligned and target.dtype in (F16, BF16, F32, I32)
+
+
+def _by_masks(scatter: Value) -> Value:
+    """One update of every column at a time, in their order."""
+    (result, index, source), axis = scatter.inputs, scatter.attrs["axis"]
+    places, combine = ops.cast(ops.positions(result, axis), F32), scatter.attrs["combine"]
+    for at in range(cast(int, index.shape[axis])):
+        wanted, update = (ops.narrow(x, axis, at, 1) for x in (index, source))
+        is_hit = ops.eq(places, ops.cast(ops.cast(wanted, I32, saturate=True), F32))
+        result = ops.where(is_hit, combine(result, update) if combine else update, result)
+    return result
 
 
 def _by_chunks(keys: Value, axis: int, descending: bool, count: int) -> Value:
