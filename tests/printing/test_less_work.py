@@ -280,3 +280,18 @@ def test_euclids_steps_end_when_all_are_done(tmp_path, dtype):
     x[-1], y = fibonacci[-1], np.append(x[1:], x.dtype.type(fibonacci[-2]))
     slow, _ = run(tmp_path, *operator_inputs, x=x, y=y)
     assert 2 * quick.vector_operations < slow.vector_operations
+
+
+def test_a_loss_makes_its_logits_once(tmp_path):
+    inputs, labels = "x: f32[B, 16], w: f32[2500, 16], t: i64[B]", np.array([0, 2499, -100, 1024])
+    body = "F.cross_entropy(x @ w.T, t, reduction='none')"
+    _, operator = run(tmp_path, inputs, body, {"B": 4}, t=labels, error=1e-4)
+    assert operator.source.count("pypto.matmul(") == 1
+    with pytest.raises(IndexError):
+        operator.run(operator.arguments({"B": 4}) | {"t": labels + 1})
+
+
+def test_a_later_concatenation_does_not_cut_a_product_up(tmp_path):
+    body = "s = F.pad(x, (3, 0)) @ w;return s, torch.cat([s[:, :8] + 1, s[:, 8:]], 1)"
+    operator = Operator(tmp_path, "x: f32[32, 13], w: f32[16, 64]", body, "torch").build()
+    assert operator.agrees(error=1e-4).source.count(", out)") == 1

@@ -101,6 +101,8 @@ def test_probabilities_are_narrowed_only_where_allowed(tmp_path):
     mask, ending = masks()["sliding window"], "return (probs @ v.astype('f4')).astype(v.dtype)"
     fast = attention(tmp_path, ending, "f16").agrees(SIZES, mask=mask, error=1e-3)
     exact = attention(tmp_path, ending, "f16", exact=True).agrees(SIZES, mask=mask)
+    wide = attention(tmp_path, "return probs @ v.astype('f4')", "f16", exact=True)
+    assert wide.agrees(SIZES, mask=mask).implementation.relaxations == ()
     assert "rounded" in fast.implementation.relaxations[0]
     assert fast.implementation.relaxations[0] in fast.source
     assert exact.implementation.relaxations == ()

@@ -40,6 +40,8 @@ class AxisClass:
     """Some op takes one place of it at a time."""
     taps: Scalar = 0
     """If it runs through a sliding window: the taps along it and the window's later axes."""
+    is_streamed: bool = False
+    """An online softmax runs along it."""
     is_query: bool = False
     """It is the rows of an online softmax."""
     is_weighted: bool = False
@@ -124,6 +126,8 @@ def _note_uses(value: Value, axes: dict[Place, AxisClass]) -> None:
         axes[value.inputs[0], value.attrs["axis"]].split_by = value
     if value.op in (ops.partials, ops.row_at):
         axes[value, value.attrs["axis"]].is_single = True
+    if value.op is ops.running_max:
+        axes[value.inputs[0], value.attrs["axis"]].is_streamed = True
     if value.op is ops.page_rows:
         axes[value, 0].is_paged = True
     taps: Scalar = 1

@@ -76,11 +76,13 @@ class BlockSizes:
         self.axes = find_axes(graph, through_slices=True)
         self.users = graph.users()
         self.widths: dict[AxisClass, int] = {}
-        self.joined: set[Value] = set()
+        self.joined: dict[Value, set[AxisClass]] = {}
+        """The axes along which the concatenations lie that each value is made from."""
         for value in graph.values:
-            is_fresh = value.op not in (ops.slide, ops.spill)
-            if value.op is ops.concat or (is_fresh and not self.joined.isdisjoint(value.inputs)):
-                self.joined.add(value)
+            sources = () if value.op in (ops.slide, ops.spill) else value.inputs
+            self.joined[value] = {axis for x in sources for axis in self.joined.get(x, ())}
+            if value.op is ops.concat:
+                self.joined[value].add(self.axes[value, value.attrs["axis"]])
         reductions = sum(isinstance(value.op, ops.Reduction) for value in graph.values)
         self.passes = min(power_below(reductions // 2), MOST_PASSES)
         """Roughly, over each block. The more there are, the smaller a block is worth a core."""
@@ -124,7 +126,9 @@ class BlockSizes:
         if extent != 1 and (is_full or (traits.is_tap and not traits.is_matrix)):
             return 1
         span = whole(extent, self.bounds)
-        if span and value.op is not ops.rescaled:
+        # In a softmax's own loop, another reduction of its scores finds them already made.
+        rides_along = traits.is_streamed and traits.is_column and not ops.is_contraction(value)
+        if span and value.op is not ops.rescaled and not rides_along:
             if span.size * math.prod(others) <= LARGEST_BLOCK or ops.is_contraction(value):
                 return None
             return max(power_below(LARGEST_BLOCK // math.prod(others)), 1)
@@ -147,7 +151,9 @@ class BlockSizes:
 
     def pieces(self, value: Value, region: Region) -> list[Region]:
         """A block that is made from a concatenation is stored piece by piece, so none is joined."""
-        for axis, span in enumerate(region if value in self.joined else ()):
+        for axis, span in enumerate(region):
+            if self.axes[value, axis] not in self.joined[value]:
+                continue
             seams = sorted(x for x in self.axes[value, axis].seams.get(span.size, ()) if x)
             parts = [Span(a, b - a, b - a) for a, b in pairwise([0, *seams, span.size])]
             inner = math.prod(sizes(region[axis + 1 :]))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from pypto.graph import ops, scalars
 from pypto.graph.affine import affine_form
 from pypto.graph.dtypes import F32, I32
@@ -12,6 +14,7 @@ from pypto.tiling.rewrites.simplify import LAYOUT, without_repeats
 from pypto.tiling.rewrites.transposes import is_transpose
 
 FEW_BINS, MANY_UPDATES = 32, 1 << 12
+LONGEST_STORED = 1024
 SHORTEST_TURNED, FEWEST_TURNED = 64, 1 << 16
 """The places along the axis, and the elements, from which a transpose pays."""
 
@@ -19,7 +22,13 @@ SHORTEST_TURNED, FEWEST_TURNED = 64, 1 << 16
 def rearrange_lookups(graph: Graph) -> Graph:
     if not any(isinstance(value.op, ops.Indexing) for value in graph.values):
         return graph
-    for rule in (_as_slice, _before_widening, _after_arithmetic, _as_masked_sums):
+    for rule in (
+        _as_slice,
+        _as_masked_maximum,
+        _before_widening,
+        _after_arithmetic,
+        _as_masked_sums,
+    ):
         graph = rewritten(graph, rule)
     return graph
 
@@ -44,6 +53,26 @@ def _as_slice(value: Value) -> Value:
     shape = (*value.shape[: axis + 1], step, *value.shape[axis + 1 :])
     rows = ops.reshape(ops.narrow(table, axis, first, count * step), shape)
     return ops.reshape(ops.narrow(rows, axis + 1, start % step, 1), value.shape)
+
+
+def _as_masked_maximum(value: Value) -> Value:
+    """A label's logit is picked as the logits stream by. A lookup would need them all stored."""
+    if value.op is not ops.gather or not value.dtype.is_float:
+        return value
+    (table, index), axis = value.inputs, value.attrs["axis"]
+    extent, is_one = table.shape[axis], value.shape == ops.replace_axis(table.shape, axis, 1)
+    if not is_one or scalars.at_least(LONGEST_STORED, extent) or not _is_of_product(table):
+        return value
+    last = ops.full((), extent - 1, I32)
+    place = ops.minimum(ops.maximum(ops.cast(index, I32, saturate=True), 0), last)
+    return ops.amax(ops.where(ops.eq(ops.positions(table, axis), place), table, -math.inf), axis)
+
+
+def _is_of_product(value: Value) -> bool:
+    """Whether it is a matmul's result, scaled, capped or given a bias at most."""
+    while isinstance(value.op, ops.Pointwise) or value.op is ops.reshape:
+        value = max(value.inputs, key=lambda x: x.shape == value.shape)
+    return value.op is ops.matmul
 
 
 def _before_widening(value: Value) -> Value:
