@@ -37,7 +37,7 @@ def bench(root, *options, status=0):
 def root(tmp_path_factory):
     root = tmp_path_factory.mktemp("tasks")
     write_task(root / "scaled", "return torch.softmax(x.float() * scale, -1).to(x.dtype)")
-    write_task(root / "spectrum", "return torch.fft.fft(x).real * scale")
+    write_task(root / "spectrum", "return torch.linalg.svdvals(x) * scale")
     return root
 
 
@@ -70,7 +70,7 @@ def test_an_estimate_alone_follows_the_indices(tmp_path):
 
 def test_a_golden_that_cannot_be_built_is_refused_by_name(root):
     (result,) = bench(root, "spectrum", "--case", 1, status=2)["results"]
-    assert result["verdict"] == "refused" and "fft" in result["reason"]
+    assert result["verdict"] == "refused" and "svd" in result["reason"]
 
 
 def test_a_task_is_read_as_its_evaluator_reads_it(tmp_path):
@@ -98,3 +98,19 @@ def test_a_range_may_name_a_normal_distribution(tmp_path):
     (folder / "cases.yaml").write_text(CASES.replace("[-1, 1]", normal).replace("4, 33", "9000"))
     values = draw(read_task(folder).case(1).inputs["x"], np.random.default_rng(0))
     assert (values.mean(), values.std()) == pytest.approx((50, 2), abs=0.1)
+
+
+@pytest.mark.parametrize("results", ["y", "y, y.sum(1)"])
+def test_results_have_the_declared_dtype_and_round_as_the_rules_need(tmp_path, results):
+    """With its probabilities in float16, attention misses the rule for values near zero."""
+    body = "x = x.float(); y = (x @ x.T * scale).softmax(-1) @ x; return " + results
+    write_task(folder := tmp_path / "attend", body)
+    outputs = "{name: y, dtype: [float16]}" + ", {name: z, dtype: float32}" * ("," in results)
+    (folder / "proto.yaml").write_text(PROTO.replace("{name: y}", outputs))
+    case = "{case_id: 1, input_shape: [[1100, 16]], dtype: [float16], attrs: {scale: 0.01}"
+    case += ", value_range: [-4, 4]}"
+    (folder / "cases.yaml").write_text(f"cases: [{case}]")
+    (result,) = bench(tmp_path, "attend")["results"]
+    source = (tmp_path / "out/attend/case1/build/attend_impl.py").read_text()
+    assert result["verdict"] == "pass" and "Unlike in the golden" not in source
+    assert "y = torch.empty((1100, 16), dtype=torch.float16" in source

@@ -239,3 +239,10 @@ def test_a_golden_that_picks_an_npu(tmp_path):
     case = Case(tmp_path, "x: bf16[B, 8]", body, "torch", footer)
     case.check()
     assert load_golden(case.path).make_inputs()[0].arguments["x"].dtype.name == "bfloat16"
+
+
+@pytest.mark.parametrize("question", ["x.device.type == 'npu'", "x.is_npu"])
+def test_a_golden_with_a_path_for_each_device_takes_the_cpus(tmp_path, question):
+    body = f"assert {question}\nif not {question}:\n    raise ValueError\n"
+    body += f"return x[:1] if {question} else x + 1"
+    assert Case(tmp_path, "x: f32[3]", body, "torch").check({}).outputs[0].shape == (3,)

@@ -130,6 +130,7 @@ class PhaseResult(BaseModel):
     is_reused: bool = False
     is_exact: bool = False
     """Generated without the rewrites that round otherwise than the golden."""
+    relaxations: list[str] = []
     seconds: float = 0.0
     cases: int = 0
     worst_error: float | None = None

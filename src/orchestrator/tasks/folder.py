@@ -67,6 +67,7 @@ class IndexGather(BaseModel):
 
 class TaskOutput(BaseModel):
     name: str
+    dtype: str | list[Any] | None = None
     compare: bool = True
     index_gather: IndexGather | bool | None = None
     """A mere `true` names nothing to gather from, and so asks for no check."""
@@ -75,6 +76,7 @@ class TaskOutput(BaseModel):
 class _Named(BaseModel):
     name: str
     type: str = ""
+    dtype: str | list[Any] | None = None
 
 
 class _Operator(BaseModel):
@@ -117,6 +119,15 @@ class BenchTask:
     cases: list[TaskCase]
     function: str = ""
     """The golden, if the operator's schema names it."""
+    leading_dtypes: str | list[Any] | None = None
+    """Those that the first input may have."""
+
+    def declared_dtype(self, output: TaskOutput, leading: str) -> str | None:
+        """Where the first input is `leading`, if the prototype leaves no choice."""
+        choices = [output.dtype] if isinstance(output.dtype, str) else output.dtype or []
+        if len(choices) == 1:
+            return str(choices[0])
+        return leading if choices == self.leading_dtypes and leading in choices else None
 
     def case(self, number: int | None) -> TaskCase:
         """Without `number`, the first."""
@@ -154,8 +165,9 @@ def read_task(folder: Path) -> BenchTask:
             ) from None
     thresholds = operator.precision_thresholds or {}
     name, function = folder.resolve().name, operator.signature.partition("(")[0].strip()
+    leading = operator.inputs[0].dtype if operator.inputs else None
     return BenchTask(
-        folder, name, operator.description, operator.outputs, thresholds, cases, function
+        folder, name, operator.description, operator.outputs, thresholds, cases, function, leading
     )
 
 

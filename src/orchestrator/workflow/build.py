@@ -32,6 +32,8 @@ class BuildOptions:
     language: Language = "zh"
     module: int | None = None
     force: bool = False
+    exact: bool = False
+    """Forbids relaxations from the start, even where the gates would pass them."""
 
     @property
     def run_mode(self) -> str:

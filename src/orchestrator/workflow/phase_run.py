@@ -112,7 +112,7 @@ class PhaseRun:
         return result
 
     def _attempt(self) -> tuple[_Candidate, PhaseResult]:
-        candidate = self._candidate(self.plan.is_exact)
+        candidate = self._candidate(self.plan.is_exact or self.options.exact)
         result = self._gate(candidate)
         is_imprecise = result.failure and result.failure.category == "precision"
         if is_imprecise and candidate.implementation.relaxations and not self.plan.tuned:
@@ -237,6 +237,7 @@ class PhaseRun:
             verdict="fail" if outcome.failure else passing,
             is_edited=candidate.is_edited,
             is_exact=candidate.phase.exact,
+            relaxations=list(candidate.implementation.relaxations),
             cases=outcome.cases,
             worst_error=max((output.worst_error for output in outputs), default=None),
             outputs=outputs,

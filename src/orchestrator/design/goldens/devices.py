@@ -30,6 +30,31 @@ class NpuManagement:
 
 
 class OntoCpu(ast.NodeTransformer):
+    """A golden that insists on an NPU finds one. One that asks where a tensor is learns the truth,
+    and so takes its path for the CPU, which is the reference."""
+
+    is_insisting = False
+
+    def _insisting(self, test: ast.expr) -> ast.expr:
+        self.is_insisting = True
+        moved: ast.expr = self.visit(test)
+        self.is_insisting = False
+        return moved
+
+    def visit_Assert(self, node: ast.Assert) -> ast.AST:
+        node.test = self._insisting(node.test)
+        return self.generic_visit(node)
+
+    def visit_If(self, node: ast.If) -> ast.AST:
+        if any(isinstance(arm[-1], ast.Raise) for arm in (node.body, node.orelse) if arm):
+            node.test = self._insisting(node.test)
+        return self.generic_visit(node)
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        sides = (node.left, *node.comparators)
+        asks = any(isinstance(x, ast.Attribute) and x.attr == "type" for x in sides)
+        return node if asks and not self.is_insisting else self.generic_visit(node)
+
     def visit_Constant(self, node: ast.Constant) -> ast.expr:
         if isinstance(node.value, str) and _DEVICE.fullmatch(node.value):
             node.value = "cpu"
@@ -46,6 +71,8 @@ class OntoCpu(ast.NodeTransformer):
         match node:
             case ast.Attribute(ast.Name("torch" | "torch_npu"), "npu"):
                 return ast.copy_location(ast.Name(NPU_MANAGEMENT, ast.Load()), node)
+            case ast.Attribute(_, "is_npu") if not self.is_insisting:
+                return ast.copy_location(ast.Constant(False), node)
             case ast.Attribute(_, "npu" | "is_npu"):
                 node.attr = node.attr.replace("npu", "cpu")
         return node

@@ -6,6 +6,7 @@ import shutil
 import time
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import pypto
@@ -29,17 +30,34 @@ def attempt_case(
     task: BenchTask, case: TaskCase, folder: Path, platform: str, on_event: Callable[[str], None]
 ) -> CaseResult:
     """As `pypto new` and `pypto build` do, into `folder`, but in this one process."""
-    if (out := folder / "build").exists():
-        shutil.rmtree(out)
     design = written_design(task, case, folder, on_event)
+    options = BuildOptions(folder / "build", platform)
+    result, is_relaxed = _built_and_judged(task, case, design, options, on_event)
+    if is_relaxed and any(output.fault for output in result.outputs):
+        # Near zero, the benchmark's rules are tighter than a design's tolerance.
+        on_event("building again, to round as the golden does")
+        result, _ = _built_and_judged(task, case, design, replace(options, exact=True), on_event)
+    return result
+
+
+def _built_and_judged(
+    task: BenchTask,
+    case: TaskCase,
+    design: Path,
+    options: BuildOptions,
+    on_event: Callable[[str], None],
+) -> tuple[CaseResult, bool]:
+    """And whether the operator has relaxations."""
+    if (out := options.out).exists():
+        shutil.rmtree(out)
     started = time.perf_counter()
-    report = run_phases(read_design_set(design), BuildOptions(out, platform))
+    report = run_phases(read_design_set(design), options)
     seconds = round(time.perf_counter() - started, 1)
     result = CaseResult(task=task.name, case=case.number, verdict="fail", build_seconds=seconds)
     for phase in report.phases:
         if phase.failure:
             result.reason = f"the gate of {phase.phase} failed: {phase.failure.message}"
-            return result
+            return result, False
 
     on_event("judging by the benchmark's rules")
     module = load_implementation(out / PhaseFiles(task.name, False).implementation)
@@ -52,7 +70,7 @@ def attempt_case(
     result.estimated_us = profile.estimated_us if profile.launches else None
     result.reason = "; ".join(f"`{x.output}`: {x.fault}" for x in result.outputs if x.fault)
     result.verdict = "fail" if result.reason else "pass"
-    return result
+    return result, bool(report.phases[-1].relaxations)
 
 
 def written_design(

@@ -20,7 +20,7 @@ from orchestrator.workflow.scaffold.documents import Sketch, write_documents
 from orchestrator.workflow.scaffold.request import Input, Request, bad_argument, chip_dtype
 from orchestrator.workflow.scaffold.saved_golden import saved_golden
 from orchestrator.workflow.scaffold.split import MOST_MODULES, split
-from orchestrator.workflow.scaffold.task import bound
+from orchestrator.workflow.scaffold.task import bound, narrowing, narrowings
 from pypto.graph import ops
 from pypto.graph.dtypes import name_of
 from pypto.graph.scalars import Var
@@ -56,6 +56,11 @@ def sketched(request: Request) -> Sketch:
         count = max(len(tensor.dtypes) for tensor in request.inputs.values())
         axes = {name: Var(name, max(request.limits.get(name, (1,))[0], 1)) for name in request.axes}
         computations = [_trace(request, golden, axes, variant) for variant in range(count)]
+        if golden.name != f"{request.name}_golden" and (
+            dtypes := narrowings(request, computations[0])
+        ):
+            computations = [_trace(request, narrowing(golden, dtypes), axes, 0)]
+            request = replace(request, narrowed=dtypes)
     computations = [*map(_with_results, computations)]
     name, first = str(request.name), computations[0]
     declared = [x.name for x in request.task.outputs] if request.task else request.results
@@ -73,7 +78,7 @@ def drafted(sketch: Sketch) -> Draft:
         sketch.computations[0],
     )
     files: dict[str, str | bytes] = {**write_documents(sketch)}
-    files[f"{name}_golden.py"] = saved_golden(request, golden)
+    files[f"{name}_golden.py"] = saved_golden(request, golden, first.returns_tuple)
     notes = list(first.notes)
     for helper in golden.helpers:
         if helper.is_relative_to(golden.path.parent):

@@ -45,6 +45,8 @@ class Request:
     task: BenchTask | None = None
     case: TaskCase | None = None
     """Of `task`, if the request is for one."""
+    narrowed: dict[int, str] = field(default_factory=dict)
+    """By position, the dtypes to which the saved golden casts a task's results."""
     limits: dict[str, tuple[int, int]] = field(default_factory=dict)
     """The least and the greatest size of a dynamic axis."""
     results: tuple[str, ...] = ()

@@ -11,7 +11,7 @@ from orchestrator.workflow.scaffold.templates import render
 from pypto.tracing.literals import python_source
 
 
-def saved_golden(request: Request, golden: Golden) -> str:
+def saved_golden(request: Request, golden: Golden, returns_tuple: bool) -> str:
     entry = f"{request.name}_golden"
     has_maker = "get_input" in golden.namespace and "_make_inputs" not in golden.namespace
     case = request.case if has_maker else None
@@ -34,8 +34,8 @@ def saved_golden(request: Request, golden: Golden) -> str:
         passed.append(name if parameter.kind is parameter.POSITIONAL_ONLY else f"{name}={name}")
     names = tensor_names(case, golden) if case else []
     attributes = {name: python_source(x) for name, x in case.attributes.items()} if case else {}
-    header = " ".join(declared)
-    imports = {"math.": "math", "np.": "numpy as np", "ml_dtypes.": "ml_dtypes"}
+    header = " ".join(declared) + " torch." * bool(request.narrowed)
+    imports = {"math.": "math", "np.": "numpy as np", "ml_dtypes.": "ml_dtypes", " torch.": "torch"}
     return golden.source.rstrip() + render(
         "golden_entry.py.j2",
         imports=[module for prefix, module in imports.items() if prefix in header],
@@ -43,6 +43,8 @@ def saved_golden(request: Request, golden: Golden) -> str:
         original=golden.name,
         declared=declared,
         passed=passed,
+        narrowed=request.narrowed,
+        returns_tuple=returns_tuple,
         tensors={name: _finite(given) for name, given in case.inputs.items()} if case else {},
         attributes=attributes,
         names=names if case and names != [*case.inputs] else None,

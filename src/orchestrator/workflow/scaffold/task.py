@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,8 @@ from orchestrator.tasks.binding import attributes_for, tensor_names
 from orchestrator.tasks.folder import GOLDEN, BenchTask, TaskCase, Uniform, read_task
 from orchestrator.tasks.inputs import gate_range, make_inputs
 from orchestrator.workflow.scaffold.request import Input, Request, chip_dtype
-from pypto.graph.dtypes import Array, name_of
+from pypto.graph.dtypes import F32, Array, name_of
+from pypto.tracing.computation import Computation
 from pypto.tracing.conversion import as_arrays
 from pypto.tracing.lists import ungrouped
 
@@ -56,3 +59,33 @@ def bound(request: Request, case: TaskCase, golden: Golden) -> Request:
         scalars=absent | others | attributes_for(case, golden),
         ranges={name: gate_range(x) for name, x in tensors.items() if isinstance(x, Uniform)},
     )
+
+
+def narrowings(request: Request, computation: Computation) -> dict[int, str]:
+    """The results that a task's golden leaves in float32, though its prototype declares 16 bits."""
+    task, nesting = request.task, computation.nesting
+    places = [nesting] if isinstance(nesting, int) else nesting
+    if not task or computation.library != "torch" or len(places) != len(task.outputs):
+        return {}
+    leading = next(iter(request.inputs.values())).dtypes[0].value
+    declared = (task.declared_dtype(output, leading) for output in task.outputs)
+    return {
+        at: dtype
+        for at, (place, dtype) in enumerate(zip(places, declared, strict=True))
+        if isinstance(place, int) and computation.outputs[place].dtype is F32
+        if dtype in ("float16", "bfloat16")
+    }
+
+
+def narrowing(golden: Golden, dtypes: Mapping[int, str]) -> Golden:
+    """What the entry point does that `saved_golden` writes."""
+
+    @wraps(golden.function)
+    def function(*args: Any, **kwargs: Any) -> Any:
+        returned, torch = golden.function(*args, **kwargs), sys.modules["torch"]
+        if torch.is_tensor(returned):
+            return returned.to(getattr(torch, dtypes[0]))
+        results = enumerate(returned)
+        return tuple(x.to(getattr(torch, dtypes[at])) if at in dtypes else x for at, x in results)
+
+    return replace(golden, function=function)
