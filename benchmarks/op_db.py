@@ -13,6 +13,7 @@ at a fraction of the cost, and is never a pass. It also tries the samples after 
 
 import argparse
 import collections
+import itertools
 import json
 import logging
 import math
@@ -26,6 +27,7 @@ from unittest import mock
 import numpy as np
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from orchestrator.design.cases.compare import ROUNDING_ALLOWANCE
@@ -58,7 +60,7 @@ CAUSES = {
     "refused: takes or gives a sparse tensor": "sparse",
     "refused: has no rule": "",
 }
-BATCH = 40
+BATCH, MANY_SAMPLES = 40, 160
 
 
 def with_edge_values(x):
@@ -254,11 +256,39 @@ def verdict_of(op, batch, run):
     return None
 
 
+class Calls(TorchDispatchMode):
+    """Notes the ops that eager runs, with the types of their tensors."""
+
+    def __init__(self):
+        super().__init__()
+        self.seen = []
+
+    def __torch_dispatch__(self, op, _, args=(), kwargs=None):
+        typed = tree_map_only(torch.Tensor, lambda x: (x.dtype, x.shape), (args, kwargs))
+        self.seen.append(f"{op}{typed}")
+        return op(*args, **kwargs or {})
+
+
+def in_batches(op, samples):
+    """Samples that differ only in values or spelling go into like batches, which share kernels."""
+    if len(samples) <= MANY_SAMPLES:
+        return [samples[at : at + BATCH] for at in range(0, len(samples), BATCH)]
+    alike = collections.defaultdict(list)
+    for sample in samples:
+        args, kwargs = copied(sample[1])
+        with Calls() as calls:
+            op.op(*args, **kwargs)
+        alike[tuple(calls.seen)].append(sample)
+    groups = sorted(alike.values(), key=len)
+    rows = (itertools.zip_longest(*groups[at : at + BATCH]) for at in range(0, len(groups), BATCH))
+    return [[*filter(None, batch)] for batches in rows for batch in batches]
+
+
 def measure(op, options):
     started, samples = cpu_seconds(), [*samples_of(op, options)]
     chosen = samples[:: math.ceil(len(samples) / (options.most or math.inf)) or 1]
-    run, size = (evaluated, 1) if options.evaluate else (compiled, BATCH)
-    batches = (chosen[at : at + size] for at in range(0, len(chosen), size))
+    run = evaluated if options.evaluate else compiled
+    batches = [[x] for x in chosen] if options.evaluate else in_batches(op, chosen)
     misses = filter(None, (verdict_of(op, batch, run) for batch in batches))
     if options.evaluate:
         misses = iter(sorted(misses, key=lambda miss: miss[0] == "refused"))
