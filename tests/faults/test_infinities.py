@@ -33,3 +33,12 @@ def test_where_a_padded_grid_samples_for_nan(tmp_path, rank):
     )
     inputs = f"x: f32{[1, 2, *[5] * rank]}, g: f32{[*grid.shape]}"
     Operator(tmp_path, inputs, ", ".join(calls), "torch").build().agrees(g=grid)
+
+
+@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
+def test_a_bicubic_sample_pads_each_of_its_neighbours(tmp_path, padding):
+    grid = np.resize(np.array([np.nan, 0.4, -0.2, 1.3, 0.95, -2.6, -1], "f4"), (1, 4, 4, 2))
+    body = f"F.grid_sample(x, g, 'bicubic', '{padding}', {padding == 'border'})"
+    Operator(tmp_path, "x: f32[1, 2, 5, 6], g: f32[1, 4, 4, 2]", body, "torch").build().agrees(
+        g=grid
+    )

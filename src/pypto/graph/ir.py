@@ -146,6 +146,10 @@ class Value:
     def rank(self) -> int:
         return len(self.shape)
 
+    def with_inputs(self, inputs: Sequence[Value]) -> Value:
+        """Every pass copies every value, and `dataclasses.replace` is several times slower."""
+        return Value(**vars(self) | {"inputs": tuple(inputs)})
+
     def __repr__(self) -> str:
         return f"<{self.name or self.op.name} {self.dtype.value}{list(self.shape)}>"
 

@@ -42,7 +42,7 @@ class Rewriter(Builder):
 
     def keep(self, statement: ir.Statement, operands: Sequence[Value]) -> None:
         if isinstance(statement, Value):
-            self.replacements[statement] = self.add(replace(statement, inputs=tuple(operands)))
+            self.replacements[statement] = self.add(statement.with_inputs(operands))
         elif isinstance(statement, ir.Loop):
             self.add(replace(statement, body=self._nested(statement.body)))
         elif isinstance(statement, ir.Branch):

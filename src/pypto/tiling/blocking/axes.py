@@ -38,6 +38,8 @@ class AxisClass:
     """Some op needs all of it at once."""
     is_single: bool = False
     """Some op takes one place of it at a time."""
+    is_updated: bool = False
+    """Some op updates whole rows at indices along it."""
     taps: Scalar = 0
     """If it runs through a sliding window: the taps along it and the window's later axes."""
     is_streamed: bool = False
@@ -126,6 +128,8 @@ def _note_uses(value: Value, axes: dict[Place, AxisClass]) -> None:
         axes[value.inputs[0], value.attrs["axis"]].split_by = value
     if value.op in (ops.partials, ops.row_at):
         axes[value, value.attrs["axis"]].is_single = True
+    if value.op is ops.index_update and value.attrs["axis"] < value.rank - 1:
+        axes[value, value.attrs["axis"]].is_updated = True
     if value.op is ops.running_max:
         axes[value.inputs[0], value.attrs["axis"]].is_streamed = True
     if value.op is ops.page_rows:

@@ -76,6 +76,7 @@ class BlockSizes:
         self.axes = find_axes(graph, through_slices=True)
         self.users = graph.users()
         self.widths: dict[AxisClass, int] = {}
+        self.held_rows: dict[AxisClass, int] = {}
         self.joined: dict[Value, set[AxisClass]] = {}
         """The axes along which the concatenations lie that each value is made from."""
         for value in graph.values:
@@ -258,11 +259,7 @@ class BlockSizes:
 
     def _leaves_columns_to_cut(self, extent: Scalar, traits: AxisClass) -> bool:
         """Whether an update needs all of an axis, behind which lies more than a block holds."""
-        is_updated = any(
-            x.op is ops.index_update and x.attrs["axis"] == at < x.rank - 1
-            for x, at in traits.places
-        )
-        if not is_updated or not isinstance(extent, int):
+        if not traits.is_updated or not isinstance(extent, int):
             return False
         return extent * SHORTEST_COPY <= LARGEST_BLOCK < extent * self._width(traits)
 
@@ -274,7 +271,10 @@ class BlockSizes:
             is_whole = self._leaves_columns_to_cut(extent, self.axes[value, at])
             return cast(int, extent) * UPDATED_SHARE if is_whole else self.bounds.get(extent, 1)
 
-        rows = max(math.prod(held(x, n) for n in range(at)) for x, at in traits.places)
+        if traits not in self.held_rows:
+            counts = (math.prod(held(x, n) for n in range(at)) for x, at in traits.places)
+            self.held_rows[traits] = max(counts)
+        rows = self.held_rows[traits]
         room = LARGEST_SPILLED_BLOCK // (rows * self._width(traits))
         return max(power_below(max(room, 1)), FEWEST_ROWS) if rows > 1 else LARGEST_BLOCK
 

@@ -18,6 +18,7 @@ from pypto.tiling.blocking.block_sizes import SMALLEST_VECTOR_BLOCK, static_shap
 from pypto.tiling.blocking.cube_shapes import cube_fault, cube_tiles_for
 from pypto.tiling.blocking.steps import Call, ModuleStep, in_steps
 from pypto.tiling.blocking.vector_shapes import (
+    LiveBytes,
     VectorShapes,
     VectorTile,
     blocks_of,
@@ -104,9 +105,8 @@ class _Chooser:
     def visit(self, block: ir.Block) -> None:
         for _, run in groupby(in_steps(block), lambda item: isinstance(item, ModuleStep)):
             items = list(run)
-            stage = [
-                value for item in items if isinstance(item, ModuleStep) for value in item.values
-            ]
+            values = (x for item in items if isinstance(item, ModuleStep) for x in item.values)
+            stage = LiveBytes([x for x in values if not _is_unblocked(x)], self._size)
             for item in items:
                 if isinstance(item, ModuleStep):
                     self._step(item, stage)
@@ -119,14 +119,16 @@ class _Chooser:
                         self.in_force = before
 
     def _size(self, dtype: DataType) -> int:
-        return max(retyping.get(dtype, dtype).size for retyping in ({}, *self.variants))
+        return max([dtype.size, *(retyping.get(dtype, dtype).size for retyping in self.variants)])
 
     def _copy(self, call: Call) -> None:
         """The tile in force will do for a view or a store, if it is of its rank and not tiny."""
         is_move = isinstance(call, ir.Store) and call.buffer.storage.is_accumulator
         if not (is_move or _is_unblocked(call) or self._suits(call)):
             shapes = VectorShapes([call], self.chip, self._size)
-            self.in_force = self._handed_out(shapes, shapes.first_guess([call]))[0]
+            self.in_force = self._handed_out(
+                shapes, shapes.first_guess(LiveBytes([call], self._size))
+            )[0]
         call.hints = replace(call.hints, vector_tile=self.in_force)
 
     def _suits(self, call: Call) -> bool:
@@ -136,9 +138,8 @@ class _Chooser:
         is_tiny = math.prod(self.in_force) * _TINY_SHARE <= min(elements, SMALLEST_VECTOR_BLOCK)
         return not (is_tiny and isinstance(call, ir.Store))
 
-    def _step(self, step: ModuleStep, stage: Sequence[Value]) -> None:
+    def _step(self, step: ModuleStep, stage: LiveBytes) -> None:
         """One tile for the calls of each rank, between one matmul and the next."""
-        stage = [value for value in stage if not _is_unblocked(value)]
         alike: dict[tuple[int, int], list[Value]] = defaultdict(list)
         run = 0
         for value in step.values:
@@ -161,9 +162,7 @@ class _Chooser:
         self.users |= {id(own): (own, shapes, at) for at, own in enumerate(tiles)}
         return tiles
 
-    def _vector_tiles(
-        self, values: list[Value], stage: Sequence[Value], module: int
-    ) -> list[VectorTile]:
+    def _vector_tiles(self, values: list[Value], stage: LiveBytes, module: int) -> list[VectorTile]:
         shapes, remark = VectorShapes(values, self.chip, self._size), ""
         pinned = self.schedule.tiling(module).vector_tile
         wanted = pinned and with_rank(pinned, rank_of(values[0]))

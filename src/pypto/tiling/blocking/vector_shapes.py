@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import TypeAlias
 
 from pypto.chips import Chip
@@ -35,6 +36,45 @@ def with_rank(tile: VectorTile, rank: int) -> VectorTile:
     while len(extents) > rank:
         extents.pop(extents.index(1) if 1 in extents[:-1] else 0)
     return (1,) * (rank - len(extents)) + tuple(extents)
+
+
+class LiveBytes:
+    """Of the calls that share the chip. Many groups of them ask, for few sizes of block."""
+
+    def __init__(self, calls: Sequence[Call], size: Callable[[DataType], int]) -> None:
+        self.calls, self.size = calls, size
+        self.per_element = cache(self._per_element)
+
+    def _per_element(self, elements: int) -> int:
+        """For each element of a tile, the most bytes that are alive at once or on their way."""
+
+        def weight(blocks: set[Value]) -> int:
+            large = (x for x in blocks if 2 * math.prod(static_shape(x)) > elements)
+            return sum(self.size(block.dtype) for block in large)
+
+        def does(call: Call, op: ops.Op) -> bool:
+            return isinstance(call, Value) and call.op is op
+
+        calls = [call for call in self.calls if not does(call, ops.matmul)] or self.calls
+        used = {operand for call in calls for operand in arguments_of(call)}
+        live = {call for call in calls if isinstance(call, Value) and call not in used}
+        peak = stored = held = weight(live)
+        for call in reversed(calls):
+            dying, result = set(arguments_of(call)) - live, live & {call}
+            held += weight(dying)
+            # A result takes the place of an operand that dies, unless their widths differ.
+            peak = max(peak, held if does(call, ops.cast) else held - weight(result))
+            held -= weight(result)
+            live -= result
+            live |= dying
+        work = {call for call in calls if not does(call, ops.load)}
+        copied = max(stored, weight({x for call in work for x in blocks_of(call) if x not in work}))
+        # Saturating takes both words of a 64-bit integer apart.
+        splits = any(
+            isinstance(x, ir.Value) and x.attrs.get("saturate") and x.inputs[0].dtype.size == 8
+            for x in work
+        )
+        return min(max(min(2 * peak, peak + 2 * copied) * (1 + splits), 8), 128)
 
 
 class VectorShapes:
@@ -69,13 +109,13 @@ class VectorShapes:
             return f"amax and amin take at most {upstream.MOST_REDUCED_ROWS} rows a tile"
         return ""
 
-    def first_guess(self, stage: Sequence[Call]) -> VectorTile:
+    def first_guess(self, stage: LiveBytes) -> VectorTile:
         """The calls share the chip with the rest of `stage`. The allocator has the last word."""
         rank = rank_of(self.calls[0])
         shapes = (static_shape(x) for call in self.calls for x in blocks_of(call) if x.rank == rank)
         shape = max(shapes, key=lambda extents: (math.prod(extents), extents[-1]))
         budget = int(self.chip.ub_physical * STAGE_SHARE)
-        room = min(budget // self._live_bytes(stage, math.prod(shape)), self.most)
+        room = min(budget // stage.per_element(math.prod(shape)), self.most)
         tile = [1] * (rank - 1) + [self.lanes]
         reductions = [value for value in self.values if isinstance(value.op, ops.Reduction)]
         kept_whole = [
@@ -95,32 +135,3 @@ class VectorShapes:
                 extent = min(extent, power_below(upstream.MOST_REDUCED_ROWS))
             tile[axis] = max(extent, tile[axis])
         return tuple(tile)
-
-    def _live_bytes(self, calls: Sequence[Call], elements: int) -> int:
-        """For each element of a tile, the most bytes that are alive at once or on their way."""
-
-        def weight(blocks: set[Value]) -> int:
-            large = (x for x in blocks if 2 * math.prod(static_shape(x)) > elements)
-            return sum(self.size(block.dtype) for block in large)
-
-        def does(call: Call, op: ops.Op) -> bool:
-            return isinstance(call, Value) and call.op is op
-
-        calls = [call for call in calls if not does(call, ops.matmul)] or calls
-        used = {operand for call in calls for operand in arguments_of(call)}
-        live = {call for call in calls if isinstance(call, Value) and call not in used}
-        peak = stored = weight(live)
-        for call in reversed(calls):
-            # A result takes the place of an operand that dies, unless their widths differ.
-            operands = set(arguments_of(call))
-            peak = max(peak, weight(live | operands if does(call, ops.cast) else live))
-            live = live - {call} | operands
-            peak = max(peak, weight(live))
-        work = {call for call in calls if not does(call, ops.load)}
-        copied = max(stored, weight({x for call in work for x in blocks_of(call) if x not in work}))
-        # Saturating takes both words of a 64-bit integer apart.
-        splits = any(
-            isinstance(x, ir.Value) and x.attrs.get("saturate") and x.inputs[0].dtype.size == 8
-            for x in work
-        )
-        return min(max(min(2 * peak, peak + 2 * copied) * (1 + splits), 8), 128)

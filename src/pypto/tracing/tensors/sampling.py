@@ -15,6 +15,10 @@ from pypto.tracing.tensors import layout, lookup
 from pypto.tracing.tensors.pointwise import cast
 
 Padding = Literal["zeros", "border", "reflection"]
+Interpolation = Literal["bilinear", "nearest", "bicubic"]
+
+_CUBIC = -0.75
+"""The parameter of torch's cubic convolution."""
 
 
 @dataclass(frozen=True)
@@ -27,8 +31,62 @@ class _Neighbour:
     weight: Value | None
 
 
+@dataclass(frozen=True)
+class _Axis:
+    extent: int
+    stride: int
+    padding: Padding
+    align_corners: bool
+    is_of_image: bool
+
+    def neighbours(self, normalised: Value, mode: Interpolation) -> list[_Neighbour]:
+        """For a coordinate that runs from -1 to 1."""
+        shifted, extent = normalised + 1, self.extent
+        position = (
+            shifted * 0.5 * (extent - 1) if self.align_corners else (shifted * extent - 1) * 0.5
+        )
+        if mode == "nearest":
+            return [self._at(ops.round(self._padded(position)), None)]
+        if mode == "bicubic":
+            below = ops.floor(position)
+            weights = enumerate(_cubic_weights(position - below), -1)
+            return [self._at(self._padded(below + step), weight) for step, weight in weights]
+        position = self._padded(position)
+        below = ops.floor(position)
+        above = below + 1
+        return [self._at(below, above - position), self._at(above, position - below)]
+
+    def _padded(self, position: Value) -> Value:
+        last = self.extent - 1
+        if self.padding == "zeros":
+            return position
+        if self.padding == "reflection" and last:
+            edge, span = (0.0, last) if self.align_corners else (-0.5, self.extent)
+            distance = ops.abs(position - edge)
+            turns = ops.floor(distance / span)
+            rest = distance - turns * span
+            is_even = ops.eq(ops.floor(turns * 0.5) * 2, turns)
+            position = ops.where(is_even, rest, span - rest) + edge
+        # Torch takes NaN for the first pixel of an image, and for the last of a volume.
+        return _clamped(position, last, sends_nan_low=self.is_of_image)
+
+    def _at(self, pixel: Value, weight: Value | None) -> _Neighbour:
+        inside = _clamped(pixel, self.extent - 1)
+        return _Neighbour(cast(inside, I32) * self.stride, ops.eq(inside, pixel), weight)
+
+
+def _cubic_weights(fraction: Value) -> list[Value]:
+    def near(x: Value) -> Value:
+        return (x * (_CUBIC + 2) - (_CUBIC + 3)) * x * x + 1
+
+    def far(x: Value) -> Value:
+        return ((x * _CUBIC - 5 * _CUBIC) * x + 8 * _CUBIC) * x - 4 * _CUBIC
+
+    return [far(fraction + 1), near(fraction), near(1 - fraction), far(2 - fraction)]
+
+
 def grid_sample(
-    image: Value, grid: Value, is_nearest: bool, padding: Padding, align_corners: bool
+    image: Value, grid: Value, mode: Interpolation, padding: Padding, align_corners: bool
 ) -> Value:
     """`image` is [N, C, ...]. The last axis of `grid` has each position, innermost axis first.
 
@@ -42,11 +100,8 @@ def grid_sample(
     neighbours, stride = [], 1
     for at, extent in enumerate(reversed(extents)):
         normalised = layout.reshape(layout.narrow(places, 2, at, 1), places.shape[:2])
-        position = _position(cast(normalised, F32), extent, padding, align_corners)
-        if padding != "zeros":
-            # Torch takes NaN for the first pixel of an image, and for the last of a volume.
-            position = _clamped(position, extent - 1, sends_nan_low=len(extents) == 2)
-        neighbours.append(_neighbours(position, extent, stride, is_nearest))
+        axis = _Axis(extent, stride, padding, align_corners, is_of_image=len(extents) == 2)
+        neighbours.append(axis.neighbours(cast(normalised, F32), mode))
         stride *= extent
     start = layout.along(ops.iota(batch) * area, 0, 2)
     terms = []
@@ -64,37 +119,11 @@ def grid_sample(
     return layout.reshape(samples, [batch, channels, *grid.shape[1:-1]])
 
 
-def _position(normalised: Value, extent: int, padding: Padding, align_corners: bool) -> Value:
-    """In pixels, from a coordinate that runs from -1 to 1."""
-    last = extent - 1
-    shifted = normalised + 1
-    position = shifted * 0.5 * last if align_corners else (shifted * extent - 1) * 0.5
-    if padding == "reflection" and last:
-        edge, span = (0.0, last) if align_corners else (-0.5, extent)
-        distance = ops.abs(position - edge)
-        turns = ops.floor(distance / span)
-        rest = distance - turns * span
-        position = ops.where(ops.eq(ops.floor(turns * 0.5) * 2, turns), rest, span - rest) + edge
-    return position
-
-
 def _clamped(position: Value, last: int, sends_nan_low: bool = False) -> Value:
     """NaN becomes `last`, or else 0."""
     if sends_nan_low:
         return ops.where(ops.gt(position, 0), ops.minimum(position, last), 0)
     return ops.where(ops.lt(position, last), ops.maximum(position, 0), last)
-
-
-def _neighbours(position: Value, extent: int, stride: int, is_nearest: bool) -> list[_Neighbour]:
-    def at(pixel: Value, weight: Value | None) -> _Neighbour:
-        inside = _clamped(pixel, extent - 1)
-        return _Neighbour(cast(inside, I32) * stride, ops.eq(inside, pixel), weight)
-
-    if is_nearest:
-        return [at(ops.round(position), None)]
-    below = ops.floor(position)
-    above = below + 1
-    return [at(below, above - position), at(above, position - below)]
 
 
 def resampled(value: Value, axis: int, count: int, step: float, align_corners: bool) -> Value:

@@ -23,7 +23,7 @@ _REDUCTIONS = {
     "amin": ops.amin,
 }
 _PADDINGS: tuple[sampling.Padding, ...] = ("zeros", "border", "reflection")
-_NEAREST, _BICUBIC = 1, 2
+_INTERPOLATIONS: tuple[sampling.Interpolation, ...] = ("bilinear", "nearest", "bicubic")
 
 
 def _key(indices: list[Value | None]) -> list[indexing.Item]:
@@ -181,17 +181,12 @@ def assert_async(x: Value) -> list[Value]:
     return []
 
 
-@rule(
-    "grid_sampler",
-    "grid_sampler_2d",
-    "grid_sampler_3d",
-    applies=lambda given: given["interpolation_mode"] != _BICUBIC,
-)
+@rule("grid_sampler", "grid_sampler_2d", "grid_sampler_3d")
 def grid_sampler(
     x: Value, grid: Value, interpolation_mode: int, padding_mode: int, align_corners: bool
 ) -> Value:
-    is_nearest, padding = interpolation_mode == _NEAREST, _PADDINGS[padding_mode]
-    return sampling.grid_sample(x, grid, is_nearest, padding, align_corners)
+    mode, padding = _INTERPOLATIONS[interpolation_mode], _PADDINGS[padding_mode]
+    return sampling.grid_sample(x, grid, mode, padding, align_corners)
 
 
 @rule("max_unpool2d", "max_unpool3d")
