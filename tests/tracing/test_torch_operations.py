@@ -246,3 +246,14 @@ def test_a_golden_with_a_path_for_each_device_takes_the_cpus(tmp_path, question)
     body = f"assert {question}\nif not {question}:\n    raise ValueError\n"
     body += f"return x[:1] if {question} else x + 1"
     assert Case(tmp_path, "x: f32[3]", body, "torch").check({}).outputs[0].shape == (3,)
+
+
+def test_what_a_goldens_own_object_says_of_an_npu_stays(tmp_path):
+    body = (
+        "import types\nown = types.SimpleNamespace(npu=2, cpu=5, type='npu')\nown.is_npu = True\n"
+    )
+    body += "device = x.npu().device\n"
+    body += (
+        "return x[: own.npu] if own.is_npu and own.type == 'npu' and device.type != 'npu' else x"
+    )
+    assert Case(tmp_path, "x: f32[3]", body, "torch").check({}).outputs[0].shape == (2,)

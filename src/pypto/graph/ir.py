@@ -148,7 +148,9 @@ class Value:
 
     def with_inputs(self, inputs: Sequence[Value]) -> Value:
         """Every pass copies every value, and `dataclasses.replace` is several times slower."""
-        return Value(**vars(self) | {"inputs": tuple(inputs)})
+        copy = Value(**vars(self))
+        copy.inputs = tuple(inputs)
+        return copy
 
     def __repr__(self) -> str:
         return f"<{self.name or self.op.name} {self.dtype.value}{list(self.shape)}>"
