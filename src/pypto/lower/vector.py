@@ -167,10 +167,12 @@ def sweep(code: Code, name: str, dst: Matrix, sources: Sequence[Strided], rows: 
 
     for row_by_row in code.cases(dst.goes_row_by_row(rows, [x.row_blocks for x in operands])):
         if row_by_row:
-            with code.loop("row", rows, disjoint=True) as row:
-                for column, mask, repeats in runs_of_a_row(dst, chunks, tail):
-                    with code.when(scalars.greater(mask, 0), scalars.greater(repeats, 0)):
-                        issue(row, column, mask, repeats, along_rows=False)
+            for column, mask, repeats in runs_of_a_row(dst, chunks, tail):
+                with (
+                    code.when(scalars.greater(mask, 0), scalars.greater(repeats, 0)),
+                    code.loop("row", rows, disjoint=True) as row,
+                ):
+                    issue(row, column, mask, repeats, along_rows=False)
             continue
         with code.loop("chunk", scalars.ceil_divide(dst.stride, width), disjoint=True) as chunk:
             mask = scalars.minimum(dst.stride - chunk * width, width)

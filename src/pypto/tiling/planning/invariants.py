@@ -37,6 +37,7 @@ def preload_invariants(body: list[Item], cores: int, budget: int) -> int:
                 )
                 taken += _preload(item, levels or alone, budget - taken)
             is_loop = isinstance(item, plan.Repeat | plan.Spread | plan.Pipeline)
+            is_loop &= not (isinstance(item, plan.Spread) and item.is_chain)
             inner = [*levels, _level(block, item)] if is_loop else []
             for nested in plan.bodies_of(item):
                 visit(nested, inner, in_loop or is_loop)

@@ -429,6 +429,11 @@ class Spread:
         return next((x for x in self.body if isinstance(x, Pipeline) and x.tasks), None)
 
     @property
+    def is_chain(self) -> bool:
+        """Whether one member runs some stages, each just once."""
+        return not self.loops and not any(map(bodies_of, self.body))
+
+    @property
     def is_steered(self) -> bool:
         """Whether data may say how much work a trip has."""
         return any(isinstance(item, ir.ReadElement) for item in walk(self.body))

@@ -18,6 +18,7 @@ from pypto.tiling.planning.relays import relay_crumbs
 from pypto.tiling.planning.routine_tiles import choose_routine_tiles
 from pypto.tiling.planning.split_stages import share_reductions
 from pypto.tiling.planning.spread import spread_loops
+from pypto.tiling.planning.stage_order import order_stages
 from pypto.tiling.planning.staging import form_stages
 from pypto.tiling.planning.vector_tiles import Footprint
 
@@ -40,6 +41,7 @@ def make_plan(graph: ir.Graph, chip: Chip, footprint: Footprint) -> plan.Plan:
     )
     for group in _spreads(body, Team.GROUP):
         pipeline_group(group, plan.written_in(body), chip.cube_cores)
+    body = order_stages(body)
     kept = _pin(body, chip, footprint)
     return plan.Plan(graph, insert_barriers(overlap_trips(body), set(kept), graph), kept, notes)
 
