@@ -76,6 +76,8 @@ class Held:
 
     matrix: Matrix
     span: Spanned
+    fills_block: bool = False
+    """It is one number, in every lane of its first block."""
 
 
 @dataclass(frozen=True)
@@ -200,6 +202,8 @@ class Selector:
             return vector.dense(operand.matrix)
         if operand.span.columns:
             return Strided(operand.matrix.at, 1, 0)
+        if operand.fills_block:
+            return Strided(operand.matrix.at, 0, 0)
         capacity = self.geometry.most_rows if operand.span.rows else 1
         blocks = vector.spread(
             self.code, operand.matrix.at, capacity, self.geometry.count(operand.span)

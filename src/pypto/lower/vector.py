@@ -156,7 +156,6 @@ def sweep(code: Code, name: str, dst: Matrix, sources: Sequence[Strided], rows: 
         bits = _UNSIGNED[dst.dtype.size]
         operands = [replace(x, at=x.at.reinterpret(bits)) for x in operands]
     width = REPEAT // dst.dtype.size
-    chunks, tail = scalars.divide(dst.stride, width), scalars.modulo(dst.stride, width)
 
     def issue(row: Scalar, column: Scalar, mask: Scalar, repeats: Scalar, along_rows: bool) -> None:
         steps = (x.row_blocks if along_rows else 8 * x.column_blocks for x in operands)
@@ -165,14 +164,22 @@ def sweep(code: Code, name: str, dst: Matrix, sources: Sequence[Strided], rows: 
         tensors = (x.position(row, column) for x in operands)
         code.call(Pipe.V, name, *tensors, u64(mask), u8(repeats), strides)
 
+    def along(matrix: Matrix, count: Scalar, length: Scalar) -> None:
+        chunks, tail = scalars.divide(length, width), scalars.modulo(length, width)
+        for column, mask, repeats in runs_of_a_row(matrix, chunks, tail):
+            with (
+                code.when(scalars.greater(mask, 0), scalars.greater(repeats, 0)),
+                code.loop("row", count, disjoint=True) as row,
+            ):
+                issue(row, column, mask, repeats, along_rows=False)
+
+    moves = {(x.column_blocks, x.row_blocks) for x in sources}
+    if dst.rows > 1 and moves <= {(0, 0), (1, dst.stride_blocks)}:  # the rows run on as one
+        along(Matrix(dst.at, 1, dst.at.tile.nbytes // dst.dtype.size), 1, rows * dst.stride)
+        return
     for row_by_row in code.cases(dst.goes_row_by_row(rows, [x.row_blocks for x in operands])):
         if row_by_row:
-            for column, mask, repeats in runs_of_a_row(dst, chunks, tail):
-                with (
-                    code.when(scalars.greater(mask, 0), scalars.greater(repeats, 0)),
-                    code.loop("row", rows, disjoint=True) as row,
-                ):
-                    issue(row, column, mask, repeats, along_rows=False)
+            along(dst, rows, dst.stride)
             continue
         with code.loop("chunk", scalars.ceil_divide(dst.stride, width), disjoint=True) as chunk:
             mask = scalars.minimum(dst.stride - chunk * width, width)

@@ -17,7 +17,7 @@ from pypto.graph.dtypes import F32
 from pypto.graph.scalars import Scalar
 from pypto.lower import copies, cpp, diagonals, pinned, reduce, vector
 from pypto.lower.builder import Code
-from pypto.lower.pointwise import Geometry, Held, Operand, Selector, Spanned, Splat
+from pypto.lower.pointwise import POINT, Geometry, Held, Operand, Selector, Spanned, Splat
 from pypto.lower.program import Global, Pipe, Tile
 from pypto.lower.routines import lookups
 from pypto.lower.tile_shape import TileShape, fixed_shape, tile_shape
@@ -43,8 +43,11 @@ def emit_preload(code: Code, preload: plan.Preload, on_chip: OnChip) -> None:
     lasting = [tile.selector.new(step.name, step.dtype, tile.span(step.axes)) for step in wanted]
     with code.when(preload.condition, bool(wanted)), code.turn():
         tile.evaluate(plan.ancestors(stage, wanted), results=wanted)
-        for step, held in zip(wanted, lasting, strict=True):
+        for at, (step, held) in enumerate(zip(wanted, lasting, strict=True)):
             source = tile.selector.stretch(tile.values[step], held.span)
+            if held.span == POINT and step.dtype.size in (2, 4):
+                source = replace(source, at=vector.spread(code, source.at, 8, 1))
+                lasting[at] = replace(held, fills_block=True)
             vector.move(code, held.matrix.at, source.at, source.rows * source.pitch)
     on_chip.preloaded.update(zip(wanted, lasting, strict=True))
 

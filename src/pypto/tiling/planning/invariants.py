@@ -11,6 +11,8 @@ from pypto.tiling.planning import plan
 from pypto.tiling.planning.plan import Item, Step, VectorStage
 
 _GRAIN = 256
+_MANY, _MOST_FOR_A_TRIP = 4, 16 * 1024
+"""The tiles, and the bytes, for which it pays to preload again in each trip of a core's loop."""
 
 
 @dataclass
@@ -28,21 +30,24 @@ def preload_invariants(body: list[Item], cores: int, budget: int) -> int:
     """Edits `body`. Returns the bytes of UB taken, at most `budget`."""
     taken = 0
 
-    def visit(block: list[Item], levels: list[_Level], in_loop: bool) -> None:
+    def visit(block: list[Item], levels: list[_Level], in_loop: bool, team: plan.Team) -> None:
         nonlocal taken
         for item in list(block):
             if isinstance(item, VectorStage):
-                alone = (
-                    [] if in_loop or scalars.at_least(cores, item.tasks) else [_level(block, item)]
-                )
-                taken += _preload(item, levels or alone, budget - taken)
+                own = [_level(block, item)]
+                alone = [] if in_loop or scalars.at_least(cores, item.tasks) else own
+                size = _preload(item, levels or alone, budget - taken)
+                if not size and team is plan.Team.CORE and scalars.at_least(item.tasks, _MANY):
+                    size = _preload(item, own, min(budget, _MOST_FOR_A_TRIP) - taken)
+                taken += size
             is_loop = isinstance(item, plan.Repeat | plan.Spread | plan.Pipeline)
             is_loop &= not (isinstance(item, plan.Spread) and item.is_chain)
             inner = [*levels, _level(block, item)] if is_loop else []
+            scope = item.scope if isinstance(item, plan.Spread) else team
             for nested in plan.bodies_of(item):
-                visit(nested, inner, in_loop or is_loop)
+                visit(nested, inner, in_loop or is_loop, scope)
 
-    visit(body, [], in_loop=False)
+    visit(body, [], False, plan.Team.CHIP)
     return taken
 
 
