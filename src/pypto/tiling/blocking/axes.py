@@ -69,9 +69,15 @@ class AxisClass:
 def find_axes(graph: Graph, *, through_slices: bool) -> dict[Place, AxisClass]:
     """Joins the axes that run parallel. With `through_slices`, also a part and its whole."""
     sets: UnionFind[Place] = UnionFind()
+    counted: set[Value] = set()
     for value in graph.values:
+        if value.op is not ops.load and counted.issuperset(value.inputs):
+            counted.add(value)
+        # Positions that several axes share, as the sides of a cube do, do not make them one.
+        is_apart = through_slices and value not in counted and not ops.is_contraction(value)
         for first, second in _links(value, through_slices):
-            sets.union(first, second)
+            if not (is_apart and first[0] in counted):
+                sets.union(first, second)
     by_root: dict[Place, AxisClass] = {}
     axes: dict[Place, AxisClass] = {}
     for value in graph.values:
