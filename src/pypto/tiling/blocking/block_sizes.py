@@ -368,5 +368,9 @@ class BlockSizes:
             return trips < cores or is_uneven
 
         for cut in parallel:
-            while leaves_idle(self.trips(value, parallel)) and cut.block // 2 >= cut.smallest:
+            while leaves_idle(trips := self.trips(value, parallel)):
+                # Halves that need a second round save no time, and load an operand twice.
+                is_in_vain = is_fixed and on_cube and 2 * trips > cores
+                if is_in_vain or cut.block // 2 < cut.smallest:
+                    break
                 cut.block //= 2
