@@ -34,7 +34,7 @@ class Share:
     tasks: Scalar
     is_uneven: bool
     """Every other turn then goes backwards, which evens out tasks that grow or shrink. The last
-    tasks go first: under a causal mask they are the longest, and the last turn may not be full."""
+    go first: where tasks grow, the shortest are then left for a last turn that is not full."""
 
     def task(self, turn: Scalar) -> Scalar:
         if not self.is_uneven:

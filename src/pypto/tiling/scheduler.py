@@ -38,6 +38,7 @@ from pypto.tiling.rewrites.online_softmax import OnlineSoftmax
 from pypto.tiling.rewrites.pages import read_pages_in_place
 from pypto.tiling.rewrites.recomputed_scores import recompute_scores
 from pypto.tiling.rewrites.shared_heads import share_repeated_operands
+from pypto.tiling.rewrites.short_scatters import mask_short_scatters
 from pypto.tiling.rewrites.simplify import simplify
 from pypto.tiling.rewrites.softmax_precision import UNROUNDED, widen_softmax
 from pypto.tiling.rewrites.sorting import reshape_sorts
@@ -216,6 +217,7 @@ class Scheduler:
             ("output shapes", _without_last_reshapes),
             ("flatten", partial(flatten, fixed=fixed, keep_rows=keeps_layout)),
             ("long scans", partial(split_long_scans, schedule=schedule)),
+            ("short scatters", partial(mask_short_scatters, schedule=schedule)),
             ("sorting", partial(reshape_sorts, schedule=schedule)),
             ("simplify", simplify),
         ]

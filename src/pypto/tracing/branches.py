@@ -185,10 +185,7 @@ class Alternatives:
         handle = self.library.handle_of(tensor)
         for root in [x for own in roots for x in (own, *own.twins)]:
             is_gone = any(trip.is_over for trip in root.made_in)
-            for twin in self.merged.setdefault(root, []) + [root] * (not is_gone):
-                if twin is not handle and twin not in handle.twins:
-                    handle.twins.append(twin)
-                    twin.twins.append(handle)
+            handle.add_twins(self.merged.setdefault(root, []) + [root] * (not is_gone))
             self.merged[root].append(handle)
         return tensor
 

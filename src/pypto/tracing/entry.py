@@ -13,7 +13,7 @@ from pypto.graph.scalars import Var
 from pypto.tracing.computation import Computation, Parameter, TensorType, final_state
 from pypto.tracing.enclosing import bounded, enclose_reads
 from pypto.tracing.from_numpy.tracer import trace_numpy
-from pypto.tracing.function import RAISED, Traceable
+from pypto.tracing.function import GoldenRaisedError, Traceable
 from pypto.tracing.lists import nesting_of
 from pypto.tracing.literals import python_source
 from pypto.tracing.symbols import HostNumber
@@ -99,7 +99,7 @@ def _trace(
             enclose_reads(trace, roots, {x: loads[name] for name, x in updates.items()})
         except FeError as error:
             error.location = error.location or golden.location
-            if error.cause.startswith(RAISED) and any(x.index is None for x in trace.trips):
+            if isinstance(error, GoldenRaisedError) and any(x.index is None for x in trace.trips):
                 error.cause += _IN_AN_ARM
             raise
     trace.variables |= {final_state(name): [value] for name, value in finals.items()}

@@ -25,10 +25,13 @@ from pypto.tracing.conversion import is_torch_tensor
 from pypto.tracing.frames import location_of
 from pypto.tracing.lists import Lists, grouped, lists_among
 
-RAISED = "the golden raised"
 F = TypeVar("F", bound="Traceable")
 
 _DEEPEST_NESTING = 16
+
+
+class GoldenRaisedError(FeError):
+    """The exception was the golden's own, and no refusal of ours."""
 
 
 @dataclass(frozen=True)
@@ -148,4 +151,6 @@ def as_user_code(fallback: Location) -> Iterator[None]:
         detail = ""
         with suppress(Exception):  # its `__str__` is the golden's code too
             detail = error.msg if isinstance(error, SyntaxError) else str(error)
-        raise FeError(f"{RAISED} {type(error).__name__}: {detail}", location) from error
+        raise GoldenRaisedError(
+            f"the golden raised {type(error).__name__}: {detail}", location
+        ) from error

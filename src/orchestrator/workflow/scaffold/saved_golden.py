@@ -34,11 +34,13 @@ def saved_golden(request: Request, golden: Golden, returns_tuple: bool) -> str:
         passed.append(name if parameter.kind is parameter.POSITIONAL_ONLY else f"{name}={name}")
     names = tensor_names(case, golden) if case else []
     attributes = {name: python_source(x) for name, x in case.attributes.items()} if case else {}
-    header = " ".join(declared) + " torch." * bool(request.narrowed)
-    imports = {"math.": "math", "np.": "numpy as np", "ml_dtypes.": "ml_dtypes", " torch.": "torch"}
+    modules = {"math.": "math", "np.": "numpy as np", "ml_dtypes.": "ml_dtypes"}
+    imports = [module for prefix, module in modules.items() if prefix in " ".join(declared)]
+    if request.narrowed or any("=torch." in x for x in declared):
+        imports.append("torch")
     return golden.source.rstrip() + render(
         "golden_entry.py.j2",
-        imports=[module for prefix, module in imports.items() if prefix in header],
+        imports=imports,
         entry=entry,
         original=golden.name,
         declared=declared,

@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 import math
-from typing import cast
 
 from pypto.graph import ops, scalars
-from pypto.graph.dtypes import BF16, BOOL, F16, F32, I32
+from pypto.graph.dtypes import BOOL, F32, I32
 from pypto.graph.ir import Graph, Value
 from pypto.graph.rewriter import rewritten
+from pypto.tiling.planning.routine_tiles import SORT_CHUNK
 from pypto.tiling.schedule import Schedule
 
-SHORT_AXIS, MANY_COLUMNS, FEW_UPDATES = 32, 64, 16
-CHUNK = 4096
-"""The longest row that is sorted on chip."""
+SHORT_AXIS, MANY_COLUMNS = 32, 64
 FEW_ROWS, FEWEST_CHUNKS = 16, 4
 
 
 def reshape_sorts(graph: Graph, schedule: Schedule) -> Graph:
     def rule(value: Value) -> Value:
-        if value.op is ops.scatter:
-            return _by_masks(value) if _has_few_updates(value, schedule) else value
         if value.op not in (ops.argsort, ops.gather):
             return value
         operand, axis = value.inputs[0], value.attrs["axis"]
@@ -34,8 +30,8 @@ def reshape_sorts(graph: Graph, schedule: Schedule) -> Graph:
                 return _by_counting(value)
             is_aligned = operand.shape == ops.replace_axis(value.shape, axis, extent)
             return _by_selecting(value) if is_aligned and value.dtype.size <= 4 else value
-        is_lonely = rows * columns <= FEW_ROWS and extent >= FEWEST_CHUNKS * CHUNK
-        if value.op is ops.argsort and is_lonely and count * FEWEST_CHUNKS <= CHUNK:
+        is_lonely = rows * columns <= FEW_ROWS and extent >= FEWEST_CHUNKS * SORT_CHUNK
+        if value.op is ops.argsort and is_lonely and count * FEWEST_CHUNKS <= SORT_CHUNK:
             return _by_chunks(operand, axis, value.attrs["descending"], count)
         return value
 
@@ -88,39 +84,16 @@ def _by_selecting(gathered: Value) -> Value:
     return ops.cast(_picked(wide, places, ops.cast(index, F32), axis), gathered.dtype)
 
 
-def _has_few_updates(scatter: Value, schedule: Schedule) -> bool:
-    """Whether each of many columns is short, and takes only a few."""
-    (target, index, _), axis = scatter.inputs, scatter.attrs["axis"]
-    extent, count = target.shape[axis], index.shape[axis]
-    is_short = (
-        isinstance(extent, int) and extent <= SHORT_AXIS and count in range(1, FEW_UPDATES + 1)
-    )
-    is_wide = schedule.typical(scalars.product(target.shape[axis + 1 :])) >= MANY_COLUMNS
-    is_aligned = index.shape == ops.replace_axis(target.shape, axis, count)
-    return is_short and is_wide and is_aligned and target.dtype in (F16, BF16, F32, I32)
-
-
-def _by_masks(scatter: Value) -> Value:
-    """One update of every column at a time, in their order."""
-    (result, index, source), axis = scatter.inputs, scatter.attrs["axis"]
-    places, combine = ops.cast(ops.positions(result, axis), F32), scatter.attrs["combine"]
-    for at in range(cast(int, index.shape[axis])):
-        wanted, update = (ops.narrow(x, axis, at, 1) for x in (index, source))
-        is_hit = ops.eq(places, ops.cast(ops.cast(wanted, I32, saturate=True), F32))
-        result = ops.where(is_hit, combine(result, update) if combine else update, result)
-    return result
-
-
 def _by_chunks(keys: Value, axis: int, descending: bool, count: int) -> Value:
     """The cores find the top of a chunk each, and then the top of those is found."""
     lead, extent, trail = keys.shape[:axis], keys.shape[axis], keys.shape[axis + 1 :]
-    chunks = scalars.ceil_divide(extent, CHUNK)
+    chunks = scalars.ceil_divide(extent, SORT_CHUNK)
     largest = math.nan if keys.dtype.is_float else keys.dtype.highest
     loser = ops.amax.identity(keys.dtype) if descending else largest
-    if missing := chunks * CHUNK - extent:
+    if missing := chunks * SORT_CHUNK - extent:
         keys = ops.concat([keys, ops.full((*lead, missing, *trail), loser, keys.dtype)], axis)
-    keys = ops.reshape(keys, (*lead, chunks, CHUNK, *trail))
+    keys = ops.reshape(keys, (*lead, chunks, SORT_CHUNK, *trail))
     best, places = ops.topk(keys, count, axis + 1, descending)
-    places = places + ops.positions(keys, axis) * CHUNK
+    places = places + ops.positions(keys, axis) * SORT_CHUNK
     best, places = (ops.reshape(x, (*lead, chunks * count, *trail)) for x in (best, places))
     return ops.gather(places, axis, ops.argsort(best, axis, descending, count))

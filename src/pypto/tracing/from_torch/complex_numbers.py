@@ -90,7 +90,9 @@ class ComplexRules:
         if name in ("mul", "div", "mm", "bmm", "matmul") and not given.get("rounding_mode"):
             dtype = self.tensors.unrecorded(torch.result_type, first, rest[0]).to_real()
             x, y = (self._parts(operand, dtype) for operand in (first, rest[0]))
-            return _quotient(x, y) if name == "div" else _product(getattr(torch, name), x, y)
+            if name == "div":
+                return _quotient(x, y)
+            return Parts(*fourier.product(x, y, getattr(torch, name)))
         if name in ("_to_copy", "convert_element_type") and given["dtype"] is not torch.bool:
             return Parts(*(x.clone() for x in self._parts(first)))
         if name.lstrip("_") in ("fft_r2c", "fft_c2c", "fft_c2r"):
@@ -148,15 +150,10 @@ class ComplexRules:
         return Parts(*results) if length is None else results[0]
 
 
-def _product(times: Callable[[Any, Any], Any], x: Parts, y: Parts) -> Parts:
-    real = times(x.real, y.real) - times(x.imag, y.imag)
-    return Parts(real, times(x.real, y.imag) + times(x.imag, y.real))
-
-
 def _quotient(x: Parts, y: Parts) -> Parts:
     """The divisor is scaled first, as its square could overflow. Zero divides each part."""
     scale = torch.maximum(y.real.abs(), y.imag.abs())
     unit = Parts(y.real / scale, -y.imag / scale)
     size = (unit.real * unit.real + unit.imag * unit.imag) * scale
-    pairs = zip(x, _product(torch.mul, x, unit), strict=True)
+    pairs = zip(x, fourier.product(x, unit, torch.mul), strict=True)
     return Parts(*(torch.where(scale == 0, part / scale, total / size) for part, total in pairs))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -18,14 +18,15 @@ from pypto.graph.ir import Value
 from pypto.tracing.tensors import contraction, creation, layout
 from pypto.tracing.trace import unsupported
 
-Parts: TypeAlias = tuple[Value, Value | None]
+T = TypeVar("T")
+Signal: TypeAlias = tuple[Value, Value | None]
 """Real numbers have no second."""
 
 _SHORT = 128
 _LONGEST_PRIME = 4096
 
 
-def transform(x: Parts, axis: int, is_forward: bool) -> tuple[Value, Value]:
+def transform(x: Signal, axis: int, is_forward: bool) -> tuple[Value, Value]:
     """Not scaled, in either direction."""
     order = layout.swapped(x[0].rank, axis, -1)
     rows = layout.permute(x[0], order), x[1] and layout.permute(x[1], order)
@@ -44,18 +45,18 @@ def from_half(spectrum: tuple[Value, Value], axis: int, length: int) -> Value:
     return transform((real, imaginary), axis, is_forward=False)[0]
 
 
-def _of_rows(x: Parts, sign: int) -> tuple[Value, Value]:
+def _of_rows(x: Signal, sign: int) -> tuple[Value, Value]:
     outer, length = x[0].shape[:-1], layout.static(x[0].shape[-1], "the length of an FFT")
     factors = [n for n in range(2, min(math.isqrt(length), _SHORT) + 1) if length % n == 0]
     if length <= _SHORT or not factors:
         if length > _LONGEST_PRIME:
             raise unsupported(f"an FFT whose length has the factor {length}, and none to 128,")
-        return _product(x, _roots(length, length, length, sign), contraction.matmul)
+        return product(x, _roots(length, length, length, sign), contraction.matmul)
     height, width = factors[-1], length // factors[-1]
     matrix = (*outer, height, width)
     x = layout.reshape(x[0], matrix), x[1] and layout.reshape(x[1], matrix)
-    columns = _product(x, _roots(height, height, height, sign), _from_the_left)
-    rows = _of_rows(_product(columns, _roots(height, width, length, sign), ops.mul), sign)
+    columns = product(x, _roots(height, height, height, sign), _from_the_left)
+    rows = _of_rows(product(columns, _roots(height, width, length, sign), ops.mul), sign)
     order = layout.swapped(len(matrix), -1, -2)
     real, imaginary = (layout.reshape(layout.permute(y, order), (*outer, length)) for y in rows)
     return real, imaginary
@@ -72,8 +73,9 @@ def _roots(rows: int, columns: int, order: int, sign: int) -> tuple[Value, Value
     return creation.table(powers.real, F32), creation.table(powers.imag, F32)
 
 
-def _product(
-    x: Parts, y: tuple[Value, Value], times: Callable[[Value, Value], Value]
-) -> tuple[Value, Value]:
+def product(x: tuple[T, T | None], y: tuple[T, T], times: Callable[[T, T], Any]) -> tuple[T, T]:
+    """Of complex operands, given that of real ones."""
     real, imaginary = times(x[0], y[0]), times(x[0], y[1])
-    return (real - times(x[1], y[1]), imaginary + times(x[1], y[0])) if x[1] else (real, imaginary)
+    if x[1] is None:
+        return real, imaginary
+    return real - times(x[1], y[1]), imaginary + times(x[1], y[0])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from pypto.graph import ops
@@ -98,7 +98,10 @@ class Handle:
 
     def may_share_with(self, other: Handle) -> None:
         """It is a copy, where the golden has a view. A write to one must not go unseen."""
-        for twin in (other.root, *other.root.twins):
+        self.add_twins([other.root, *other.root.twins])
+
+    def add_twins(self, twins: Iterable[Handle]) -> None:
+        for twin in twins:
             if twin is not self and twin not in self.twins:
                 self.twins.append(twin)
                 twin.twins.append(self)
