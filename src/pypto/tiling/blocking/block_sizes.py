@@ -116,6 +116,7 @@ class BlockSizes:
 
         cuts.sort(key=order)
         self._spread(value, cuts)
+        cuts = cuts[:-1] if self._is_needless(value, cuts) else cuts
         return [] if self._is_better_whole(value, cuts) else cuts
 
     def fold(self, value: Value, axis: int, region: Region) -> int | None:
@@ -355,6 +356,17 @@ class BlockSizes:
         trips, largest = self.trips(value, cuts), max(math.prod(static_shape(x)) for x in behind)
         is_few = FEW_TRIPS_SHARE * trips <= self.chip.vector_cores
         return is_free and is_small and is_few and largest >= trips * VECTOR_BLOCK // 2
+
+    def _is_needless(self, value: Value, cuts: list[Cut]) -> bool:
+        """Whether the innermost loop has only a ragged second trip, and no core needs that."""
+        if len(cuts) < 2 or scalars.variables_of(*value.shape):
+            return False
+        *outer, cut = cuts
+        extent, traits = static_shape(value)[cut.axis], self.axes[value, cut.axis]
+        is_free = cut.smallest < cut.block == self._vector_block(extent, traits)
+        is_free &= not (cut.carried or traits.is_matrix or self._room_behind_rows(traits) < extent)
+        is_shared = self.trips(value, outer) >= 2 * self.chip.vector_cores
+        return is_free and is_shared and extent < 2 * cut.block
 
     def _spread(self, value: Value, cuts: list[Cut]) -> None:
         """Halves blocks until the listed shapes give every core some work."""

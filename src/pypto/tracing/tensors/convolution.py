@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import F32
@@ -18,6 +19,7 @@ from pypto.tracing.tensors import contraction, indexing, layout, pointwise, redu
 from pypto.tracing.tensors.windows import Window, over_taps, patches
 
 _FEWEST_CHANNEL_TAPS = 48
+_LONGEST_PITCH = 65535
 
 
 def convolve(image: Value, weight: Value, window: Window, groups: int) -> Value:
@@ -92,18 +94,26 @@ def _row_patches(image: Value, window: Window) -> tuple[Value, Shape]:
     along_rows = Window(
         window.sizes[-1:], window.strides[-1:], window.padding[-1:], window.dilation[-1:]
     )
-    rows = layout.permute(patches(image, along_rows), layout.moved(image.rank + 1, [-2], [1]))
-    batch, (*planes, height) = image.shape[0], image.shape[2:-1]
-    width = layout.static(places[-1], "the width of an image")
-    extents = [n for extent in (*planes, height * width) for n in (extent, 1)]
+    batch, channels, *planes, height, _ = image.shape
+    width, depth = layout.static(places[-1], "the width of an image"), channels * window.sizes[-1]
+    # Where a matrix's rows would lie too far apart for one copy, the planes go outside them.
+    is_near = scalars.at_least(_LONGEST_PITCH, scalars.product(planes) * height * width)
+    at = 0 if is_near else len(planes)
+
+    def with_depth(items: Sequence[Any], item: Scalar) -> list[Any]:
+        return [*items[:at], item, *items[at:]]
+
+    order = layout.moved(image.rank + 1, [-2, 1], [1 + at, 2 + at])
+    extents = [n for extent in with_depth([*planes, height * width], depth) for n in (extent, 1)]
     slid = slide(
-        layout.reshape(rows, [batch, image.shape[1] * window.sizes[-1], *extents]),
-        2,
-        window.sizes[:-1],
-        [*places[:-2], places[-2] * width],
-        [*window.dilation[:-2], window.dilation[-2] * width],
+        layout.reshape(layout.permute(patches(image, along_rows), order), [batch, *extents]),
+        1,
+        with_depth(window.sizes[:-1], 1),
+        with_depth([*places[:-2], places[-2] * width], depth),
+        with_depth([*window.dilation[:-2], window.dilation[-2] * width], 1),
     )
-    return layout.permute(slid, layout.moved(2 + 2 * outer, [1], [-2])), places
+    slid = layout.reshape(slid, layout.replaced(slid.shape, 1 + at))
+    return layout.permute(slid, layout.moved(slid.rank, [1 + outer + at], [-2])), places
 
 
 def _convolve_by_rows(image: Value, weight: Value, window: Window) -> Value:
