@@ -14,7 +14,7 @@ from pypto.tiling.planning.guards import core_of, is_scalar, with_core
 from pypto.tiling.planning.plan import Item, Team, Unit
 from pypto.tiling.planning.split_stages import count_shares
 
-_FEW_TASKS = 4
+_FEW_TASKS, _LONG_DEPTH = 4, 256
 _BARRIER_TASKS = 2
 """A barrier of all cores takes about as long as so many tiles."""
 
@@ -123,8 +123,30 @@ def _pays(spread: plan.Spread, chip: Chip) -> bool:
     """A few long iterations do better with each of their stages split over all cores."""
     members = chip.cube_cores if spread.scope is Team.GROUP else chip.vector_cores
     trips = spread.tasks
-    if not isinstance(trips, int) or 2 * trips >= members:
+    if not isinstance(trips, int) or 2 * trips >= members or _waits_for_cube(spread.body, trips):
         return True
     tasks = _tasks_of_stages(spread.body, chip)
     most = trips * (1 + _BARRIER_TASKS * (len(tasks) > 1))
     return trips > 1 and all(scalars.at_least(most, n) for n in tasks)
+
+
+def _waits_for_cube(body: list[Item], trips: int) -> bool:
+    """Whether a trip is long products, which few cores could share, and work on their results."""
+    stages = plan.stages_in(body)
+    products = [x for x in stages if isinstance(x, plan.CubeStage)]
+
+    def is_narrow(product: plan.CubeStage) -> bool:
+        *batch, m, n = product.value.shape
+        tiles = map(scalars.ceil_divide, (m, n), (product.tiles.m[1], product.tiles.n[1]))
+        are_few = scalars.at_least(trips - 1, scalars.product([*batch, *tiles]))
+        return are_few and scalars.at_least(product.k, _LONG_DEPTH)
+
+    if not (products and all(map(is_narrow, products))):
+        return False
+    results = sum(scalars.product(x.value.shape) for x in products)
+    return all(
+        isinstance(x, plan.VectorStage)
+        and scalars.at_least(results, scalars.product(axis.box for axis in x.axes))
+        for x in stages
+        if x not in products
+    )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections import Counter
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -19,6 +20,7 @@ _TABLES = 256
 # Copies reach full speed from about 16 KiB, so smaller tiles are not worth another core.
 _WORTHWHILE_ELEMENTS, _SMALL_TILE = 4096, 1024
 _COLUMN_STEP, _NARROW = 64, 4
+_INTERLEAVED_WEIGHT = 4
 # Of UB, for what outlives a turn: running totals and tables.
 _RESIDENT_SHARE = 12
 
@@ -184,10 +186,13 @@ def _size(axis: Axis) -> float:
 def _choose_axes(stage: VectorStage) -> None:
     """Columns go where memory is packed, and rows where it is packed for the other accesses."""
     packed = dict.fromkeys(reversed(stage.axes), 0.0)
+    stores = Counter(write.walk.region.storage for write in stage.writes)
     for walk in stage.walks:
         weight = math.prod(_within(axis, 1 << 20) for axis in walk.strides) * walk.dtype.size
-        for axis in (axis for axis, stride in walk.strides.items() if stride == 1):
-            packed[axis] += weight
+        for axis, stride in walk.strides.items():
+            # The words of 64-bit elements can only be stored together along the columns.
+            is_interleaved = stride == 2 == stores[walk.region.storage]
+            packed[axis] += weight * (_INTERLEAVED_WEIGHT if is_interleaved else stride == 1)
     if not packed:
         return
     stage.columns = max(packed, key=packed.__getitem__)
