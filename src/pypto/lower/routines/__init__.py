@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from pypto.graph import ir, ops
 from pypto.lower.builder import Code
-from pypto.lower.routines import gathers, scans, scatters, sorts
+from pypto.lower.routines import gathers, row_updates, scans, scatters, sorts
 from pypto.lower.routines.task import RoutineTask
 from pypto.tiling.planning.plan import RoutineStage
 
@@ -14,7 +14,7 @@ _ROUTINES: dict[ops.Op, Callable[[RoutineTask, ir.Value], None]] = {
     ops.gather: gathers.gather,
     ops.index_select: gathers.index_select,
     ops.scatter: scatters.scatter,
-    ops.index_update: scatters.index_update,
+    ops.index_update: row_updates.index_update,
     ops.sort_keys: sorts.sort_keys,
     **{op: scans.scan for op in ops.TABLE.values() if isinstance(op, ops.Scan)},
 }
@@ -26,6 +26,6 @@ def emit_routine(code: Code, stage: RoutineStage) -> None:
     with code.deal(stage.grid, names) as point:
         task = RoutineTask(code, stage, point)
         if isinstance(stage.statement, ir.StoreRows):
-            scatters.store_rows(task)
+            row_updates.store_rows(task)
         else:
             _ROUTINES[stage.statement.op](task, stage.statement)

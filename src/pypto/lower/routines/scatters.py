@@ -9,19 +9,15 @@ from __future__ import annotations
 from dataclasses import replace
 
 from pypto.graph import ir, ops, scalars
-from pypto.graph.dtypes import F32, I32, U8, U16, U32, U64, DataType
+from pypto.graph.dtypes import F32, I32, U8, U16, U32
 from pypto.graph.scalars import Scalar, Var
-from pypto.lower import copies, cpp, status, vector
+from pypto.lower import copies, vector
 from pypto.lower.builder import Code
-from pypto.lower.copies import Patch
 from pypto.lower.program import (
     REPEAT,
     CppExpression,
-    Fence,
     Local,
-    OutParameter,
     Pipe,
-    Struct,
     Typed,
     i32,
     u32,
@@ -29,19 +25,14 @@ from pypto.lower.program import (
 from pypto.lower.routines.task import (
     RoutineTask,
     chunks,
-    is_below,
+    compact,
     line_of,
     load,
-    load_indices,
     moved,
-    row_of,
-    start_of,
 )
 from pypto.lower.vector import Matrix
-from pypto.tiling.planning.access import Access
 
 _UNSIGNED = {1: U8, 2: U16, 4: U32}
-_INDICES_AT_ONCE = 256
 _READS_AT_ONCE = 8
 """The scalar unit waits once for reads that follow each other."""
 _OPERATORS = {ops.add: "+", ops.mul: "*"}
@@ -95,12 +86,7 @@ def _own_updates(
     )
     kept = code.tile("kept", values.dtype, updates.pitch)
     for into, source, total in ((nearest, shifted, own), (kept, values.at, Var("same"))):
-        bits = _UNSIGNED[source.dtype.size]
-        operands = (x.reinterpret(bits) for x in (into, source, is_own))
-        steps = Struct("GatherMaskParams", (1, 1, 8, 8))
-        code.call(
-            Pipe.V, "GatherMask", *operands, True, u32(count), steps, OutParameter(total, U64)
-        )
+        compact(code, into, source, is_own, count, total)
     if is_bytes:
         kept, wide = code.tile("kept", U8, updates.pitch), kept
         with code.when(scalars.greater(own, 0)):
@@ -134,102 +120,3 @@ def _combine_elements(
         else:
             update = CppExpression(f"{{}} {_OPERATORS[combine]} {{}}", (before, update))
         code.call(Pipe.S, ".SetValue", old[-old.offset], old.offset, update, also_reads=[new])
-
-
-def store_rows(task: RoutineTask) -> None:
-    source, index = task.stage.inputs
-    _put_rows(task, index, source, accumulate=False)
-
-
-def index_update(task: RoutineTask, value: ir.Value) -> None:
-    target, index, source = task.stage.inputs
-    if not target.lies_on(task.stage.result):
-        _copy_rows(task, target)
-    _put_rows(task, index, source, accumulate=value.attrs["combine"] is not None)
-
-
-def _copy_rows(task: RoutineTask, target: Access) -> None:
-    code = task.code
-    owner, owners = task.starts[task.axis], _owners(task)
-    length = scalars.minimum(target.extents[task.axis], task.stage.result.extents[task.axis])
-
-    def owned(access: Access, first: Scalar, rows: Scalar) -> Patch:
-        patch = task.patch(access)
-        return moved(replace(patch, rows=rows, row_stride=patch.row_stride * owners), first)
-
-    share = scalars.ceil_divide(length - owner, owners)
-    with chunks(code, share, task.stage.chunk) as (first, rows), code.turn():
-        tile = vector.new_matrix(code, "target", target.dtype, task.stage.chunk, task.most_columns)
-        load(code, tile, owned(target, first, rows))
-        copies.store(code, tile, owned(task.stage.result, first, rows))
-
-
-def _owners(task: RoutineTask) -> Scalar:
-    return task.stage.space[task.axis]
-
-
-def _put_rows(task: RoutineTask, index: Access, source: Access, accumulate: bool) -> None:
-    """A row belongs to the owner that its number leaves when divided by the number of owners."""
-    code, axis, most = task.code, task.axis, task.stage.chunk
-    columns = scalars.clamp(source.extents[-1] - task.starts[-1], 0, task.columns)
-    src, dst = (
-        replace(task.patch(access, from_top=True), columns=columns)
-        for access in (source, task.stage.result)
-    )
-
-    length, failure = task.stage.result.extents[axis], ir.failure_of(task.stage.statement)
-
-    def is_owned(row: Scalar) -> Scalar:
-        is_mine = scalars.equal(scalars.modulo(row, _owners(task)), task.starts[axis])
-        return scalars.logical_and(is_below(row, length), is_mine)
-
-    def put(line: Matrix, row: Scalar) -> None:
-        code.add(Fence(Pipe.MTE3))  # the row may have been written before
-        copies.store(code, line, row_of(dst, row))
-
-    def put_batch(first: Scalar, rows: Scalar) -> None:
-        places = load_indices(code, start_of(index)[first], rows, most)
-        tile = vector.new_matrix(code, "updates", source.dtype, most, task.most_columns)
-        with (
-            code.loop("i", rows, disjoint=True) as i,
-            code.when(is_owned(code.get_value("row", places[i]))),
-        ):
-            copies.load(code, line_of(tile, i), row_of(src, first + i))
-        tile = _as_type(code, tile, dst.at.dtype, rows)
-        with code.loop("i", rows) as i:
-            row = code.get_value("row", places[i])
-            status.check(code, is_below(row, length), failure)
-            with code.when(is_owned(row)):
-                put(line_of(tile, i), row)
-
-    def put_singly(first: Scalar, rows: Scalar) -> None:
-        places = load_indices(code, start_of(index)[first], rows, _INDICES_AT_ONCE)
-        with code.loop("i", rows) as i:
-            row = code.get_value("row", places[i])
-            status.check(code, is_below(row, length), failure)
-            with code.when(is_owned(row)), code.turn():
-                line = vector.new_matrix(code, "update", source.dtype, 1, task.most_columns)
-                copies.load(code, line, row_of(src, first + i))
-                put(_as_type(code, line, dst.at.dtype, 1), row)
-
-    count = scalars.minimum(index.extents[0], source.extents[axis])
-    with code.when(index.present, task.reaches(source)):
-        if accumulate:
-            code.call(Pipe.S, f"SetAtomicAdd<{cpp.type_name(dst.at.dtype)}>")
-        # Of a few long rows, hardly one would be this owner's.
-        if not scalars.at_least(most, _owners(task)):
-            with chunks(code, count, _INDICES_AT_ONCE) as part:
-                put_singly(*part)
-        else:
-            with chunks(code, count, most) as part, code.turn():
-                put_batch(*part)
-        if accumulate:
-            code.call(Pipe.S, "SetAtomicNone")
-
-
-def _as_type(code: Code, tile: Matrix, dtype: DataType, rows: Scalar) -> Matrix:
-    if tile.dtype is dtype:
-        return tile
-    wide = vector.new_matrix(code, "wide", dtype, tile.rows, tile.pitch)
-    vector.cast(code, wide.at, tile.at, ops.CastMode.CAST_NONE, rows * tile.pitch)
-    return wide

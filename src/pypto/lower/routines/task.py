@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from pypto.graph import scalars
-from pypto.graph.dtypes import I32, DataType
-from pypto.graph.scalars import Scalar
+from pypto.graph.dtypes import I32, U16, U32, U64, DataType
+from pypto.graph.scalars import Scalar, Var
 from pypto.lower import copies, vector
 from pypto.lower.builder import Code
 from pypto.lower.copies import Patch
-from pypto.lower.program import Global, Local
+from pypto.lower.program import Global, Local, OutParameter, Pipe, Struct, u32
 from pypto.lower.vector import Matrix
 from pypto.tiling.planning.access import Access
 from pypto.tiling.planning.plan import RoutineStage
@@ -85,6 +85,13 @@ def load_indices(code: Code, at: Global, count: Scalar, most: int) -> Local:
     index = vector.new_matrix(code, "index", I32, 1, most)
     copies.load(code, index, Patch(at, count))
     return index.at
+
+
+def compact(code: Code, dst: Local, src: Local, mask: Local, count: Scalar, kept: Var) -> None:
+    """Those of `count` elements whose bit is set, with no gaps. `kept` learns how many."""
+    operands = (x.reinterpret(U16 if src.dtype.size == 2 else U32) for x in (dst, src, mask))
+    steps = Struct("GatherMaskParams", (1, 1, 8, 8))
+    code.call(Pipe.V, "GatherMask", *operands, True, u32(count), steps, OutParameter(kept, U64))
 
 
 @contextmanager

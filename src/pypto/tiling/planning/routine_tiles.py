@@ -211,5 +211,6 @@ def _share_updates(stage: RoutineStage, cores: int) -> None:
     is_cast = stage.inputs[-1].dtype.size < size  # then there are two tiles
     stage.chunk = min(_rows_that_fit(columns * (1 + is_cast), size), max(copied, updates))
     owners = updates // _UPDATES_PER_OWNER + copied * columns * size // _TILE_BYTES
-    space[axis] = max(min(owners, cores), 1)
+    # Owners sift the indices by their low bits, which takes a number that they divide.
+    space[axis] = cores if owners >= cores else 1 << max(owners, 1).bit_length() - 1
     _set_tiles(stage, space, 1, columns, cores)

@@ -18,6 +18,8 @@ from pypto.tiling.planning.plan import Axis, Item, Reduce, Step, VectorStage, Wa
 # With less of either, the barriers cost more than the cores gain.
 _FEWEST_SHARES = 4
 _FEWEST_ELEMENTS = 1 << 14
+_LEAST_TILE_COST = 1 << 13
+"""However small a tile is, waiting for it takes as long as working on so many elements."""
 
 
 def count_shares(stage: plan.Stage, cores: int) -> int:
@@ -29,7 +31,8 @@ def count_shares(stage: plan.Stage, cores: int) -> int:
     tasks = math.prod(math.ceil(_box(axis) / axis.tile) for axis in stage.parallel)
     elements = _box(stage.reduced) * math.prod(axis.tile for axis in stage.parallel)
     tiles = math.ceil(_box(stage.reduced) / stage.reduced.tile)
-    shares = min(cores // max(tasks, 1), tiles, elements // _FEWEST_ELEMENTS)
+    work = max(elements, tiles * _LEAST_TILE_COST)
+    shares = min(cores // max(tasks, 1), tiles, work // _FEWEST_ELEMENTS)
     return shares if shares >= _FEWEST_SHARES else 1
 
 

@@ -62,9 +62,9 @@ def spread_loops(body: list[Item], chip: Chip) -> list[Item]:
             spreads = [nest(item)]
             if len(parts := _distributed(item)) > 1:
                 apart = [*map(nest, parts)]
-                spreads = (
-                    apart if any(len(x.loops) > len(spreads[0].loops) for x in apart) else spreads
-                )
+                is_deeper = any(len(x.loops) > len(spreads[0].loops) for x in apart)
+                leaves_idle = scalars.at_least(_members(spreads[0], chip) // 2, spreads[0].tasks)
+                spreads = apart if is_deeper or leaves_idle else spreads
             if any(_pays(spread, chip) for spread in spreads):
                 return [*spreads]
         loop = replace(item, body=visit_all(item.body))
@@ -119,10 +119,13 @@ def _tasks_of_stages(body: list[Item], chip: Chip) -> list[scalars.Scalar]:
     return [x.tasks * count_shares(x, chip.vector_cores) for x in plan.stages_in(body)]
 
 
+def _members(spread: plan.Spread, chip: Chip) -> int:
+    return chip.cube_cores if spread.scope is Team.GROUP else chip.vector_cores
+
+
 def _pays(spread: plan.Spread, chip: Chip) -> bool:
     """A few long iterations do better with each of their stages split over all cores."""
-    members = chip.cube_cores if spread.scope is Team.GROUP else chip.vector_cores
-    trips = spread.tasks
+    members, trips = _members(spread, chip), spread.tasks
     if not isinstance(trips, int) or 2 * trips >= members or _waits_for_cube(spread.body, trips):
         return True
     tasks = _tasks_of_stages(spread.body, chip)
