@@ -27,6 +27,7 @@ from pypto.tiling.rewrites.decoded_operands import decode_once
 from pypto.tiling.rewrites.degenerate_sizes import split_on_size
 from pypto.tiling.rewrites.dynamic_axes import block_whole_axes
 from pypto.tiling.rewrites.flatten import flatten
+from pypto.tiling.rewrites.histograms import share_histograms
 from pypto.tiling.rewrites.interleaved_operands import multiply_by_fields
 from pypto.tiling.rewrites.long_products import products_in_range
 from pypto.tiling.rewrites.long_scans import split_long_scans
@@ -34,6 +35,7 @@ from pypto.tiling.rewrites.lookups import rearrange_lookups, transpose_once
 from pypto.tiling.rewrites.matmul_operands import direct_operands
 from pypto.tiling.rewrites.matmul_rows import group_rows
 from pypto.tiling.rewrites.mixed_products import products_in_bfloat16
+from pypto.tiling.rewrites.narrow_joins import join_by_transposing
 from pypto.tiling.rewrites.online_softmax import OnlineSoftmax
 from pypto.tiling.rewrites.pages import read_pages_in_place
 from pypto.tiling.rewrites.recomputed_scores import recompute_scores
@@ -217,6 +219,8 @@ class Scheduler:
             ("output shapes", _without_last_reshapes),
             ("flatten", partial(flatten, fixed=fixed, keep_rows=keeps_layout)),
             ("long scans", partial(split_long_scans, schedule=schedule)),
+            ("narrow joins", partial(join_by_transposing, schedule=schedule)),
+            ("histograms", partial(share_histograms, cores=self.chip.vector_cores)),
             ("short scatters", partial(mask_short_scatters, schedule=schedule)),
             ("sorting", partial(reshape_sorts, schedule=schedule)),
             ("simplify", simplify),

@@ -15,6 +15,7 @@ from pypto.graph.scalars import Scalar
 from pypto.tiling.blocking.regions import indivisible_axes
 
 Place = tuple[Value, int]
+Link = tuple[Place, Place]
 
 _TINY = 256
 
@@ -69,15 +70,15 @@ class AxisClass:
 def find_axes(graph: Graph, *, through_slices: bool) -> dict[Place, AxisClass]:
     """Joins the axes that run parallel. With `through_slices`, also a part and its whole."""
     sets: UnionFind[Place] = UnionFind()
-    counted: set[Value] = set()
+    counted: set[Value] = set()  # what follows from positions and constants alone
     for value in graph.values:
         if value.op is not ops.load and counted.issuperset(value.inputs):
             counted.add(value)
-        # Positions that several axes share, as the sides of a cube do, do not make them one.
-        is_apart = through_slices and value not in counted and not ops.is_contraction(value)
-        for first, second in _links(value, through_slices):
-            if not (is_apart and first[0] in counted):
-                sets.union(first, second)
+        links = [*_links(value, through_slices)]
+        if through_slices and value not in counted:
+            links = _without_shared_positions(value, links, counted)
+        for first, second in links:
+            sets.union(first, second)
     by_root: dict[Place, AxisClass] = {}
     axes: dict[Place, AxisClass] = {}
     for value in graph.values:
@@ -90,6 +91,20 @@ def find_axes(graph: Graph, *, through_slices: bool) -> dict[Place, AxisClass]:
     return axes
 
 
+def _without_shared_positions(value: Value, links: list[Link], counted: set[Value]) -> list[Link]:
+    """Axes of the data stay apart if they use the same positions, as the sides of a cube may."""
+    of_data = {place for (operand, _), place in links if operand not in counted}
+    return [
+        link
+        for link in links
+        if link[0][0] not in counted
+        or not (
+            value.op is ops.index_select
+            or (isinstance(value.op, ops.Pointwise) and link[1] in of_data)
+        )
+    ]
+
+
 def _is_contiguous(traits: AxisClass) -> bool:
     """Statistics are too small to count, beside what they are taken of."""
     counts = {place: scalars.product(place[0].shape) for place in traits.places}
@@ -100,7 +115,7 @@ def _is_contiguous(traits: AxisClass) -> bool:
     )
 
 
-def _links(value: Value, through_slices: bool) -> Iterator[tuple[Place, Place]]:
+def _links(value: Value, through_slices: bool) -> Iterator[Link]:
     for operand, roles in zip(value.inputs, value.op.axes(value), strict=True):
         if value.op is ops.row_at and operand is value.inputs[1]:
             continue  # the indices are worked out beforehand, in blocks of their own

@@ -20,6 +20,8 @@ VectorTile: TypeAlias = tuple[int, ...]
 STAGE_SHARE = 5 / 6
 """Of UB, for a stage's live tiles, and a second set of those that are copied while it works."""
 TRANSPOSED_ROWS = 64
+SHORT_COLUMN = 32
+"""A reduced axis up to so long is held whole before the rows get their length."""
 
 
 def blocks_of(call: Call) -> list[Value]:
@@ -123,6 +125,7 @@ class VectorShapes:
             for value in self.values
             if isinstance(value.op, ops.Indexing | ops.Argsort)
             or (value in reductions and value.attrs["axis"] == rank - 1)
+            or (value in reductions and shape[value.attrs["axis"]] <= SHORT_COLUMN)
         ]
         if any(value.op is ops.permute for value in self.values):
             tile[-2] = min(shape[-2], TRANSPOSED_ROWS)

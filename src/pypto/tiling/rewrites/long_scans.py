@@ -1,14 +1,17 @@
-"""Scans of a few long rows. The cores scan a chunk each, and then bring in those before it."""
+"""Scans of a few long lines. The cores scan a chunk each, and then bring in those before it."""
 
 from __future__ import annotations
 
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import F32, I32
-from pypto.graph.ir import Graph, Value
+from pypto.graph.ir import Graph, Shape, Value
 from pypto.graph.rewriter import rewritten
+from pypto.graph.scalars import Scalar
 from pypto.tiling.schedule import Schedule
 
 CHUNK = 2048
+ROWS_IN_A_CHUNK, COLUMNS = 128, 1024
+"""Of a scan down the columns, and how many of those one core takes."""
 FEW_ROWS, FEWEST_CHUNKS = 12, 12
 
 
@@ -17,27 +20,35 @@ def split_long_scans(graph: Graph, schedule: Schedule) -> Graph:
         # The product of one chunk could overflow where no running product does.
         if value.op not in (ops.cumsum, ops.cummax, ops.cummin) or value.dtype not in (F32, I32):
             return value
-        *outer, extent = value.shape
-        is_long = isinstance(extent, int) and extent >= FEWEST_CHUNKS * CHUNK
-        is_lonely = is_long and schedule.typical(scalars.product(outer)) <= FEW_ROWS
-        return _by_chunks(value) if is_lonely and value.attrs["axis"] == len(outer) else value
+        axis = value.attrs["axis"]
+        extent, inner = value.shape[axis], scalars.product(value.shape[axis + 1 :])
+        if not (isinstance(extent, int) and isinstance(inner, int)):
+            return value
+        chunk = CHUNK if inner == 1 else ROWS_IN_A_CHUNK
+        tasks = schedule.typical(scalars.product(value.shape[:axis])) * -(-inner // COLUMNS)
+        is_lonely = extent >= FEWEST_CHUNKS * chunk and tasks <= FEW_ROWS
+        return _by_chunks(value, chunk) if is_lonely else value
 
     return rewritten(graph, rule)
 
 
-def _by_chunks(value: Value) -> Value:
-    (operand,), scan, (*outer, extent) = value.inputs, value.op, value.shape
+def _by_chunks(value: Value, chunk: int) -> Value:
+    (operand,), scan, axis = value.inputs, value.op, value.attrs["axis"]
     assert isinstance(scan, ops.Scan)
-    chunks = scalars.ceil_divide(extent, CHUNK)
+    extent = value.shape[axis]
+    chunks = scalars.ceil_divide(extent, chunk)
 
-    def neutral(count: scalars.Scalar) -> Value:
-        return ops.full((*outer, count), scan.reduction.identity(value.dtype), value.dtype)
+    def shape(*extents: Scalar) -> Shape:
+        return (*value.shape[:axis], *extents, *value.shape[axis + 1 :])
 
-    if missing := chunks * CHUNK - extent:
-        operand = ops.concat([operand, neutral(missing)], -1)
-    within = ops.spill(scan(ops.reshape(operand, (*outer, chunks, CHUNK)), -1))
-    totals = ops.reshape(ops.narrow(within, value.rank, CHUNK - 1, 1), (*outer, chunks))
-    earlier = ops.concat([neutral(1), ops.narrow(totals, len(outer), 0, chunks - 1)], -1)
-    before = ops.reshape(ops.spill(scan(earlier, -1)), (*outer, chunks, 1))
+    def neutral(count: Scalar) -> Value:
+        return ops.full(shape(count), scan.reduction.identity(value.dtype), value.dtype)
+
+    if missing := chunks * chunk - extent:
+        operand = ops.concat([operand, neutral(missing)], axis)
+    within = ops.spill(scan(ops.reshape(operand, shape(chunks, chunk)), axis + 1))
+    totals = ops.reshape(ops.narrow(within, axis + 1, chunk - 1, 1), shape(chunks))
+    earlier = ops.concat([neutral(1), ops.narrow(totals, axis, 0, chunks - 1)], axis)
+    before = ops.reshape(ops.spill(scan(earlier, axis)), shape(chunks, 1))
     whole = ops.reshape(scan.reduction.combine(within, before), operand.shape)
-    return ops.narrow(whole, len(outer), 0, extent)
+    return ops.narrow(whole, axis, 0, extent)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import cast
 
 from pypto.graph import ops, scalars
 from pypto.graph.dtypes import F32
@@ -17,7 +18,7 @@ SHORTEST_STORED, PIECE_GRAIN = 512, 128
 """A piece holds whole groups of quantised weights."""
 # Costs, in the time that one block takes to load one step of its depth.
 BLOCK_COST, PIECE_COST, BARRIER_COST = 64, 16, 256
-FEW_TURNS = 2
+FEW_TURNS, MOST_PIECES = 2, 1024
 LARGE_WEIGHTS = 1 << 21
 
 
@@ -64,13 +65,28 @@ def _in_pieces(blocking: BlockSizes, original: Value, value: Value) -> Value:
     if _source(left).op not in (ops.load, ops.spill):
         # Worked out piece by piece, it would keep the loop over columns from being dealt out.
         left = ops.spill(left)
-    length = scalars.divide(left.shape[-1], pieces)
-    left = ops.transpose(ops.reshape(left, (*left.shape[:-1], pieces, length)), -2, -3)
-    right = ops.reshape(right, (*right.shape[:-2], pieces, length, right.shape[-1]))
-    parts = ops.matmul(left, right, F32 if value.dtype.is_float else value.dtype)
+    depth, wide = cast(int, left.shape[-1]), F32 if value.dtype.is_float else value.dtype
+    length = _length_of_piece(depth, pieces)
+
+    def operands(start: int, count: int) -> tuple[Value, Value]:
+        return ops.narrow(left, left.rank - 1, start, count), ops.narrow(
+            right, right.rank - 2, start, count
+        )
+
+    rest = depth - pieces * length
+    rows, columns = operands(0, depth - rest) if rest else (left, right)
+    rows = ops.transpose(ops.reshape(rows, (*left.shape[:-1], pieces, length)), -2, -3)
+    columns = ops.reshape(columns, (*right.shape[:-2], pieces, length, right.shape[-1]))
+    parts = ops.matmul(rows, columns, wide)
     parts.name = f"{value.name or 'product'}_parts"
-    total = ops.sum(ops.spill(parts), parts.rank - 3)
-    return ops.cast(ops.reshape(total, value.shape), value.dtype)
+    total = ops.reshape(ops.sum(ops.spill(parts), parts.rank - 3), value.shape)
+    if rest:
+        total += ops.spill(ops.matmul(*operands(depth - rest, rest), wide))
+    return ops.cast(total, value.dtype)
+
+
+def _length_of_piece(depth: int, pieces: int) -> int:
+    return depth // pieces // PIECE_GRAIN * PIECE_GRAIN
 
 
 def _best_count(blocking: BlockSizes, product: Value) -> int:
@@ -80,18 +96,23 @@ def _best_count(blocking: BlockSizes, product: Value) -> int:
     is_known = not scalars.variables_of(*product.shape[:-2], product.shape[-1])
     if not (is_plain and is_known and isinstance(depth, int) and isinstance(rows, int)):
         return 1
-    if depth % PIECE_GRAIN or blocking.axes[left, left.rank - 1].is_column or rows > MATRIX_ROWS:
+    if blocking.axes[left, left.rank - 1].is_column or rows > MATRIX_ROWS:
         return 1
     blocks, cores = blocking.trips(product, blocking.nest(product)), blocking.chip.cube_cores
 
     def cost(pieces: int) -> float:
         # An operand that is worked out first overlaps with the cube in all turns but the first.
         turns = math.ceil(blocks * pieces / cores) + (_source(right).op is not ops.load)
-        each = depth / pieces + BLOCK_COST + rows
-        return turns * each + PIECE_COST * pieces + BARRIER_COST * (pieces > 1)
+        length = _length_of_piece(depth, pieces) if pieces > 1 else depth
+        each, rest = length + BLOCK_COST + rows, depth - pieces * length
+        extra = BARRIER_COST * (pieces > 1) + (rest and rest + BLOCK_COST + rows + BARRIER_COST)
+        return turns * each + PIECE_COST * pieces + extra
 
-    counts = range(2, depth // PIECE_GRAIN + 1)
-    best = min((n for n in counts if depth % (n * PIECE_GRAIN) == 0), key=cost, default=1)
+    # Quantised weights are not cut inside a group, so only stored operands may leave a rest.
+    may_leave_rest = all(_source(x).op in (ops.load, ops.spill) for x in (left, right))
+    counts = range(2, min(depth // PIECE_GRAIN, MOST_PIECES) + 1)
+    allowed = (n for n in counts if may_leave_rest or depth % (n * PIECE_GRAIN) == 0)
+    best = min(allowed, key=cost, default=1)
     return best if cost(best) < 0.9 * cost(1) else 1
 
 

@@ -1,0 +1,39 @@
+"""Joins many short rows by way of their transposes.
+
+Pieces of such rows share blocks, and a store waits for each one. Transposed, they are long runs.
+"""
+
+from __future__ import annotations
+
+from pypto.graph import ops, scalars
+from pypto.graph.ir import Graph, Value
+from pypto.graph.rewriter import rewritten
+from pypto.tiling.schedule import Schedule
+from pypto.tiling.upstream import TILE_ALIGNMENT
+
+WIDEST, FEWEST_ROWS = 48, 1 << 14
+
+
+def join_by_transposing(graph: Graph, schedule: Schedule) -> Graph:
+    def is_narrow(value: Value) -> bool:
+        if value.op is not ops.concat or value.attrs["axis"] != value.rank - 1:
+            return False
+        widths, rows = [x.shape[-1] for x in value.inputs], scalars.product(value.shape[:-1])
+        return (
+            scalars.at_least(WIDEST, value.shape[-1])
+            and not scalars.variables_of(*widths)
+            and schedule.typical(rows) >= FEWEST_ROWS
+            and any(width * value.dtype.size % TILE_ALIGNMENT for width in widths)
+            # Single columns are interleaved on chip, and padding is written with its rows.
+            and len(set(widths) - {1}) > 0
+            and all(x.op is not ops.full for x in value.inputs)
+        )
+
+    def rule(value: Value) -> Value:
+        if not is_narrow(value):
+            return value
+        rows = scalars.product(value.shape[:-1])
+        columns = (ops.transpose(ops.reshape(x, (rows, x.shape[-1])), 0, 1) for x in value.inputs)
+        return ops.reshape(ops.transpose(ops.spill(ops.concat([*columns], 0)), 0, 1), value.shape)
+
+    return rewritten(graph, rule) if any(map(is_narrow, graph.values)) else graph
