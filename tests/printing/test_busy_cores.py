@@ -14,6 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
     [
         ("x: f16[20, 9001], w: f16[9001, 24]", "x @ w"),
         ("x: f32[4999, 20], w: f32[4999, 24]", "x.T @ w"),
+        ("x: f16[4999, 130], w: f16[4999, 24]", "x.T @ w"),
         ("x: i8[32, 9001], w: i8[9001, 24]", "x.int() @ w.int()"),
     ],
 )
@@ -32,12 +33,14 @@ def test_independent_products_do_not_queue_on_the_same_cores(tmp_path):
     ("inputs", "body"),
     [
         ("x: f32[3001, 5]", "x.cumsum(0)"),
-        ("x: i32[2, 1536, 3, 11]", "x.cumsum(1, dtype=torch.int32)"),
+        ("x: i64[2, 1536, 3, 2]", "x.cumsum(1)"),
+        ("x: f16[1, 1700, 3]", "x.cummax(1)[0]"),
+        ("x: bf16[30001]", "x.cumsum(0)"),
     ],
 )
-def test_cores_share_a_scan_down_long_columns(tmp_path, inputs, body):
-    launch, _ = run(tmp_path, inputs, body, error=1e-4)
-    assert launch.blocks >= 8
+def test_cores_share_a_scan_of_few_long_lines(tmp_path, inputs, body):
+    _, operator = run(tmp_path, inputs, body)
+    assert len(re.findall(r"pypto.cum(sum|max)\(", operator.source)) == 2
 
 
 @pytest.mark.parametrize(
@@ -53,12 +56,35 @@ def test_cores_share_a_scan_down_long_columns(tmp_path, inputs, body):
 def test_cores_share_a_histogram(tmp_path, body, dtype):
     places, inputs = integers(13001, 69), f"x: {dtype}[70], i: i64[13001], u: {dtype}[13001]"
     launch, operator = run(tmp_path, inputs, body, i=places, error=1e-4)
-    assert re.search(r"\[48, 70\]", operator.source) and launch.blocks == 48
+    assert re.search(r"48, 70\]", operator.source) and launch.blocks == 48
     for at in (5, -1):  # in a core's share, and in what is left over
         outside = places.copy()
         outside[at] = 70
         with pytest.raises(IndexError):
             operator.run(operator.arguments({}) | {"i": outside})
+
+
+@pytest.mark.parametrize(
+    ("target", "updates", "axis"), [([3, 9], [3, 4099], 1), ([2, 9, 20], [2, 4099, 20], 1)]
+)
+def test_many_updates_of_few_places_go_to_copies(tmp_path, target, updates, axis):
+    places, inputs = integers(4099, 9), f"x: f32{target}, i: i64[4099], u: f32{updates}"
+    _, operator = run(tmp_path, inputs, f"x.index_add({axis}, i, u)", i=places, error=1e-4)
+    assert "pypto.sum(" in operator.source
+    for outside in (9, -1, 1 << 28):
+        places[7] = outside
+        with pytest.raises(IndexError):
+            operator.run(operator.arguments({}) | {"i": places})
+
+
+def test_short_rows_of_any_number_are_padded(tmp_path):
+    run(
+        tmp_path,
+        "x: f16[A, B, 5]",
+        "F.pad(x, (1, 2), value=3)",
+        {"A": 3, "B": 70},
+        {"A": 1, "B": 1},
+    )
 
 
 def test_a_nan_wins_in_a_shared_histogram(tmp_path):

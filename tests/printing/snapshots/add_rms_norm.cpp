@@ -60,8 +60,11 @@ extern "C" __global__ __vector__ void add_rms_norm_kernel_npu(
         SetFlag<HardEvent::MTE2_V>(EVENT_ID0);
         WaitFlag<HardEvent::MTE2_V>(EVENT_ID0);
         Cast(cast_ub_2, gamma_block_ub, RoundMode::CAST_NONE, 4096);
-        DataCopy(eps_ub, eps_ub_2, 16);
+        LocalTensor<float> eps_blocks_ub(TPosition::VECCALC, ub_slot * 32768 + 256, 64);
         PipeBarrier<PIPE_V>();
+        Brcb(eps_blocks_ub, eps_ub_2, 1, BrcbRepeatParams(1, 8));
+        PipeBarrier<PIPE_V>();
+        DataCopy(eps_ub, eps_blocks_ub, 16);
         DataCopy(cast_ub, cast_ub_2, 4096);
         SetFlag<HardEvent::V_MTE3>(EVENT_ID0);
         WaitFlag<HardEvent::V_MTE3>(EVENT_ID0);
@@ -131,11 +134,9 @@ extern "C" __global__ __vector__ void add_rms_norm_kernel_npu(
         LocalTensor<float> div_ub(TPosition::VECCALC, 131072, 64);
         PipeBarrier<PIPE_V>();
         Muls(div_ub, sum_ub, 0.00024414062f, static_cast<int32_t>(valid));
-        LocalTensor<float> eps_blocks_ub(TPosition::VECCALC, 98304, 64);
-        Brcb(eps_blocks_ub, eps_ub, 1, BrcbRepeatParams(1, 8));
         LocalTensor<float> add_ub(TPosition::VECCALC, 131072, 64);
         PipeBarrier<PIPE_V>();
-        Add(add_ub, div_ub, eps_blocks_ub, 16, 1, BinaryRepeatParams(1, 1, 0, 2, 2, 0));
+        Add(add_ub, div_ub, eps_ub, 16, 1, BinaryRepeatParams(1, 1, 0, 2, 2, 0));
         LocalTensor<float> rms_ub(TPosition::VECCALC, 131072, 64);
         PipeBarrier<PIPE_V>();
         Sqrt(rms_ub, add_ub, static_cast<int32_t>(valid));

@@ -365,29 +365,17 @@ extern "C" __global__ __mix__(1, 2) void attention_kernel_npu(
                             Brcb(scale_expanded_blocks_ub, scale_expanded_ub, 1, BrcbRepeatParams(1, 8));
                             LocalTensor<float> scores_ub(TPosition::VECCALC, ub_slot * 67072, 8192);
                             PipeBarrier<PIPE_V>();
-                            if (grains * 16 / 64 > rows) {
-                                for (int64_t row = 0; row < rows; ++row) {
-                                    if (grains * 16 / 64 > 0) {
-                                        Mul(scores_ub[grains * row * 16], scores_product_ub[grains * row * 16],
-                                            scale_expanded_blocks_ub, 64, static_cast<uint8_t>(grains * 16 / 64),
-                                            BinaryRepeatParams(1, 1, 0, 8, 8, 0));
-                                    }
-                                    PipeBarrier<PIPE_V>();
-                                    if (grains * 16 % 64 > 0) {
-                                        Mul(scores_ub[grains * row * 16 + grains * 16 / 64 * 64],
-                                            scores_product_ub[grains * row * 16 + grains * 16 / 64 * 64],
-                                            scale_expanded_blocks_ub, static_cast<uint64_t>(grains * 16 % 64), 1,
-                                            BinaryRepeatParams(1, 1, 0, 8, 8, 0));
-                                    }
-                                }
-                            } else {
-                                for (int64_t chunk = 0; chunk < (grains * 16 + 63) / 64; ++chunk) {
-                                    BinaryRepeatParams params(1, 1, 0, static_cast<uint8_t>(grains * 2),
-                                                static_cast<uint8_t>(grains * 2), 0);
-                                    Mul(scores_ub[chunk * 64], scores_product_ub[chunk * 64], scale_expanded_blocks_ub,
-                                        static_cast<uint64_t>(Least(grains * 16 - chunk * 64, 64)),
-                                        static_cast<uint8_t>(rows), params);
-                                }
+                            if (grains * rows * 16 / 64 > 0) {
+                                Mul(scores_ub, scores_product_ub, scale_expanded_blocks_ub, 64,
+                                    static_cast<uint8_t>(grains * rows * 16 / 64),
+                                    BinaryRepeatParams(1, 1, 0, 8, 8, 0));
+                            }
+                            PipeBarrier<PIPE_V>();
+                            if (grains * rows * 16 % 64 > 0) {
+                                Mul(scores_ub[grains * rows * 16 / 64 * 64],
+                                    scores_product_ub[grains * rows * 16 / 64 * 64], scale_expanded_blocks_ub,
+                                    static_cast<uint64_t>(grains * rows * 16 % 64), 1,
+                                    BinaryRepeatParams(1, 1, 0, 8, 8, 0));
                             }
                             // attention_impl.py:85: weights_maximum = pypto.maximum(scores_max, pypto.amax(scores, -1, keepdim=True)) # [128, 1]
                             LocalTensor<float> amax_ub(TPosition::VECCALC, ub_slot * 67072 + 32768, 64);
@@ -463,14 +451,16 @@ extern "C" __global__ __mix__(1, 2) void attention_kernel_npu(
                             LocalTensor<float> sub_ub(TPosition::VECCALC, ub_slot * 67072, 8192);
                             PipeBarrier<PIPE_V>();
                             if (grains * 16 / 64 > rows) {
-                                for (int64_t row = 0; row < rows; ++row) {
-                                    if (grains * 16 / 64 > 0) {
+                                if (grains * 16 / 64 > 0) {
+                                    for (int64_t row = 0; row < rows; ++row) {
                                         Sub(sub_ub[grains * row * 16], scores_ub[grains * row * 16],
                                             shift_blocks_ub[row * 8], 64, static_cast<uint8_t>(grains * 16 / 64),
                                             BinaryRepeatParams(1, 1, 0, 8, 8, 0));
                                     }
-                                    PipeBarrier<PIPE_V>();
-                                    if (grains * 16 % 64 > 0) {
+                                }
+                                PipeBarrier<PIPE_V>();
+                                if (grains * 16 % 64 > 0) {
+                                    for (int64_t row = 0; row < rows; ++row) {
                                         Sub(sub_ub[grains * row * 16 + grains * 16 / 64 * 64],
                                             scores_ub[grains * row * 16 + grains * 16 / 64 * 64],
                                             shift_blocks_ub[row * 8], static_cast<uint64_t>(grains * 16 % 64), 1,

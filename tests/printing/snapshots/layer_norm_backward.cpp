@@ -73,9 +73,12 @@ extern "C" __global__ __mix__(0, 1) __schedmode__(1) void layer_norm_backward_ke
     // layer_norm_backward_impl.py:143: beta_block = pypto.view(beta_2d, [1, 768], [0, 0]) # [1, 768]
     LocalTensor<float> beta_block_ub_2(TPosition::VECCALC, ub_slot * 24576 + 3328, 768);
     DataCopyPad(beta_block_ub_2, beta_gm, DataCopyExtParams(1, 3072, 0, 0, 0), DataCopyPadExtParams<float>());
+    LocalTensor<float> eps_blocks_ub(TPosition::VECCALC, ub_slot * 24576 + 6400, 64);
     SetFlag<HardEvent::MTE2_V>(EVENT_ID0);
     WaitFlag<HardEvent::MTE2_V>(EVENT_ID0);
-    DataCopy(eps_ub, eps_ub_2, 16);
+    Brcb(eps_blocks_ub, eps_ub_2, 1, BrcbRepeatParams(1, 8));
+    PipeBarrier<PIPE_V>();
+    DataCopy(eps_ub, eps_blocks_ub, 16);
     DataCopy(gamma_block_ub, gamma_block_ub_2, 768);
     DataCopy(beta_block_ub, beta_block_ub_2, 768);
     SetFlag<HardEvent::V_MTE3>(EVENT_ID0);
@@ -206,12 +209,9 @@ extern "C" __global__ __mix__(0, 1) __schedmode__(1) void layer_norm_backward_ke
                 LocalTensor<float> div_ub_2(TPosition::VECCALC, 73728, 64);
                 PipeBarrier<PIPE_V>();
                 Div(div_ub_2, sum_ub_2, constant_ub_2, 16, 1, BinaryRepeatParams(1, 1, 0, 2, 2, 0));
-                LocalTensor<float> eps_blocks_ub(TPosition::VECCALC, 61440, 64);
-                PipeBarrier<PIPE_V>();
-                Brcb(eps_blocks_ub, eps_ub, 1, BrcbRepeatParams(1, 8));
                 LocalTensor<float> rstd_sum_ub(TPosition::VECCALC, 73728, 64);
                 PipeBarrier<PIPE_V>();
-                Add(rstd_sum_ub, div_ub_2, eps_blocks_ub, 16, 1, BinaryRepeatParams(1, 1, 0, 2, 2, 0));
+                Add(rstd_sum_ub, div_ub_2, eps_ub, 16, 1, BinaryRepeatParams(1, 1, 0, 2, 2, 0));
                 // layer_norm_backward_impl.py:75: rstd = pypto.rsqrt(rstd_sum) # [8, 1]
                 LocalTensor<float> sqrt_ub(TPosition::VECCALC, 73728, 64);
                 PipeBarrier<PIPE_V>();
@@ -359,102 +359,113 @@ extern "C" __global__ __mix__(0, 1) __schedmode__(1) void layer_norm_backward_ke
                 ub_slot ^= 1;
             }
 
-            // Stage: sum_partials from mul, sum_partials, in tiles of 4 x 768, in passes along the reduced axis
-            // layer_norm_backward_impl.py:109: sum_partials_sum = sum_partials + pypto.sum(grad * unit, 0, keepdim=True) # [1, 768]
-            LocalTensor<float> sum_ub(TPosition::VECCALC, 172800, 768);
-            Duplicate(sum_ub, 0.0f, 768);
-            for (int64_t step = 0; step < (valid + 3) / 4; ++step) {
-                const int64_t rows = Least(valid - step * 4, 4);
+            // Stage: sum_partials from mul, sum_partials, in tiles of 8 x 512
+            for (int64_t column_tile = 0; column_tile < 2; ++column_tile) {
+                const int64_t columns = Least(768 - column_tile * 512, 512);
                 WaitFlag<HardEvent::MTE3_MTE2>(EVENT_ID1 + ub_slot);
-                LocalTensor<float> mul_ub(TPosition::VECCALC, ub_slot * 24576, 3072);
+                // layer_norm_backward_impl.py:109: sum_partials_sum = sum_partials + pypto.sum(grad * unit, 0, keepdim=True) # [1, 768]
+                LocalTensor<float> mul_ub(TPosition::VECCALC, ub_slot * 24576, 4096);
                 SetFlag<HardEvent::MTE2_V>(EVENT_ID0);
                 WaitFlag<HardEvent::MTE2_V>(EVENT_ID0);
                 PipeBarrier<PIPE_V>();
-                DataCopy(mul_ub, mul_kept_ub[step * 3072], DataCopyParams(static_cast<uint16_t>(rows), 96, 0, 0));
-                LocalTensor<float> sum_ub_2(TPosition::VECCALC, ub_slot * 24576 + 12288, 768);
-                PipeBarrier<PIPE_V>();
-                if (rows > (rows + 1) / 2) {
-                    Add(mul_ub, mul_ub, mul_ub[(rows + 1) / 2 * 768],
-                        static_cast<int32_t>(rows * 768 - (rows + 1) / 2 * 768));
+                if (valid > 0) {
+                    DataCopyParams params(static_cast<uint16_t>(valid), static_cast<uint16_t>((columns * 4 + 31) / 32),
+                                static_cast<uint16_t>(96 - (columns * 4 + 31) / 32),
+                                static_cast<uint16_t>(64 - (columns * 4 + 31) / 32));
+                    DataCopy(mul_ub, mul_kept_ub[column_tile * 512], params);
                 }
+                LocalTensor<float> sum_ub(TPosition::VECCALC, ub_slot * 24576 + 16384, 512);
                 PipeBarrier<PIPE_V>();
-                if ((rows + 1) / 2 > (rows + 3) / 4) {
-                    Add(mul_ub, mul_ub, mul_ub[(rows + 3) / 4 * 768],
-                        static_cast<int32_t>((rows + 1) / 2 * 768 - (rows + 3) / 4 * 768));
+                if (valid > 0) {
+                    if (valid > (valid + 1) / 2) {
+                        Add(mul_ub, mul_ub, mul_ub[(valid + 1) / 2 * 512],
+                            static_cast<int32_t>(valid * 512 - (valid + 1) / 2 * 512));
+                    }
+                    PipeBarrier<PIPE_V>();
+                    if ((valid + 1) / 2 > (valid + 3) / 4) {
+                        Add(mul_ub, mul_ub, mul_ub[(valid + 3) / 4 * 512],
+                            static_cast<int32_t>((valid + 1) / 2 * 512 - (valid + 3) / 4 * 512));
+                    }
+                    PipeBarrier<PIPE_V>();
+                    if ((valid + 3) / 4 > (valid + 7) / 8) {
+                        Add(mul_ub, mul_ub, mul_ub[(valid + 7) / 8 * 512],
+                            static_cast<int32_t>((valid + 3) / 4 * 512 - (valid + 7) / 8 * 512));
+                    }
+                    PipeBarrier<PIPE_V>();
+                    DataCopy(sum_ub, mul_ub, 512);
+                } else {
+                    Duplicate(sum_ub, 0.0f, 512);
                 }
+                LocalTensor<float> sum_partials_ub(TPosition::VECCALC, ub_slot * 24576, 512);
                 PipeBarrier<PIPE_V>();
-                DataCopy(sum_ub_2, mul_ub, 768);
+                DataCopy(sum_partials_ub, sum_partials_kept_ub[column_tile * 512],
+                         static_cast<uint32_t>((columns + 7) / 8 * 8));
+                LocalTensor<float> sum_partials_sum_ub(TPosition::VECCALC, ub_slot * 24576, 512);
                 PipeBarrier<PIPE_V>();
-                Add(sum_ub, sum_ub, sum_ub_2, 768);
+                Add(sum_partials_sum_ub, sum_partials_ub, sum_ub, static_cast<int32_t>(columns));
+                PipeBarrier<PIPE_V>();
+                // layer_norm_backward_impl.py:149: for t_idx in pypto.loop(t_share, name="LOOP_T", idx_name="t_idx", submit_before_loop=True):
+                DataCopy(sum_partials_kept_ub[column_tile * 512], sum_partials_sum_ub,
+                         static_cast<uint32_t>((columns + 7) / 8 * 8));
                 SetFlag<HardEvent::V_MTE3>(EVENT_ID0);
                 WaitFlag<HardEvent::V_MTE3>(EVENT_ID0);
                 SetFlag<HardEvent::MTE3_MTE2>(EVENT_ID1 + ub_slot);
                 ub_slot ^= 1;
             }
-            WaitFlag<HardEvent::MTE3_MTE2>(EVENT_ID1 + ub_slot);
-            LocalTensor<float> sum_partials_ub(TPosition::VECCALC, ub_slot * 24576, 768);
-            SetFlag<HardEvent::MTE2_V>(EVENT_ID0);
-            WaitFlag<HardEvent::MTE2_V>(EVENT_ID0);
-            DataCopy(sum_partials_ub, sum_partials_kept_ub, 768);
-            LocalTensor<float> sum_partials_sum_ub(TPosition::VECCALC, ub_slot * 24576, 768);
-            PipeBarrier<PIPE_V>();
-            Add(sum_partials_sum_ub, sum_partials_ub, sum_ub, 768);
-            PipeBarrier<PIPE_V>();
-            // layer_norm_backward_impl.py:149: for t_idx in pypto.loop(t_share, name="LOOP_T", idx_name="t_idx", submit_before_loop=True):
-            DataCopy(sum_partials_kept_ub, sum_partials_sum_ub, 768);
-            SetFlag<HardEvent::V_MTE3>(EVENT_ID0);
-            WaitFlag<HardEvent::V_MTE3>(EVENT_ID0);
-            SetFlag<HardEvent::MTE3_MTE2>(EVENT_ID1 + ub_slot);
-            ub_slot ^= 1;
 
-            // Stage: sum_partials_2 from grad, sum_partials_2, in tiles of 4 x 768, in passes along the reduced axis
-            // layer_norm_backward_impl.py:110: sum_partials_sum_2 = sum_partials_2 + pypto.sum(grad, 0, keepdim=True) # [1, 768]
-            LocalTensor<float> sum_ub_2(TPosition::VECCALC, 123648, 768);
-            Duplicate(sum_ub_2, 0.0f, 768);
-            for (int64_t step = 0; step < (valid + 3) / 4; ++step) {
-                const int64_t rows = Least(valid - step * 4, 4);
+            // Stage: sum_partials_2 from grad, sum_partials_2, in tiles of 8 x 512
+            for (int64_t column_tile = 0; column_tile < 2; ++column_tile) {
+                const int64_t columns = Least(768 - column_tile * 512, 512);
                 WaitFlag<HardEvent::MTE3_MTE2>(EVENT_ID1 + ub_slot);
                 // layer_norm_backward_impl.py:90: grad = pypto.cast(dy, pypto.DT_FP32) # [8, 768]
-                LocalTensor<float> grad_ub(TPosition::VECCALC, ub_slot * 24576, 3072);
+                LocalTensor<float> grad_ub(TPosition::VECCALC, ub_slot * 24576, 4096);
                 SetFlag<HardEvent::MTE2_V>(EVENT_ID0);
                 WaitFlag<HardEvent::MTE2_V>(EVENT_ID0);
-                DataCopy(grad_ub, grad_kept_ub[step * 3072], DataCopyParams(static_cast<uint16_t>(rows), 96, 0, 0));
+                if (valid > 0) {
+                    DataCopyParams params(static_cast<uint16_t>(valid), static_cast<uint16_t>((columns * 4 + 31) / 32),
+                                static_cast<uint16_t>(96 - (columns * 4 + 31) / 32),
+                                static_cast<uint16_t>(64 - (columns * 4 + 31) / 32));
+                    DataCopy(grad_ub, grad_kept_ub[column_tile * 512], params);
+                }
                 // layer_norm_backward_impl.py:110: sum_partials_sum_2 = sum_partials_2 + pypto.sum(grad, 0, keepdim=True) # [1, 768]
-                LocalTensor<float> sum_ub_3(TPosition::VECCALC, ub_slot * 24576 + 12288, 768);
+                LocalTensor<float> sum_ub(TPosition::VECCALC, ub_slot * 24576 + 16384, 512);
                 PipeBarrier<PIPE_V>();
-                if (rows > (rows + 1) / 2) {
-                    Add(grad_ub, grad_ub, grad_ub[(rows + 1) / 2 * 768],
-                        static_cast<int32_t>(rows * 768 - (rows + 1) / 2 * 768));
+                if (valid > 0) {
+                    if (valid > (valid + 1) / 2) {
+                        Add(grad_ub, grad_ub, grad_ub[(valid + 1) / 2 * 512],
+                            static_cast<int32_t>(valid * 512 - (valid + 1) / 2 * 512));
+                    }
+                    PipeBarrier<PIPE_V>();
+                    if ((valid + 1) / 2 > (valid + 3) / 4) {
+                        Add(grad_ub, grad_ub, grad_ub[(valid + 3) / 4 * 512],
+                            static_cast<int32_t>((valid + 1) / 2 * 512 - (valid + 3) / 4 * 512));
+                    }
+                    PipeBarrier<PIPE_V>();
+                    if ((valid + 3) / 4 > (valid + 7) / 8) {
+                        Add(grad_ub, grad_ub, grad_ub[(valid + 7) / 8 * 512],
+                            static_cast<int32_t>((valid + 3) / 4 * 512 - (valid + 7) / 8 * 512));
+                    }
+                    PipeBarrier<PIPE_V>();
+                    DataCopy(sum_ub, grad_ub, 512);
+                } else {
+                    Duplicate(sum_ub, 0.0f, 512);
                 }
+                LocalTensor<float> sum_partials_2_ub(TPosition::VECCALC, ub_slot * 24576, 512);
                 PipeBarrier<PIPE_V>();
-                if ((rows + 1) / 2 > (rows + 3) / 4) {
-                    Add(grad_ub, grad_ub, grad_ub[(rows + 3) / 4 * 768],
-                        static_cast<int32_t>((rows + 1) / 2 * 768 - (rows + 3) / 4 * 768));
-                }
+                DataCopy(sum_partials_2_ub, sum_partials_2_kept_ub[column_tile * 512],
+                         static_cast<uint32_t>((columns + 7) / 8 * 8));
+                LocalTensor<float> sum_partials_sum_2_ub(TPosition::VECCALC, ub_slot * 24576, 512);
                 PipeBarrier<PIPE_V>();
-                DataCopy(sum_ub_3, grad_ub, 768);
+                Add(sum_partials_sum_2_ub, sum_partials_2_ub, sum_ub, static_cast<int32_t>(columns));
                 PipeBarrier<PIPE_V>();
-                Add(sum_ub_2, sum_ub_2, sum_ub_3, 768);
+                // layer_norm_backward_impl.py:149: for t_idx in pypto.loop(t_share, name="LOOP_T", idx_name="t_idx", submit_before_loop=True):
+                DataCopy(sum_partials_2_kept_ub[column_tile * 512], sum_partials_sum_2_ub,
+                         static_cast<uint32_t>((columns + 7) / 8 * 8));
                 SetFlag<HardEvent::V_MTE3>(EVENT_ID0);
                 WaitFlag<HardEvent::V_MTE3>(EVENT_ID0);
                 SetFlag<HardEvent::MTE3_MTE2>(EVENT_ID1 + ub_slot);
                 ub_slot ^= 1;
             }
-            WaitFlag<HardEvent::MTE3_MTE2>(EVENT_ID1 + ub_slot);
-            LocalTensor<float> sum_partials_2_ub(TPosition::VECCALC, ub_slot * 24576, 768);
-            SetFlag<HardEvent::MTE2_V>(EVENT_ID0);
-            WaitFlag<HardEvent::MTE2_V>(EVENT_ID0);
-            DataCopy(sum_partials_2_ub, sum_partials_2_kept_ub, 768);
-            LocalTensor<float> sum_partials_sum_2_ub(TPosition::VECCALC, ub_slot * 24576, 768);
-            PipeBarrier<PIPE_V>();
-            Add(sum_partials_sum_2_ub, sum_partials_2_ub, sum_ub_2, 768);
-            PipeBarrier<PIPE_V>();
-            // layer_norm_backward_impl.py:149: for t_idx in pypto.loop(t_share, name="LOOP_T", idx_name="t_idx", submit_before_loop=True):
-            DataCopy(sum_partials_2_kept_ub, sum_partials_sum_2_ub, 768);
-            SetFlag<HardEvent::V_MTE3>(EVENT_ID0);
-            WaitFlag<HardEvent::V_MTE3>(EVENT_ID0);
-            SetFlag<HardEvent::MTE3_MTE2>(EVENT_ID1 + ub_slot);
-            ub_slot ^= 1;
         }
 
         // Stage: sum_partials_workspace from sum_partials, in tiles of 768

@@ -1,56 +1,88 @@
-"""Many updates that combine into a short row, as a histogram's do.
+"""Many updates that combine into a few places, as a histogram's do.
 
-Only a core or two could own parts of it. So each core combines a share of the updates into a row
-of its own, and then the rows are combined.
+Only a core or two could own those. So the updates are combined into several copies of the target,
+and then the copies are.
 """
 
 from __future__ import annotations
 
-from pypto.graph import ops
+import math
+
+from pypto.graph import ops, scalars
 from pypto.graph.dtypes import F32, I32
 from pypto.graph.ir import Graph, Value
 from pypto.graph.rewriter import rewritten
+from pypto.tiling.blocking.block_sizes import static_shape
 
 LONGEST_ROW, FEWEST_UPDATES = 1 << 14, 256
 """The second is for each core."""
+FEW_ROWS, COPIES_OF_A_ROW = 24, 16
 _REDUCTIONS = {ops.add: ops.sum, ops.maximum: ops.amax, ops.minimum: ops.amin}
 
 
 def share_histograms(graph: Graph, cores: int) -> Graph:
     def rule(value: Value) -> Value:
-        return _shared(value, cores) if _is_histogram(value, cores) else value
+        if not _combines(value):
+            return value
+        shape, updates, axis = (
+            static_shape(value),
+            static_shape(value.inputs[2]),
+            value.attrs["axis"],
+        )
+        if updates != ops.replace_axis(shape, axis, count := updates[axis]):
+            return value
+        if math.prod(shape[axis + 1 :]) > 1:
+            is_crowded = shape[axis] <= FEW_ROWS and count >= cores * COPIES_OF_A_ROW
+            return (
+                _with_copied_rows(value) if value.op is ops.index_update and is_crowded else value
+            )
+        shares = cores // math.prod(shape[:axis])
+        is_crowded = shape[axis] <= min(LONGEST_ROW, count) and count >= shares * FEWEST_UPDATES
+        return _in_shares(value, shares) if shares >= 4 and is_crowded else value
 
-    return rewritten(graph, rule) if any(_is_histogram(x, cores) for x in graph.values) else graph
+    return rewritten(graph, rule) if any(map(_combines, graph.values)) else graph
 
 
-def _is_histogram(value: Value, cores: int) -> bool:
-    if value.op not in (ops.scatter, ops.index_update) or value.dtype not in (F32, I32):
-        return False
-    axis = value.attrs["axis"]
-    length, count = value.shape[axis], value.inputs[2].shape[axis]
+def _combines(value: Value) -> bool:
     return (
-        value.attrs["combine"] in _REDUCTIONS
-        and ops.wide_axes(value.shape) == ops.wide_axes(value.inputs[2].shape) == [axis]
-        and isinstance(length, int)
-        and isinstance(count, int)
-        and length <= min(LONGEST_ROW, count)
-        and count >= cores * FEWEST_UPDATES
+        value.op in (ops.scatter, ops.index_update)
+        and value.dtype in (F32, I32)
+        and value.attrs["combine"] in _REDUCTIONS
+        and not scalars.variables_of(*value.shape, *value.inputs[2].shape)
     )
 
 
-def _shared(value: Value, cores: int) -> Value:
+def _in_shares(value: Value, shares: int) -> Value:
+    """Along the last axis. Each core takes a run of one row's updates."""
     axis, combine, failure = (value.attrs[name] for name in ("axis", "combine", "failure"))
-    length, count = value.shape[axis], value.inputs[2].shape[axis]
-    target = ops.reshape(value.inputs[0], (1, length))
-    index, source = (ops.reshape(x, (1, count)) for x in value.inputs[1:])
-    share, reduction = count // cores, _REDUCTIONS[combine]
+    length, count = static_shape(value)[axis], static_shape(value.inputs[2])[axis]
+    rows, share, reduction = math.prod(value.shape[:axis]), count // shares, _REDUCTIONS[combine]
+    index, source = (ops.reshape(x, (math.prod(x.shape) // count, count)) for x in value.inputs[1:])
+    index = ops.expand(index, (rows, count))
     places, updates = (
-        ops.reshape(ops.narrow(x, 1, 0, cores * share), (cores, share)) for x in (index, source)
+        ops.reshape(ops.narrow(x, 1, 0, shares * share), (rows, shares, share))
+        for x in (index, source)
     )
-    blank = ops.full((cores, length), reduction.identity(value.dtype), value.dtype)
-    rows = ops.scatter(blank, 1, places, updates, combine, failure)
-    result = combine(target, reduction(ops.spill(rows), 0))
-    if rest := count - cores * share:
+    blank = ops.full((rows, shares, length), reduction.identity(value.dtype), value.dtype)
+    copies = ops.spill(ops.scatter(blank, 2, places, updates, combine, failure))
+    operands = value.inputs[0], reduction(copies, 1)
+    result = combine(*(ops.reshape(x, (rows, length)) for x in operands))
+    if rest := count - shares * share:
         places, updates = (ops.narrow(x, 1, count - rest, rest) for x in (index, source))
         result = ops.scatter(result, 1, places, updates, combine, failure)
     return ops.reshape(result, value.shape)
+
+
+def _with_copied_rows(value: Value) -> Value:
+    """The updates take turns among the copies of their row, which different cores own."""
+    (target, index, source), axis = value.inputs, value.attrs["axis"]
+    before, length, after = value.shape[:axis], value.shape[axis], value.shape[axis + 1 :]
+    # An index that is outside stays outside, and cannot overflow.
+    index = ops.minimum(ops.maximum(ops.cast(index, I32, saturate=True), -1), length)
+    index = index * COPIES_OF_A_ROW + ops.bitwise_and(ops.iota(index.shape[0]), COPIES_OF_A_ROW - 1)
+    blank = ops.full((*before, length * COPIES_OF_A_ROW, *after), 0, value.dtype)
+    copies = ops.spill(
+        ops.index_update(blank, axis, index, source, ops.add, value.attrs["failure"])
+    )
+    totals = ops.sum(ops.reshape(copies, (*before, length, COPIES_OF_A_ROW, *after)), axis + 1)
+    return target + ops.reshape(totals, value.shape)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from pypto.graph import ops, scalars
-from pypto.graph.dtypes import F32, I32
+from pypto.graph.dtypes import F32, I32, I64
 from pypto.graph.ir import Graph, Shape, Value
 from pypto.graph.rewriter import rewritten
 from pypto.graph.scalars import Scalar
+from pypto.tiling.rewrites.simplify import HALF_FLOATS
 from pypto.tiling.schedule import Schedule
 
 CHUNK = 2048
@@ -18,7 +19,12 @@ FEW_ROWS, FEWEST_CHUNKS = 12, 12
 def split_long_scans(graph: Graph, schedule: Schedule) -> Graph:
     def rule(value: Value) -> Value:
         # The product of one chunk could overflow where no running product does.
-        if value.op not in (ops.cumsum, ops.cummax, ops.cummin) or value.dtype not in (F32, I32):
+        if value.op not in (ops.cumsum, ops.cummax, ops.cummin) or value.dtype not in (
+            F32,
+            I32,
+            I64,
+            *HALF_FLOATS,
+        ):
             return value
         axis = value.attrs["axis"]
         extent, inner = value.shape[axis], scalars.product(value.shape[axis + 1 :])
@@ -27,13 +33,15 @@ def split_long_scans(graph: Graph, schedule: Schedule) -> Graph:
         chunk = CHUNK if inner == 1 else ROWS_IN_A_CHUNK
         tasks = schedule.typical(scalars.product(value.shape[:axis])) * -(-inner // COLUMNS)
         is_lonely = extent >= FEWEST_CHUNKS * chunk and tasks <= FEW_ROWS
-        return _by_chunks(value, chunk) if is_lonely else value
+        if not is_lonely:
+            return value
+        wide = ops.cast(value.inputs[0], F32) if value.dtype in HALF_FLOATS else value.inputs[0]
+        return ops.cast(_by_chunks(value.op, wide, axis, chunk), value.dtype)
 
     return rewritten(graph, rule)
 
 
-def _by_chunks(value: Value, chunk: int) -> Value:
-    (operand,), scan, axis = value.inputs, value.op, value.attrs["axis"]
+def _by_chunks(scan: ops.Op, value: Value, axis: int, chunk: int) -> Value:
     assert isinstance(scan, ops.Scan)
     extent = value.shape[axis]
     chunks = scalars.ceil_divide(extent, chunk)
@@ -44,8 +52,8 @@ def _by_chunks(value: Value, chunk: int) -> Value:
     def neutral(count: Scalar) -> Value:
         return ops.full(shape(count), scan.reduction.identity(value.dtype), value.dtype)
 
-    if missing := chunks * chunk - extent:
-        operand = ops.concat([operand, neutral(missing)], axis)
+    missing = chunks * chunk - extent
+    operand = ops.concat([value, neutral(missing)], axis) if missing else value
     within = ops.spill(scan(ops.reshape(operand, shape(chunks, chunk)), axis + 1))
     totals = ops.reshape(ops.narrow(within, axis + 1, chunk - 1, 1), shape(chunks))
     earlier = ops.concat([neutral(1), ops.narrow(totals, axis, 0, chunks - 1)], axis)

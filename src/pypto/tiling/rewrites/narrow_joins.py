@@ -15,6 +15,8 @@ WIDEST, FEWEST_ROWS = 48, 1 << 14
 
 
 def join_by_transposing(graph: Graph, schedule: Schedule) -> Graph:
+    slides = any(x.op is ops.slide for x in graph.values)
+
     def is_narrow(value: Value) -> bool:
         if value.op is not ops.concat or value.attrs["axis"] != value.rank - 1:
             return False
@@ -23,10 +25,10 @@ def join_by_transposing(graph: Graph, schedule: Schedule) -> Graph:
             scalars.at_least(WIDEST, value.shape[-1])
             and not scalars.variables_of(*widths)
             and schedule.typical(rows) >= FEWEST_ROWS
-            and any(width * value.dtype.size % TILE_ALIGNMENT for width in widths)
-            # Single columns are interleaved on chip, and padding is written with its rows.
-            and len(set(widths) - {1}) > 0
-            and all(x.op is not ops.full for x in value.inputs)
+            and any(scalars.modulo(n * value.dtype.size, TILE_ALIGNMENT) for n in widths)
+            # Single columns are interleaved on chip. A window's padding is stored with its rows.
+            and set(widths) != {1}
+            and not (slides and any(x.op is ops.full for x in value.inputs))
         )
 
     def rule(value: Value) -> Value:

@@ -11,14 +11,14 @@ from pypto.graph import ops, scalars
 from pypto.graph.dtypes import F32
 from pypto.graph.ir import Graph, Value
 from pypto.graph.rewriter import rewritten_from
-from pypto.tiling.blocking.block_sizes import MATRIX_ROWS, BlockSizes
+from pypto.tiling.blocking.block_sizes import MATRIX_COLUMNS, MATRIX_ROWS, BlockSizes, static_shape
 from pypto.tiling.rewrites.simplify import LAYOUT
 
 SHORTEST_STORED, PIECE_GRAIN = 512, 128
 """A piece holds whole groups of quantised weights."""
 # Costs, in the time that one block takes to load one step of its depth.
 BLOCK_COST, PIECE_COST, BARRIER_COST = 64, 16, 256
-FEW_TURNS, MOST_PIECES = 2, 1024
+FEW_TURNS, MOST_PIECES, DEEP = 2, 1024, 4096
 LARGE_WEIGHTS = 1 << 21
 
 
@@ -96,9 +96,16 @@ def _best_count(blocking: BlockSizes, product: Value) -> int:
     is_known = not scalars.variables_of(*product.shape[:-2], product.shape[-1])
     if not (is_plain and is_known and isinstance(depth, int) and isinstance(rows, int)):
         return 1
-    if blocking.axes[left, left.rank - 1].is_column or rows > MATRIX_ROWS:
+    if blocking.axes[left, left.rank - 1].is_column:
         return 1
     blocks, cores = blocking.trips(product, blocking.nest(product)), blocking.chip.cube_cores
+    if rows > MATRIX_ROWS:
+        # Only for want of work were its blocks made thinner, and pieces would mend that.
+        *batch, _, columns = static_shape(product)
+        blocks = math.prod([*batch, -(-rows // MATRIX_ROWS), -(-columns // MATRIX_COLUMNS)])
+        if depth < DEEP or FEW_TURNS * blocks > cores:
+            return 1
+        rows = MATRIX_ROWS
 
     def cost(pieces: int) -> float:
         # An operand that is worked out first overlaps with the cube in all turns but the first.
