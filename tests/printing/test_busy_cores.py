@@ -153,3 +153,8 @@ def test_a_large_volumes_patches_reach_the_cube_in_one_copy(tmp_path):
     )
     launch, _ = run(tmp_path, inputs, body)
     assert not re.search(r"DataCopy\(\w+_l1\[row", launch.source)
+
+
+def test_a_64_bit_result_does_not_turn_its_reduction_round(tmp_path):
+    _, operator = run(tmp_path, "x: i64[4, 1024]", "x.argmax(-1)")
+    assert not re.search(r"in tiles of \d+ x 1\b", plan_of(operator))

@@ -191,7 +191,7 @@ def _choose_axes(stage: VectorStage) -> None:
         weight = math.prod(_within(axis, 1 << 20) for axis in walk.strides) * walk.dtype.size
         for axis, stride in walk.strides.items():
             # The words of 64-bit elements can only be stored together along the columns.
-            is_interleaved = stride == 2 == stores[walk.region.storage]
+            is_interleaved = stride == 2 == stores[walk.region.storage] and len(walk.strides) > 1
             packed[axis] += weight * (_INTERLEAVED_WEIGHT if is_interleaved else stride == 1)
     if not packed:
         return
