@@ -89,19 +89,13 @@ def _candidates(task: RoutineTask, indices: Global, count: Scalar) -> _Candidate
     bits = math.gcd(owners, 1 << 31).bit_length() - 1 if isinstance(owners, int) else 0
     if bits < _FEWEST_SIFTED_BITS or scalars.at_least(_FEWEST_SIFTED_INDICES, count):
         return _Candidates(rows, count)
-    low, matches = (
-        code.tile("low", U32, _INDICES_AT_ONCE),
-        code.tile("matches", U8, _INDICES_AT_ONCE // 8),
-    )
+    low = code.tile("low", U32, _INDICES_AT_ONCE)
+    matches = code.tile("matches", U8, _INDICES_AT_ONCE // 8)
     vector.apply(code, "ShiftLeft", low, rows.reinterpret(U32), Typed(32 - bits, U32), count=count)
     vector.apply(code, "ShiftRight", low, low, Typed(32 - bits, U32), count=count)
-    own, whole = (
-        scalars.modulo(task.starts[task.axis], 1 << bits),
-        scalars.round_up(count, REPEAT // 4),
-    )
-    code.call(
-        Pipe.V, "CompareScalar", matches, low.reinterpret(I32), i32(own), "CMPMODE::EQ", u32(whole)
-    )
+    own = i32(scalars.modulo(task.starts[task.axis], 1 << bits))
+    whole = u32(scalars.round_up(count, REPEAT // I32.size))
+    code.call(Pipe.V, "CompareScalar", matches, low.reinterpret(I32), own, "CMPMODE::EQ", whole)
     found = Var("candidates", 0)
     compact(code, low, vector.iota(code, "positions", _INDICES_AT_ONCE), matches, count, found)
     return _Candidates(rows, found, low.reinterpret(I32))

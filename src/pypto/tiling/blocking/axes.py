@@ -94,14 +94,12 @@ def find_axes(graph: Graph, *, through_slices: bool) -> dict[Place, AxisClass]:
 def _without_shared_positions(value: Value, links: list[Link], counted: set[Value]) -> list[Link]:
     """Axes of the data stay apart if they use the same positions, as the sides of a cube may."""
     of_data = {place for (operand, _), place in links if operand not in counted}
+    is_pointwise = isinstance(value.op, ops.Pointwise)
     return [
-        link
-        for link in links
-        if link[0][0] not in counted
-        or not (
-            value.op is ops.index_select
-            or (isinstance(value.op, ops.Pointwise) and link[1] in of_data)
-        )
+        (source, place)
+        for source, place in links
+        if source[0] not in counted
+        or not (value.op is ops.index_select or (is_pointwise and place in of_data))
     ]
 
 

@@ -126,9 +126,8 @@ class _Chooser:
         is_move = isinstance(call, ir.Store) and call.buffer.storage.is_accumulator
         if not (is_move or _is_unblocked(call) or self._suits(call)):
             shapes = VectorShapes([call], self.chip, self._size)
-            self.in_force = self._handed_out(
-                shapes, shapes.first_guess(LiveBytes([call], self._size))
-            )[0]
+            tile = shapes.first_guess(LiveBytes([call], self._size))
+            self.in_force = self._handed_out(shapes, tile)[0]
         call.hints = replace(call.hints, vector_tile=self.in_force)
 
     def _suits(self, call: Call) -> bool:

@@ -211,6 +211,6 @@ def _share_updates(stage: RoutineStage, cores: int) -> None:
     is_cast = stage.inputs[-1].dtype.size < size  # then there are two tiles
     stage.chunk = min(_rows_that_fit(columns * (1 + is_cast), size), max(copied, updates))
     owners = updates // _UPDATES_PER_OWNER + copied * columns * size // _TILE_BYTES
-    # Owners sift the indices by their low bits, which takes a number that they divide.
+    # The more often two divides their number, the more indices each can skip by their low bits.
     space[axis] = cores if owners >= cores else 1 << max(owners, 1).bit_length() - 1
     _set_tiles(stage, space, 1, columns, cores)

@@ -24,18 +24,14 @@ def share_histograms(graph: Graph, cores: int) -> Graph:
     def rule(value: Value) -> Value:
         if not _combines(value):
             return value
-        shape, updates, axis = (
-            static_shape(value),
-            static_shape(value.inputs[2]),
-            value.attrs["axis"],
-        )
+        shape, updates = static_shape(value), static_shape(value.inputs[2])
+        axis = value.attrs["axis"]
         if updates != ops.replace_axis(shape, axis, count := updates[axis]):
             return value
         if math.prod(shape[axis + 1 :]) > 1:
             is_crowded = shape[axis] <= FEW_ROWS and count >= cores * COPIES_OF_A_ROW
-            return (
-                _with_copied_rows(value) if value.op is ops.index_update and is_crowded else value
-            )
+            is_crowded &= value.op is ops.index_update
+            return _with_copied_rows(value) if is_crowded else value
         shares = cores // math.prod(shape[:axis])
         is_crowded = shape[axis] <= min(LONGEST_ROW, count) and count >= shares * FEWEST_UPDATES
         return _in_shares(value, shares) if shares >= 4 and is_crowded else value

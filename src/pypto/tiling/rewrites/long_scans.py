@@ -14,17 +14,13 @@ CHUNK = 2048
 ROWS_IN_A_CHUNK, COLUMNS = 128, 1024
 """Of a scan down the columns, and how many of those one core takes."""
 FEW_ROWS, FEWEST_CHUNKS = 12, 12
+_DTYPES = (F32, I32, I64, *HALF_FLOATS)
 
 
 def split_long_scans(graph: Graph, schedule: Schedule) -> Graph:
     def rule(value: Value) -> Value:
         # The product of one chunk could overflow where no running product does.
-        if value.op not in (ops.cumsum, ops.cummax, ops.cummin) or value.dtype not in (
-            F32,
-            I32,
-            I64,
-            *HALF_FLOATS,
-        ):
+        if value.op not in (ops.cumsum, ops.cummax, ops.cummin) or value.dtype not in _DTYPES:
             return value
         axis = value.attrs["axis"]
         extent, inner = value.shape[axis], scalars.product(value.shape[axis + 1 :])

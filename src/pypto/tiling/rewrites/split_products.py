@@ -69,9 +69,8 @@ def _in_pieces(blocking: BlockSizes, original: Value, value: Value) -> Value:
     length = _length_of_piece(depth, pieces)
 
     def operands(start: int, count: int) -> tuple[Value, Value]:
-        return ops.narrow(left, left.rank - 1, start, count), ops.narrow(
-            right, right.rank - 2, start, count
-        )
+        part = ops.narrow(left, left.rank - 1, start, count)
+        return part, ops.narrow(right, right.rank - 2, start, count)
 
     rest = depth - pieces * length
     rows, columns = operands(0, depth - rest) if rest else (left, right)
