@@ -77,14 +77,9 @@ def test_many_updates_of_few_places_go_to_copies(tmp_path, target, updates, axis
             operator.run(operator.arguments({}) | {"i": places})
 
 
-def test_short_rows_of_any_number_are_padded(tmp_path):
-    run(
-        tmp_path,
-        "x: f16[A, B, 5]",
-        "F.pad(x, (1, 2), value=3)",
-        {"A": 3, "B": 70},
-        {"A": 1, "B": 1},
-    )
+def test_short_rows_are_padded_in_long_runs(tmp_path):
+    launch, _ = run(tmp_path, "x: f16[130, 127, 5]", "F.pad(x, (1, 2), value=3)")
+    assert launch.estimated_us < 45
 
 
 def test_a_nan_wins_in_a_shared_histogram(tmp_path):

@@ -219,7 +219,7 @@ class Scheduler:
             ("output shapes", _without_last_reshapes),
             ("flatten", partial(flatten, fixed=fixed, keep_rows=keeps_layout)),
             ("long scans", partial(split_long_scans, schedule=schedule)),
-            ("narrow joins", partial(join_by_transposing, schedule=schedule)),
+            ("narrow joins", join_by_transposing),
             ("histograms", partial(share_histograms, cores=self.chip.vector_cores)),
             ("short scatters", partial(mask_short_scatters, schedule=schedule)),
             ("sorting", partial(reshape_sorts, schedule=schedule)),

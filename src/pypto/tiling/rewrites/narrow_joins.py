@@ -8,13 +8,12 @@ from __future__ import annotations
 from pypto.graph import ops, scalars
 from pypto.graph.ir import Graph, Value
 from pypto.graph.rewriter import rewritten
-from pypto.tiling.schedule import Schedule
 from pypto.tiling.upstream import TILE_ALIGNMENT
 
 WIDEST, FEWEST_ROWS = 48, 1 << 14
 
 
-def join_by_transposing(graph: Graph, schedule: Schedule) -> Graph:
+def join_by_transposing(graph: Graph) -> Graph:
     slides = any(x.op is ops.slide for x in graph.values)
 
     def is_narrow(value: Value) -> bool:
@@ -23,8 +22,8 @@ def join_by_transposing(graph: Graph, schedule: Schedule) -> Graph:
         widths, rows = [x.shape[-1] for x in value.inputs], scalars.product(value.shape[:-1])
         return (
             scalars.at_least(WIDEST, value.shape[-1])
-            and not scalars.variables_of(*widths)
-            and schedule.typical(rows) >= FEWEST_ROWS
+            and not scalars.variables_of(rows, *widths)  # or the workspace would grow with them
+            and scalars.at_least(rows, FEWEST_ROWS)
             and any(scalars.modulo(n * value.dtype.size, TILE_ALIGNMENT) for n in widths)
             # Single columns are interleaved on chip. A window's padding is stored with its rows.
             and set(widths) != {1}
